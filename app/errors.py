@@ -1,0 +1,21 @@
+"""Failures that a user can act on. Each message names the cause; none knows about HTTP."""
+
+
+class SafelabelError(Exception):
+    """Base of the errors whose message is written for the user."""
+
+
+class InvalidInputError(SafelabelError, ValueError):
+    """The data or the parameters cannot be used as they are."""
+
+
+class TooLargeError(InvalidInputError):
+    """The input is past a stated limit."""
+
+
+class NotFoundError(SafelabelError):
+    """Nothing has that name or id."""
+
+
+class ConflictError(SafelabelError):
+    """The request contradicts what is already stored."""

@@ -1,0 +1,150 @@
+"""What every method takes and returns.
+
+Shapes: n training rows, of which l are labeled; m new rows; d features; c classes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+Scaling = Literal["auto", "standard", "none"]
+Verdict = Literal["helped", "no_evidence", "fell_back"]
+
+Progress = Callable[[str, float], None]
+"""Told the stage in a few words, and the share of the whole fit that is done."""
+
+
+def no_progress(stage: str, done: float) -> None:
+    """For callers that nobody watches."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    features: Floats
+    """(n, d), finite and not yet scaled."""
+    blocks: Ints
+    """(d,) the table column, counted from 0, that each feature came from. A block has one unit."""
+    labeled: Ints
+    """(l,) ascending positions of the labeled rows."""
+    labels: Ints
+    """(l,) their classes, counted from 0. Every class occurs."""
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @cached_property
+    def unlabeled(self) -> Ints:
+        return np.delete(np.arange(len(self.features)), self.labeled)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probabilities: Floats
+    """(m, c). The predicted class is the likeliest."""
+    baseline: Floats
+    """(m, c) from the supervised twin."""
+    unfamiliar: Bools
+    """(m,) rows far from all training rows."""
+
+
+class Predictor(Protocol):
+    """A trained model with its twin: a frozen dataclass that `app.state` can store."""
+
+    def predict(self, features: Floats) -> Prediction: ...
+
+
+@dataclass(frozen=True)
+class LabelAudit:
+    """What held-out predictions say about each given label."""
+
+    held_out: Floats
+    """(l, c) class probabilities from fits that did not see the row's label."""
+    risk: Floats
+    """(l,) the estimated chance that the label is wrong."""
+    flagged: Bools
+    suggested: Ints
+    """(l,) the likeliest true class, which is the given one unless there is reason to doubt it."""
+    checkable: Bools
+    """(l,) false where no other label of the class exists to check this one against."""
+    noise_rate: float
+    """The estimated share of wrong labels."""
+
+
+@dataclass(frozen=True)
+class HeldOutScore:
+    """Agreement with held-out labels, from 0 to 1."""
+
+    accuracy: float
+    balanced_accuracy: float
+    per_class: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Safety:
+    verdict: Verdict
+    model: HeldOutScore
+    twin: HeldOutScore
+    gain_interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    objective: tuple[float, ...]
+    """Its value after each iteration."""
+    stopped: Literal["converged", "iteration_limit", "closed_form"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictor: Predictor
+    params: dict[str, Any]
+    """Every parameter as it was used, whether given, defaulted or chosen."""
+    prediction: Prediction
+    """What the predictor says of the training rows."""
+    weight: Floats | None
+    """(n,) the μ that the fit gave each row, for a method that has weights."""
+    residual: Floats
+    """(n,) distance of the output from the label, or on an unlabeled row from the twin's output."""
+    audit: LabelAudit
+    safety: Safety
+    convergence: Convergence
+    notes: tuple[str, ...] = ()
+    """Sentences for the user about this fit."""
+
+
+class Params(BaseModel):
+    """The parameters that every method has."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    scaling: Scaling = Field(
+        "auto",
+        description="`standard` gives every feature unit variance, `none` takes features as they "
+        "are, and `auto` makes the result independent of each column's unit.",
+    )
+
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True)
+class Method(Generic[P]):
+    name: str
+    summary: str
+    params: type[P]
+    fit: Callable[[TrainingSet, P, int, Progress], Fit]
+    """Takes the data, the parameters, a seed and a progress callback."""
+    predictor: type[Predictor]
+    """The class to restore a stored model as."""
+    max_rows: int | None = None
+    max_labels: int | None = None
