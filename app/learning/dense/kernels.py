@@ -1,0 +1,45 @@
+"""Kernels, and the functions that are sums of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from app.learning.contract import Floats
+
+_ROWS_AT_ONCE = 2_000
+_DISTANCE_SAMPLE = 5_000
+
+
+@dataclass(frozen=True)
+class Kernel:
+    delta: float | None
+    """The width of a Gaussian kernel. Without one the kernel is linear."""
+
+    def __call__(self, rows: Floats, columns: Floats) -> Floats:
+        if self.delta is None:
+            return rows @ columns.T
+        squared = euclidean_distances(rows, columns, squared=True)
+        gram: Floats = np.exp(squared / (-2 * self.delta**2))
+        return gram
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """f(x) = Σ_i α_i k(x, x_i)."""
+
+    kernel: Kernel
+    support: Floats
+    alpha: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        chunks = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([self.kernel(chunk, self.support) @ self.alpha for chunk in chunks])
+
+
+def mean_distance(features: Floats, seed: int) -> float:
+    """Over all pairs of different rows, or of a sample of them in a large table."""
+    if len(features) > _DISTANCE_SAMPLE:
+        features = np.random.default_rng(seed).choice(features, _DISTANCE_SAMPLE, replace=False)
+    pairs = len(features) * (len(features) - 1)
+    return float(euclidean_distances(features).sum() / pairs) or 1.0

@@ -1,0 +1,105 @@
+"""The trained form of the paper's methods, and what is reported about it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from app.learning.calibration import Calibration
+from app.learning.contract import Convergence, Fit, Floats, Ints, Prediction
+from app.learning.dense.anchor import Anchor
+from app.learning.dense.coding import class_scores, decode
+from app.learning.dense.kernels import Expansion
+from app.learning.dense.params import GraphParams, KernelParams
+from app.learning.dense.reweighting import Solution
+from app.learning.dense.search import Choice
+from app.learning.familiarity import Familiarity
+from app.learning.risk import audit_labels
+from app.learning.safety import judge, own_twin
+from app.learning.scaling import Scaler
+
+
+@dataclass(frozen=True)
+class Classifier:
+    function: Expansion
+    calibration: Calibration
+
+    @classmethod
+    def calibrated(cls, function: Expansion, held_out: Floats, labels: Ints) -> Self:
+        return cls(function, Calibration.fit(class_scores(held_out), labels))
+
+    def probabilities(self, features: Floats) -> Floats:
+        return self.calibration.probabilities(class_scores(self.function(features)))
+
+
+@dataclass(frozen=True)
+class KernelModel:
+    scaler: Scaler
+    familiarity: Familiarity
+    twin: Classifier
+    semi_supervised: Classifier | None = None
+
+    @classmethod
+    def of(cls, anchor: Anchor, semi_supervised: Classifier | None = None) -> Self:
+        twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor.training.labels)
+        return cls(anchor.scaler, Familiarity.fit(anchor.features), twin, semi_supervised)
+
+    def predict(self, features: Floats) -> Prediction:
+        scaled = self.scaler.apply(features)
+        baseline = self.twin.probabilities(scaled)
+        model = self.semi_supervised
+        return Prediction(
+            probabilities=model.probabilities(scaled) if model else baseline,
+            baseline=baseline,
+            unfamiliar=self.familiarity.is_far(scaled),
+        )
+
+
+def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fit:
+    labels = anchor.training.labels
+    model = KernelModel.of(anchor)
+    return Fit(
+        predictor=model,
+        params=_as_used(params, width=anchor.width),
+        prediction=model.predict(anchor.training.features),
+        weight=None,
+        residual=_residual(anchor, anchor.function),
+        audit=audit_labels(class_scores(anchor.held_out), labels, model.twin.calibration),
+        safety=own_twin(decode(anchor.held_out), labels),
+        convergence=Convergence((objective,), "closed_form"),
+    )
+
+
+def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Solution) -> Fit:
+    labels = anchor.training.labels
+    alpha = choice.manifold.to_alpha @ solution.coefficients
+    function = Expansion(anchor.function.kernel, anchor.features, alpha)
+    classifier = Classifier.calibrated(function, choice.held_out, labels)
+    model = KernelModel.of(anchor, classifier)
+    safety = judge(choice.nested, decode(anchor.held_out), labels)
+    notes = []
+    if safety.gain_interval[1] < 0:
+        notes.append("On held-out labels this model is worse than its supervised twin.")
+    if solution.convergence.stopped == "iteration_limit":
+        notes.append("The solver reached its iteration limit while the objective was falling.")
+    return Fit(
+        predictor=model,
+        params=_as_used(params, width=anchor.width, **choice.setting._asdict()),
+        prediction=model.predict(anchor.training.features),
+        weight=solution.weights,
+        residual=_residual(anchor, function),
+        audit=audit_labels(class_scores(choice.held_out), labels, classifier.calibration),
+        safety=safety,
+        convergence=solution.convergence,
+        notes=tuple(notes),
+    )
+
+
+def _residual(anchor: Anchor, function: Expansion) -> Floats:
+    residual: Floats = np.linalg.norm(function(anchor.features) - anchor.tether(), axis=1)
+    return residual
+
+
+def _as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
+    known = {name: value for name, value in chosen.items() if name in type(params).model_fields}
+    return params.model_copy(update=known).model_dump(by_alias=True)

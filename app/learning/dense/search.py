@@ -1,0 +1,132 @@
+"""The paper's cross-validation of γ_A, γ_I and λ.
+
+A held-out row stays in the problem as an unlabeled one. Settings with one ratio γ_I / γ_A share
+an eigendecomposition, and every fold and λ is a column of the same matrix products.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, product
+from typing import NamedTuple
+
+import numpy as np
+
+from app.learning.contract import Floats, Ints, Progress
+from app.learning.dense.anchor import Anchor, own_fold
+from app.learning.dense.manifold import Manifold, graph_laplacian
+from app.learning.dense.params import GAMMAS, GraphParams, given_or
+from app.learning.dense.selection import best_setting, nested_classes
+from app.learning.dense.smoother import FoldSmoother
+
+SEARCH_SHARE = 0.8
+"""Roughly how much of a fit's time the search takes."""
+
+_MAX_STEPS = 30
+_SETTLED = 1e-3
+_RELAXATION = 1.6
+
+
+class Setting(NamedTuple):
+    gamma_a: float
+    gamma_i: float
+    lambda_: float
+
+
+@dataclass(frozen=True)
+class FoldProblems:
+    """Every fold and λ at one (γ_A, γ_I). Arrays of rows end in (folds, outputs, n)."""
+
+    smoother: Callable[[tuple[float, ...]], FoldSmoother]
+    """Gives the least-squares solver for some values of λ."""
+    lambdas: tuple[float, ...]
+    targets: Floats
+    """t: the labels that a fold keeps, and elsewhere the supervised model fitted to those."""
+    tethered: Floats
+    """1 where t is the supervised model, and 0 where it is a label."""
+
+    def minimise(self, shrink: Callable[[Floats], Floats]) -> Floats:
+        """Minimise Σ_i r_i loss(f_i − t_i) plus the penalty, by over-relaxed ADMM.
+
+        `shrink(v)` is the e that minimises loss(e) + ‖e − v‖². The first step is the fit at μ = 1.
+        """
+        smooth = self.smoother(self.lambdas)
+        residual = np.zeros((len(self.lambdas), *self.targets.shape), dtype=np.float32)
+        dual = np.zeros_like(residual)
+        for _ in range(_MAX_STEPS):
+            outputs = smooth(self.targets + residual - dual)
+            step = outputs - self.targets - residual
+            dual += residual + _RELAXATION * step
+            previous, residual = residual, shrink(dual)
+            dual -= residual
+            if max(np.abs(step).max(), np.abs(residual - previous).max()) < _SETTLED:
+                break
+        return outputs
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The winning setting, and the penalty that it puts on the manifold."""
+
+    manifold: Manifold
+    setting: Setting
+    held_out: Floats
+    """(l, outputs) at this setting."""
+    nested: Ints
+    """(l,) held-out classes, with each fold left out of the choice as well."""
+
+    @property
+    def penalty(self) -> Floats:
+        return self.manifold.penalty(self.setting.gamma_a, self.setting.gamma_i)
+
+    def costs(self, labeled: Ints) -> Floats:
+        """r: 1 on labeled rows and λ on the others."""
+        costs = np.full(len(self.manifold.basis), self.setting.lambda_)
+        costs[labeled] = 1
+        return costs
+
+
+def cross_validate(
+    anchor: Anchor,
+    params: GraphParams,
+    lambdas: tuple[float, ...],
+    solve: Callable[[FoldProblems], Floats],
+    progress: Progress,
+) -> Choice:
+    """Try each setting that `params` leaves open. `solve` gives (λ, folds, outputs, n)."""
+    progress("building the kernel and graph", 0)
+    features, labeled, folds = anchor.features, anchor.training.labeled, anchor.folds
+    gram = anchor.function.kernel(features, features)
+    manifold = Manifold.build(gram, graph_laplacian(features, params.neighbors))
+    targets, tethered = _fold_targets(anchor)
+    grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
+    gammas = sorted(grid, key=_ratio)
+    settings: list[Setting] = []
+    outputs: list[Floats] = []
+    for ratio, alike in groupby(gammas, _ratio):
+        spectrum, vectors = manifold.deformed_kernel(ratio)
+        for gamma_a, gamma_i in alike:
+            progress("cross-validating", SEARCH_SHARE * len(outputs) / len(gammas))
+            smoother = partial(FoldSmoother, spectrum, vectors, gamma_a, labeled, folds)
+            solved = solve(FoldProblems(smoother, lambdas, targets, tethered))
+            outputs.append(own_fold(solved[..., labeled].swapaxes(-1, -2), folds))
+            settings += [Setting(gamma_a, gamma_i, lambda_) for lambda_ in lambdas]
+    held_out = np.concatenate(outputs, dtype=np.float64)
+    best = best_setting(held_out, anchor.targets)
+    nested = nested_classes(held_out, anchor.targets, folds)
+    progress("fitting", SEARCH_SHARE)
+    return Choice(manifold, settings[best], held_out[best], nested)
+
+
+def _ratio(gammas: tuple[float, float]) -> float:
+    """γ_I / γ_A, rounded so that equal ratios compare equal."""
+    return float(f"{gammas[1] / gammas[0]:.12g}")
+
+
+def _fold_targets(anchor: Anchor) -> tuple[Floats, Floats]:
+    labeled = anchor.training.labeled
+    targets = anchor.fold_outputs().swapaxes(1, 2).astype(np.float32, order="C")
+    tethered = np.ones_like(targets[:, :1])
+    tethered[:, 0, labeled] = anchor.folds
+    targets[..., labeled] = np.where(anchor.folds[:, None], targets[..., labeled], anchor.targets.T)
+    return targets, tethered

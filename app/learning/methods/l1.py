@@ -1,0 +1,54 @@
+"""Gan et al.'s method: min Σ_l |f − y| + λ Σ_u |f − g| + γ_A αᵀKα + γ_I fᵀLf, with g from RLS."""
+
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
+from app.learning.dense.anchor import fit_anchor
+from app.learning.dense.model import KernelModel, graph_fit
+from app.learning.dense.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
+from app.learning.dense.reweighting import MAX_ITERATIONS, solve_l1
+from app.learning.dense.search import SEARCH_SHARE, cross_validate
+
+
+class L1Params(TetherParams):
+    epsilon: float = Field(
+        1e-3, ge=1e-9, le=1e3, description="ε in the weight μ = 1 / (2|f − t| + ε)."
+    )
+
+
+def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) -> Fit:
+    anchor = fit_anchor(training, params, seed)
+    shrink = partial(_shrink, epsilon=params.epsilon)
+    lambdas = given_or(params.lambda_, LAMBDAS)
+    choice = cross_validate(anchor, params, lambdas, lambda folds: folds.minimise(shrink), progress)
+
+    def on_iteration(iteration: int) -> None:
+        progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
+
+    costs, targets = choice.costs(training.labeled), anchor.tether()
+    solution = solve_l1(
+        choice.manifold, choice.penalty, costs, targets, params.epsilon, on_iteration
+    )
+    return graph_fit(anchor, params, choice, solution)
+
+
+def _shrink(residual: Floats, epsilon: float) -> Floats:
+    """The smoothed ℓ1 loss's soft threshold: a length m falls to the z with z + z μ(z) = m."""
+    length = np.sqrt((residual**2).sum(axis=-2, keepdims=True))
+    slope = 1 + epsilon - 2 * length
+    shrunk = (np.sqrt(slope**2 + 8 * epsilon * length) - slope) / 4
+    scaled: Floats = residual * (shrunk / np.maximum(length, 1e-30))
+    return scaled
+
+
+METHOD = Method(
+    name="l1",
+    summary="Gan et al.'s ℓ1-norm safe learning, which gives every row an adaptive weight.",
+    params=L1Params,
+    fit=fit,
+    predictor=KernelModel,
+    max_rows=MAX_ROWS,
+)

@@ -1,0 +1,41 @@
+"""Whether the unlabeled rows helped, judged on held-out labels."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from app.learning.contract import Bools, HeldOutScore, Ints, Safety
+
+CONFIDENCE = 0.9
+
+
+def judge(model: Ints, twin: Ints, labels: Ints) -> Safety:
+    """Compare the classes that a model and its twin gave the same held-out rows."""
+    low, high = gain_interval(model == labels, twin == labels)
+    return Safety(
+        verdict="helped" if low > 0 else "no_evidence",
+        model=score(model, labels),
+        twin=score(twin, labels),
+        gain_interval=(low, high),
+    )
+
+
+def own_twin(predicted: Ints, labels: Ints) -> Safety:
+    """The report of a supervised model, which gains exactly nothing over itself."""
+    held_out = score(predicted, labels)
+    return Safety("no_evidence", held_out, held_out, (0.0, 0.0))
+
+
+def score(predicted: Ints, labels: Ints) -> HeldOutScore:
+    right = predicted == labels
+    per_class = np.bincount(labels, weights=right) / np.bincount(labels)
+    return HeldOutScore(float(right.mean()), float(per_class.mean()), tuple(per_class.tolist()))
+
+
+def gain_interval(model_right: Bools, twin_right: Bools) -> tuple[float, float]:
+    """An interval for a difference of paired proportions, with half a row added to each cell."""
+    count = len(model_right) + 2
+    wins = ((model_right & ~twin_right).sum() + 0.5) / count
+    losses = ((twin_right & ~model_right).sum() + 0.5) / count
+    gain = wins - losses
+    margin = ndtri((1 + CONFIDENCE) / 2) * np.sqrt((wins + losses - gain**2) / count)
+    return max(float(gain - margin), -1.0), min(float(gain + margin), 1.0)

@@ -1,0 +1,48 @@
+"""Small learning problems, and the paper's formulas written out plainly to check against."""
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+
+from app.learning.contract import TrainingSet, no_progress
+from app.learning.methods import METHODS
+
+
+def training_set(features, truth, labeled):
+    labeled = np.sort(labeled)
+    return TrainingSet(features, np.arange(features.shape[1]), labeled, truth[labeled])
+
+
+def blobs(n=60, n_labels=15, n_classes=2, spread=1.5, seed=0):
+    """Overlapping Gaussian classes, and the true class of every row."""
+    rng = np.random.default_rng(seed)
+    truth = np.arange(n) % n_classes
+    features = rng.normal(size=(n, 4)) + spread * np.eye(4)[truth]
+    return training_set(features, truth, np.arange(n_labels)), truth
+
+
+def fit(name, training, seed=0, **params):
+    method = METHODS[name]
+    return method.fit(training, method.params.model_validate(params), seed, no_progress)
+
+
+def gram(features, kernel):
+    if kernel == "linear":
+        return features @ features.T
+    return np.exp(-cdist(features, features, "sqeuclidean") / (2 * pdist(features).mean() ** 2))
+
+
+def laplacian(features, neighbors=5):
+    nearest = np.argsort(cdist(features, features), axis=1)[:, 1 : neighbors + 1]
+    edges = np.zeros((len(features), len(features)))
+    np.put_along_axis(edges, nearest, 1, axis=1)
+    edges = np.maximum(edges, edges.T)
+    return np.diag(edges.sum(axis=1)) - edges
+
+
+def tether(kernel_matrix, labeled, labels, n_classes):
+    """The labels as targets, and RLS's outputs on every other row."""
+    y = 2.0 * labels[:, None] - 1 if n_classes == 2 else np.eye(n_classes)[labels]
+    ridged = kernel_matrix[np.ix_(labeled, labeled)] + 0.05 * np.eye(len(labeled))
+    targets = kernel_matrix[:, labeled] @ np.linalg.solve(ridged, y)
+    targets[labeled] = y
+    return targets
