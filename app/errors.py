@@ -19,3 +19,11 @@ class NotFoundError(SafelabelError):
 
 class ConflictError(SafelabelError):
     """The request contradicts what is already stored."""
+
+
+class BusyError(SafelabelError):
+    """The service has too much waiting. The same request may succeed later."""
+
+
+class SetupError(SafelabelError):
+    """A setting or the database keeps the service from starting."""

@@ -1,0 +1,1 @@
+"""Named, append-only series of batches."""

@@ -1,0 +1,65 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+
+from app.datasets import batches, service
+from app.datasets.schemas import BatchAnswer, DatasetAnswer, NewDataset
+from app.schemas import DatasetName, Page
+from app.web.dependencies import DatabaseDep, IdempotencyKey, IdPath, PagingQuery
+from app.web.uploads import ROWS_BODY, UploadDep
+
+router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
+
+Name = Annotated[DatasetName, Path()]
+
+
+@router.post("", status_code=201)
+def create_dataset(db: DatabaseDep, new: NewDataset) -> DatasetAnswer:
+    """Make an empty dataset."""
+    return service.create(db, new)
+
+
+@router.get("")
+def list_datasets(db: DatabaseDep, paging: PagingQuery) -> Page[DatasetAnswer]:
+    """Oldest first."""
+    return service.list_all(db, paging)
+
+
+@router.get("/{name}")
+def get_dataset(db: DatabaseDep, name: Name) -> DatasetAnswer:
+    """Its columns, and its counts once later rows have replaced earlier ones."""
+    return service.get(db, name)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_dataset(db: DatabaseDep, name: Name) -> None:
+    """Refused while a model version or an unfinished job depends on it."""
+    service.delete(db, name)
+
+
+@router.post("/{name}/batches", status_code=201, openapi_extra=ROWS_BODY)
+def append_batch(
+    db: DatabaseDep, name: Name, upload: UploadDep, idempotency_key: IdempotencyKey = None
+) -> BatchAnswer:
+    """Add rows. A row with a known id replaces the earlier one, and a batch of only ids and
+    labels sets the labels of known rows. A refused batch stores nothing.
+    """
+    return batches.append(db, name, upload, idempotency_key)
+
+
+@router.get("/{name}/batches")
+def list_batches(db: DatabaseDep, name: Name, paging: PagingQuery) -> Page[BatchAnswer]:
+    """In the order in which they came."""
+    return batches.list_all(db, name, paging)
+
+
+@router.get("/{name}/batches/{batch_id}")
+def get_batch(db: DatabaseDep, name: Name, batch_id: IdPath) -> BatchAnswer:
+    """Its counts, warnings and hash."""
+    return batches.get(db, name, batch_id)
+
+
+@router.delete("/{name}/batches/{batch_id}", status_code=204)
+def delete_batch(db: DatabaseDep, name: Name, batch_id: IdPath) -> None:
+    """Take back a batch. Refused once a model version or an unfinished job depends on it."""
+    batches.delete(db, name, batch_id)

@@ -1,0 +1,109 @@
+"""Creating, describing and deleting datasets."""
+
+from sqlalchemy import select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.datasets.schemas import Counts, DatasetAnswer, NewDataset
+from app.datasets.snapshot import Snapshot, load_keys
+from app.datasets.tables import Batch, Dataset
+from app.db import blobs
+from app.db.engine import Database
+from app.db.paging import paginate
+from app.errors import ConflictError, NotFoundError
+from app.jobs.tables import ACTIVE, Job
+from app.models.tables import Version
+from app.schemas import Page, Paging
+from app.tabular.schema import Column, Schema
+
+
+def create(db: Database, new: NewDataset) -> DatasetAnswer:
+    schema = Schema(
+        id_column=new.id_column, label_column=new.label_column, declared=new.columns or {}
+    )
+    try:
+        with db.write() as session:
+            session.add(dataset := Dataset(name=new.name, schema=schema.model_dump()))
+    except IntegrityError:
+        raise ConflictError(f"A dataset named {new.name!r} already exists.") from None
+    return _describe(db, dataset)
+
+
+def get(db: Database, name: str) -> DatasetAnswer:
+    with db.read() as session:
+        dataset = find(session, name)
+    return _describe(db, dataset)
+
+
+def list_all(db: Database, paging: Paging) -> Page[DatasetAnswer]:
+    with db.read() as session:
+        page = paginate(session, select(Dataset), Dataset.id, paging, lambda dataset: dataset)
+    return Page(items=[_describe(db, dataset) for dataset in page.items], next=page.next)
+
+
+def delete(db: Database, name: str) -> None:
+    with db.write() as session:
+        dataset = find(session, name, lock=True)
+        require_unused(session, dataset, f"Dataset {name!r}")
+        batches = session.scalars(select(Batch).where(Batch.dataset_id == dataset.id))
+        blob_ids = [blob_id for batch in batches for blob_id in batch.blob_ids]
+        blobs.release(session, blob_ids)
+        session.delete(dataset)
+    blobs.discard(db, blob_ids)
+
+
+def find(session: Session, name: str, *, lock: bool = False) -> Dataset:
+    query = select(Dataset).where(Dataset.name == name)
+    dataset = session.scalar(query.with_for_update() if lock else query)
+    if dataset is None:
+        raise NotFoundError(f"There is no dataset named {name!r}.")
+    return dataset
+
+
+def require_unused(session: Session, dataset: Dataset, what: str, position: int = 0) -> None:
+    """Refuse to delete rows, from a batch position on, that a job or a model's trail needs."""
+    # Jobs first: one that finishes between the two queries is then found as a version.
+    job = session.scalar(
+        select(Job.id).where(
+            Job.dataset_id == dataset.id, Job.last_position >= position, Job.status.in_(ACTIVE)
+        )
+    )
+    if job:
+        raise ConflictError(f"{what} is needed by job {job}. Cancel it or wait for it to end.")
+    version = session.scalar(
+        select(Version).where(
+            Version.dataset_id == dataset.id,
+            Version.last_position >= position,
+            Version.number.is_not(None),
+        )
+    )
+    if version:
+        raise ConflictError(
+            f"{what} is part of the audit trail of model {version.model!r}, version "
+            f"{version.number}. Delete the versions trained on it first."
+        )
+
+
+def _describe(db: Database, dataset: Dataset) -> DatasetAnswer:
+    with db.read() as session:
+        snapshot = Snapshot.take(session, dataset)
+    schema = snapshot.table_schema
+    declared = [Column(name=name, type=kind) for name, kind in schema.declared.items()]
+    return DatasetAnswer(
+        **(dataset.counts or _count(db, snapshot).model_dump()),
+        name=dataset.name,
+        id_column=schema.id_column,
+        label_column=schema.label_column,
+        columns=list(schema.columns) or declared,
+        batches=len(snapshot.batches),
+        created_at=dataset.created_at,
+    )
+
+
+def _count(db: Database, snapshot: Snapshot) -> Counts:
+    """Counting reads every id, so it is done when first asked for, not at each upload."""
+    counts = load_keys(db, snapshot).counts()
+    unchanged = (Dataset.id == snapshot.dataset_id) & (Dataset.revision == snapshot.revision)
+    with db.write() as session:
+        session.execute(update(Dataset).where(unchanged).values(counts=counts.model_dump()))
+    return counts

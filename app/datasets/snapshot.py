@@ -1,0 +1,128 @@
+"""A dataset as it was at one moment, and its rows once later batches have replaced earlier ones."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.datasets.schemas import Counts
+from app.datasets.tables import Batch, Dataset
+from app.db import blobs
+from app.db.engine import Database
+from app.tabular.schema import Schema
+
+
+class StoredBatch(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    position: int
+    labeled: int
+    unlabeled: int
+    sha256: str
+    keys_blob: str
+    values_blob: str | None
+
+
+class Snapshot(BaseModel):
+    """Batches never change, so a list of them fixes the rows."""
+
+    dataset_id: int
+    name: str
+    revision: int
+    table_schema: Schema
+    batches: list[StoredBatch]
+
+    @classmethod
+    def take(cls, session: Session, dataset: Dataset) -> Self:
+        batches = select(Batch).where(
+            Batch.dataset_id == dataset.id, Batch.position <= dataset.last_position
+        )
+        return cls(
+            dataset_id=dataset.id,
+            name=dataset.name,
+            revision=dataset.revision,
+            table_schema=Schema.model_validate(dataset.schema),
+            batches=[
+                StoredBatch.model_validate(batch)
+                for batch in session.scalars(batches.order_by(Batch.position))
+            ],
+        )
+
+    @property
+    def last_position(self) -> int:
+        return self.batches[-1].position if self.batches else 0
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Each row of a dataset once, in the order in which its id first came."""
+
+    ids: pa.Array
+    labels: pa.Array
+    sources: NDArray[np.intp]
+    """Where each row's values are, counting through all batches that have values."""
+
+    def counts(self) -> Counts:
+        tally = pc.value_counts(self.labels.drop_null()).to_pylist()
+        return Counts(
+            rows=len(self.ids),
+            labeled=len(self.ids) - self.labels.null_count,
+            unlabeled=self.labels.null_count,
+            classes=dict(sorted((entry["values"], entry["counts"]) for entry in tally)),
+        )
+
+
+def load_keys(db: Database, snapshot: Snapshot) -> Keys:
+    if not snapshot.batches:
+        return Keys(pa.array([], pa.string()), pa.array([], pa.string()), np.arange(0))
+    parts = [_batch_keys(db, batch) for batch in snapshot.batches]
+    keys = pa.concat_tables(parts)
+    has_values = np.repeat(
+        [batch.values_blob is not None for batch in snapshot.batches], [len(p) for p in parts]
+    )
+    encoded = keys["id"].combine_chunks().dictionary_encode()
+    row, n_rows = encoded.indices.to_numpy(), len(encoded.dictionary)
+    label_source, value_source = _last_of_each(row, n_rows), _last_of_each(row[has_values], n_rows)
+    # A label can outlive its row, when the batch that brought the row was deleted.
+    exists = value_source >= 0
+    labels = keys["label"].take(label_source[exists]).combine_chunks()
+    return Keys(encoded.dictionary.filter(exists), labels, value_source[exists])
+
+
+def load_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
+    parts = [_read(db, batch.values_blob) for batch in snapshot.batches if batch.values_blob]
+    values = pa.concat_tables(parts)
+    return values.take(keys.sources) if values.num_columns else values
+
+
+def to_parquet(table: pa.Table) -> memoryview:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
+    return memoryview(sink.getvalue())
+
+
+def _read(db: Database, blob_id: str) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(blobs.read(db, blob_id))).read()
+
+
+def _batch_keys(db: Database, batch: StoredBatch) -> pa.Table:
+    keys = _read(db, batch.keys_blob)
+    if keys["id"].null_count:
+        numbers = pa.array(np.arange(1, len(keys) + 1)).cast(pa.string())
+        assigned = pc.binary_join_element_wise(f"b{batch.position}", numbers, "-")
+        keys = keys.set_column(0, "id", assigned)
+    return keys
+
+
+def _last_of_each(rows: NDArray[np.intp], n_rows: int) -> NDArray[np.intp]:
+    last = np.full(n_rows, -1)
+    np.maximum.at(last, rows, np.arange(len(rows)))
+    return last

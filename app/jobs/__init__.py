@@ -1,0 +1,1 @@
+"""Requests to train, and the queue that carries them to workers."""

@@ -1,0 +1,52 @@
+"""All that a version needs to predict, stored as one NumPy `.npz` archive without pickle."""
+
+import io
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from app import state
+from app.errors import ConflictError
+from app.learning.contract import Predictor
+from app.learning.methods import METHODS
+from app.tabular.encoder import Encoder
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Header:
+    format: int
+    method: str
+    classes: tuple[str, ...]
+    id_column: str
+
+
+@dataclass(frozen=True)
+class Artifact:
+    header: Header
+    encoder: Encoder
+    predictor: Predictor
+
+    def to_bytes(self) -> memoryview:
+        arrays: dict[str, Any] = {
+            f"{part}/{name}": array
+            for part, value in vars(self).items()
+            for name, array in state.flatten(value).items()
+        }
+        np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+        return archive.getbuffer()
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray) -> Self:
+        parts: dict[str, dict[str, Any]] = {}
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            for key, array in archive.items():
+                part, name = key.split("/")
+                parts.setdefault(part, {})[name] = array
+        header = state.restore(Header, parts["header"])
+        if header.format > FORMAT or header.method not in METHODS:
+            raise ConflictError("A newer safelabel stored this model. Upgrade to use it.")
+        predictor = state.restore(METHODS[header.method].predictor, parts["predictor"])
+        return cls(header, state.restore(Encoder, parts["encoder"]), predictor)

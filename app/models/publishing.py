@@ -1,0 +1,88 @@
+"""Storing a version: many short transactions out of sight, then one that reveals it."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+from sqlalchemy import delete, exists, insert, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from app.db import blobs
+from app.db.base import now
+from app.db.engine import Database
+from app.jobs.attempts import Attempt
+from app.jobs.tables import Job
+from app.models.artifact import Artifact
+from app.models.schemas import VersionReport
+from app.models.tables import ModelLine, Sample, Version
+
+_ROWS_PER_TRANSACTION = 5_000
+
+
+def publish(
+    attempt: Attempt,
+    artifact: Artifact,
+    report: VersionReport,
+    samples: pa.Table,
+    progress: Callable[[float], None],
+) -> None:
+    """Make the version and end its job together, so that a job yields one whole model or none."""
+    db = attempt.db
+    with db.write() as session:
+        draft = _new_draft(session, db, attempt.hold(session), report)
+    for start in range(0, len(samples), _ROWS_PER_TRANSACTION):
+        progress(start / len(samples))
+        rows = samples.slice(start, _ROWS_PER_TRANSACTION).to_pylist()
+        with db.write() as session:
+            attempt.hold(session)
+            session.connection().execute(insert(Sample).values(version_id=draft.id), rows)
+    with blobs.staged(db, artifact.to_bytes()) as blob_id, db.write() as session:
+        job = attempt.hold(session)
+        line = session.scalars(select(ModelLine).filter_by(name=job.model).with_for_update()).one()
+        line.last_number += 1
+        version = session.get_one(Version, draft.id)
+        version.number, version.blob_id, version.created_at = line.last_number, blob_id, now()
+        blobs.claim(session, blob_id)
+        job.version, job.progress = version.number, 1
+        job.finish("succeeded")
+
+
+def sweep_hidden(db: Database) -> None:
+    """Erase deleted versions, and the drafts of attempts that will never finish them."""
+    in_progress = exists().where(
+        Job.id == Version.job_id, Job.attempt == Version.attempt, Job.status == "running"
+    )
+    hidden = select(Version.id, Version.blob_id).where(Version.number.is_(None), ~in_progress)
+    with db.read() as session:
+        versions = session.execute(hidden).all()
+    for version_id, blob_id in versions:
+        while _delete_some_samples(db, version_id):
+            pass
+        with db.write() as session:
+            session.execute(delete(Version).where(Version.id == version_id))
+        blobs.discard(db, [blob_id] if blob_id else [])
+
+
+def _new_draft(session: Session, db: Database, job: Job, report: VersionReport) -> Version:
+    new_line = (sqlite if db.embedded else postgresql).insert(ModelLine).values(name=job.model)
+    session.execute(new_line.on_conflict_do_nothing())
+    draft = Version(
+        model=job.model,
+        job_id=job.id,
+        attempt=job.attempt,
+        dataset_id=job.dataset_id,
+        last_position=job.last_position,
+        labeled=report.labeled,
+        report=report.model_dump(mode="json"),
+    )
+    session.add(draft)
+    return draft
+
+
+def _delete_some_samples(db: Database, version_id: int) -> bool:
+    its = Sample.version_id == version_id
+    with db.write() as session:
+        first = session.scalar(select(Sample.rank).where(its).order_by(Sample.rank).limit(1))
+        if first is not None:
+            session.execute(delete(Sample).where(its, Sample.rank < first + _ROWS_PER_TRANSACTION))
+    return first is not None

@@ -1,0 +1,64 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+
+from app.models import samples, service
+from app.models.schemas import ModelAnswer, SampleAnswer, SampleFilter, VersionAnswer
+from app.schemas import PRINTABLE, Page
+from app.web.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+SampleId = Annotated[str, Path(pattern=PRINTABLE, examples=["w017"])]
+
+
+@router.get("")
+def list_models(db: DatabaseDep, paging: PagingQuery) -> Page[ModelAnswer]:
+    """Oldest first."""
+    return service.list_models(db, paging)
+
+
+@router.get("/{name}")
+def get_model(db: DatabaseDep, name: ModelPath) -> ModelAnswer:
+    """Its latest version and its aliases."""
+    return service.get_model(db, name)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_model(db: DatabaseDep, name: ModelPath) -> None:
+    """Delete all its versions. Refused while it has an alias."""
+    service.delete_model(db, name)
+
+
+@router.get("/{name}/versions")
+def list_versions(db: DatabaseDep, name: ModelPath, paging: PagingQuery) -> Page[VersionAnswer]:
+    """Newest first."""
+    return service.list_versions(db, name, paging)
+
+
+@router.get("/{name}/versions/{version}")
+def get_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> VersionAnswer:
+    """What made it, and how it did against its supervised twin."""
+    return service.get_version(db, name, version)
+
+
+@router.delete("/{name}/versions/{version}", status_code=204)
+def delete_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> None:
+    """Refused while an alias points to it. Its number is never given again."""
+    service.delete_version(db, name, version)
+
+
+@router.get("/{name}/versions/{version}/samples")
+def list_samples(
+    db: DatabaseDep, name: ModelPath, version: VersionPath, wanted: Annotated[SampleFilter, Query()]
+) -> Page[SampleAnswer]:
+    """Every training row's weight and risk: labeled rows first, and the riskiest first."""
+    return samples.list_all(db, name, version, wanted)
+
+
+@router.get("/{name}/versions/{version}/samples/{sample_id:path}")
+def get_sample(
+    db: DatabaseDep, name: ModelPath, version: VersionPath, sample_id: SampleId
+) -> SampleAnswer:
+    """One training row, by your own id for it."""
+    return samples.get(db, name, version, sample_id)

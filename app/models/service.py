@@ -1,0 +1,113 @@
+"""Finding, describing and deleting models and their versions."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import Session
+
+from app.db import blobs
+from app.db.engine import Database
+from app.db.paging import paginate
+from app.errors import ConflictError, NotFoundError
+from app.models.publishing import sweep_hidden
+from app.models.schemas import ModelAnswer, VersionAnswer
+from app.models.tables import Alias, ModelLine, Version
+from app.schemas import Page, Paging
+
+_PUBLISHED = Version.number.is_not(None)
+_HAS_VERSIONS = exists().where(Version.model == ModelLine.name, _PUBLISHED)
+_LARGEST_NUMBER = 2**31 - 1
+
+
+def list_models(db: Database, paging: Paging) -> Page[ModelAnswer]:
+    lines = select(ModelLine).where(_HAS_VERSIONS)
+    with db.read() as session:
+        return paginate(session, lines, ModelLine.id, paging, lambda m: _describe(session, m.name))
+
+
+def get_model(db: Database, name: str) -> ModelAnswer:
+    with db.read() as session:
+        return _describe(session, find_model(session, name).name)
+
+
+def delete_model(db: Database, name: str) -> None:
+    with db.write() as session:
+        find_model(session, name, lock=True)
+        _hide(
+            session, session.scalars(select(Version).filter_by(model=name).where(_PUBLISHED)).all()
+        )
+    sweep_hidden(db)
+
+
+def list_versions(db: Database, name: str, paging: Paging) -> Page[VersionAnswer]:
+    with db.read() as session:
+        find_model(session, name)
+        versions = select(Version).where(Version.model == name, _PUBLISHED)
+        return paginate(session, versions, Version.number, paging, present, descending=True)
+
+
+def get_version(db: Database, name: str, reference: str) -> VersionAnswer:
+    with db.read() as session:
+        return present(find_version(session, name, reference))
+
+
+def delete_version(db: Database, name: str, reference: str) -> None:
+    with db.write() as session:
+        find_model(session, name, lock=True)
+        _hide(session, [find_version(session, name, reference)])
+    sweep_hidden(db)
+
+
+def find_model(session: Session, name: str, *, lock: bool = False) -> ModelLine:
+    query = select(ModelLine).where(ModelLine.name == name, _HAS_VERSIONS)
+    line = session.scalar(query.with_for_update() if lock else query)
+    if line is None:
+        raise NotFoundError(f"There is no model named {name!r}.")
+    return line
+
+
+def find_version(session: Session, name: str, reference: str) -> Version:
+    """By number, by alias, or `latest`."""
+    query = select(Version).where(Version.model == name, _PUBLISHED)
+    if reference == "latest":
+        query = query.order_by(Version.number.desc()).limit(1)
+    elif reference.isdigit():
+        query = query.where(Version.number == min(int(reference), _LARGEST_NUMBER))
+    else:
+        number = select(Alias.version).where(Alias.model == name, Alias.alias == reference)
+        query = query.where(Version.number == number.scalar_subquery())
+    version = session.scalar(query)
+    if version is None:
+        find_model(session, name)
+        raise NotFoundError(f"Model {name!r} has no version or alias {reference!r}.")
+    return version
+
+
+def present(version: Version) -> VersionAnswer:
+    return VersionAnswer(
+        **version.report,
+        model=version.model,
+        version=version.number,
+        job=version.job_id,
+        created_at=version.created_at,
+    )
+
+
+def _describe(session: Session, name: str) -> ModelAnswer:
+    numbers = select(func.count(Version.number), func.max(Version.number))
+    count, latest = session.execute(numbers.where(Version.model == name)).one()
+    aliases = session.scalars(select(Alias).filter_by(model=name).order_by(Alias.alias))
+    pointers = {alias.alias: alias.version for alias in aliases}
+    return ModelAnswer(name=name, versions=count, latest=latest or 0, aliases=pointers)
+
+
+def _hide(session: Session, versions: Sequence[Version]) -> None:
+    for version in versions:
+        pointing = select(Alias.alias).filter_by(model=version.model, version=version.number)
+        if alias := session.scalar(pointing):
+            raise ConflictError(
+                f"Alias {alias!r} points to version {version.number} of {version.model!r}. "
+                "Move or remove the alias first."
+            )
+        version.number = None
+    blobs.release(session, [version.blob_id for version in versions if version.blob_id])

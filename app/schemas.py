@@ -1,0 +1,59 @@
+"""Shapes that several features' requests and answers share."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+PRINTABLE = r"^[^\x00]*$"
+"""Any text that PostgreSQL can store."""
+_NAME_RULE = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
+
+DatasetName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["wine"])]
+ModelName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["cultivar"])]
+Id = Annotated[str, Field(examples=["0b0f6c1e9a7d4f0c8a3b5d2e1f4c6a79"])]
+Timestamp = Annotated[datetime, Field(examples=["2026-03-01T09:30:00Z"])]
+Sha256 = Annotated[str, Field(examples=["5f1d" * 16])]
+
+Item = TypeVar("Item")
+
+
+class Request(BaseModel):
+    """A misspelt field is refused, where ignoring it would hide the mistake."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(
+        from_attributes=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The `cursor` of the next page.", examples=[None])
+
+
+class Paging(Request):
+    limit: int = Field(100, ge=1, le=10_000)
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,9}$", description="The `next` of the page before."
+    )
+
+
+def describe_faults(faults: Iterable[Mapping[str, Any]], *prefix: str) -> str:
+    """Pydantic's validation errors as one line that names each field."""
+    return "; ".join(
+        f"{'.'.join(map(str, (*prefix, *fault['loc'])))}: {_reason(fault)}" for fault in faults
+    )
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    if fault.get("ctx", {}).get("pattern") == NAME_PATTERN:
+        return _NAME_RULE
+    if fault["type"] == "extra_forbidden":
+        return "no such field"
+    return str(fault["msg"]).removeprefix("Value error, ")

@@ -1,0 +1,1 @@
+"""HTTP concerns that no single feature owns."""

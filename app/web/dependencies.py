@@ -1,0 +1,55 @@
+"""What routes are handed: the process's resources, and parameters that several of them take."""
+
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Annotated
+
+from fastapi import Depends, Header, Path, Query, Request
+
+from app.db.engine import Database
+from app.jobs.queue import Producer
+from app.models.cache import ModelCache
+from app.schemas import NAME_PATTERN, PRINTABLE, Id, ModelName, Paging
+from app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    db: Database
+    queue: Producer
+    models: ModelCache
+    stopping: Event = field(default_factory=Event)
+    """Set when the server begins to shut down, so that requests stop waiting."""
+
+
+# These are async only because FastAPI would send a plain function to a thread.
+async def _resources(request: Request) -> Resources:
+    resources: Resources = request.app.state.resources
+    return resources
+
+
+ResourcesDep = Annotated[Resources, Depends(_resources)]
+
+
+async def _database(resources: ResourcesDep) -> Database:
+    return resources.db
+
+
+DatabaseDep = Annotated[Database, Depends(_database)]
+
+PagingQuery = Annotated[Paging, Query()]
+IdPath = Annotated[Id, Path(pattern=PRINTABLE)]
+ModelPath = Annotated[ModelName, Path()]
+VersionPath = Annotated[
+    str,
+    Path(pattern=NAME_PATTERN, description="A number, an alias or `latest`.", examples=["latest"]),
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        min_length=1,
+        max_length=255,
+        description="A retry with the same key and body gets the first result, and adds nothing.",
+    ),
+]

@@ -1,0 +1,47 @@
+"""Finishing the OpenAPI document: our error shape, and a whole example for every body."""
+
+from typing import Any
+
+from app.web.problems import MEDIA_TYPE, Problem
+
+Json = dict[str, Any]
+
+
+def finish(document: Json) -> Json:
+    schemas = document["components"]["schemas"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    schemas["Problem"] = Problem.model_json_schema()
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            responses = operation["responses"]
+            responses.pop("422", None)
+            responses["4XX"] = _problem("Refused. `detail` names the cause.")
+            responses["503"] = _problem("The database is unavailable.")
+            for body in (operation.get("requestBody", {}), *responses.values()):
+                for media_type, media in body.get("content", {}).items():
+                    if media_type.endswith("json") and "example" not in media:
+                        media["example"] = _example(media["schema"], schemas)
+    return document
+
+
+def _problem(description: str) -> Json:
+    schema = {"$ref": "#/components/schemas/Problem"}
+    return {"description": description, "content": {MEDIA_TYPE: {"schema": schema}}}
+
+
+def _example(schema: Json, schemas: Json) -> Any:
+    """Put together from the examples and defaults of the fields."""
+    if "examples" in schema:
+        return schema["examples"][0]
+    if "$ref" in schema:
+        return _example(schemas[schema["$ref"].rpartition("/")[2]], schemas)
+    if "anyOf" in schema:
+        return _example(schema["anyOf"][0], schemas)
+    if "properties" in schema:
+        return {name: _example(field, schemas) for name, field in schema["properties"].items()}
+    if "items" in schema:
+        return [_example(schema["items"], schemas)]
+    if isinstance(schema.get("additionalProperties"), dict):
+        return {"barolo": _example(schema["additionalProperties"], schemas)}
+    return schema.get("default")

@@ -1,0 +1,52 @@
+"""Running the API, with its workers beside it."""
+
+import logging
+import signal
+import socket
+from collections.abc import Mapping
+from types import FrameType
+
+import uvicorn
+
+from app.errors import SetupError
+from app.settings import Settings
+from app.startup import open_database
+from app.web.application import create_app
+from app.worker.pool import worker_pool
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 30
+
+
+def serve(
+    settings: Settings, host: str, port: int, workers: int, worker_environment: Mapping[str, str]
+) -> None:
+    listener = _listen(host, port)
+    app = create_app(settings, open_database(settings, upgrade=True))
+    stopping = app.state.resources.stopping
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            stopping.set()
+            super().handle_exit(sig, frame)
+
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_DRAIN_SECONDS
+    )
+    server = Server(config)
+    # Once drained, uvicorn raises the signal again, which by default would abandon the workers.
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, server.handle_exit)
+    address = f"[{host}]" if ":" in host else host
+    with worker_pool(workers, worker_environment, stopping):
+        logger.info("Serving on http://%s:%s", address, listener.getsockname()[1])
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2_048)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}") from None

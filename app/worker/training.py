@@ -1,0 +1,72 @@
+"""One attempt at a job: load the rows, fit, and store the version."""
+
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from app.datasets.snapshot import Snapshot
+from app.datasets.training import load_training_data
+from app.db.engine import UNAVAILABLE
+from app.errors import InvalidInputError
+from app.jobs.attempts import Attempt
+from app.learning.contract import Fit
+from app.learning.methods import METHODS
+from app.models.artifact import FORMAT, Artifact, Header
+from app.models.publishing import publish
+from app.models.report import describe_version, tabulate_samples
+
+_LOADED, _FITTED = 0.05, 0.9
+_REPORT_EVERY_SECONDS = 0.25
+
+
+def train(attempt: Attempt) -> None:
+    report = _Reporter(attempt)
+    with attempt.db.write() as session:
+        job = attempt.hold(session)
+        snapshot = Snapshot.model_validate(job.snapshot)
+    method = METHODS[job.method]
+
+    report("loading", 0)
+    data = load_training_data(attempt.db, snapshot, job.seed)
+    fit = method.fit(
+        data.training,
+        method.params.model_validate(job.params),
+        job.seed,
+        lambda stage, done: report(stage, _LOADED + (_FITTED - _LOADED) * done),
+    )
+    _require_finite(fit)
+
+    header = Header(FORMAT, method.name, tuple(data.classes), snapshot.table_schema.id_column)
+    publish(
+        attempt,
+        Artifact(header, data.encoder, fit.predictor),
+        describe_version(fit, data, snapshot, method.name, job.seed),
+        tabulate_samples(fit, data),
+        lambda done: report("saving", _FITTED + (1 - _FITTED) * done),
+    )
+
+
+def _require_finite(fit: Fit) -> None:
+    shown = (fit.prediction.probabilities, fit.residual, fit.audit.risk, fit.convergence.objective)
+    if not all(np.isfinite(values).all() for values in shown):
+        raise InvalidInputError(
+            "The fit overflowed. Leave `scaling` at `auto`, or use less extreme parameters."
+        )
+
+
+class _Reporter:
+    """Writes progress a few times a second at most, and never backwards."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._stage, self._done, self._written_at = "", 0.0, 0.0
+
+    def __call__(self, stage: str, done: float) -> None:
+        if stage == self._stage and time.monotonic() - self._written_at < _REPORT_EVERY_SECONDS:
+            return
+        self._stage, self._done = stage, max(self._done, done)
+        # A database restart is no reason to throw away a long fit.
+        with suppress(*UNAVAILABLE):
+            self._attempt.report(stage, round(self._done, 3))
+        self._written_at = time.monotonic()

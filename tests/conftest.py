@@ -1,0 +1,110 @@
+import os
+import shutil
+
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import settings as hypothesis_settings
+
+from app.db.engine import Database
+from app.jobs import attempts
+from app.settings import Settings
+from app.startup import open_database
+from app.web.application import create_app
+from app.worker.training import train
+from tests.support.api import Api
+from tests.support.cluster import Cluster
+from tests.support.postgres import Postgres, find_programs
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # A developer's own settings must never point the tests at a real database.
+    for name in [name for name in os.environ if name.startswith("SAFELABEL_")]:
+        del os.environ[name]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases"):
+        metafunc.parametrize("database", ["sqlite", "postgresql"])
+
+
+@pytest.fixture(scope="session")
+def require(pytestconfig):
+    """Skip a test for want of a program, or under --no-skips fail it."""
+
+    def require(program, advice):
+        if program is None:
+            (pytest.fail if pytestconfig.getoption("no_skips") else pytest.skip)(advice)
+        return program
+
+    return require
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail when a program is missing")
+
+
+@pytest.fixture(scope="session")
+def postgres(require):
+    server = Postgres(require(find_programs(), "PostgreSQL is not installed (no `initdb` found)"))
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def database():
+    return "sqlite"
+
+
+@pytest.fixture
+def database_url(request, database):
+    return request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+
+
+@pytest.fixture
+def overrides():
+    """Parametrize this to change settings."""
+    return {}
+
+
+@pytest.fixture
+def settings(tmp_path, database_url, overrides):
+    return Settings(home=tmp_path / "home", database_url=database_url, **overrides)
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("migrated")
+    open_database(Settings(home=home), upgrade=True).close()
+    return home
+
+
+@pytest.fixture
+def db(settings, migrated_home):
+    shutil.copytree(migrated_home, settings.home, dirs_exist_ok=True)
+    db = open_database(settings, upgrade=True) if settings.database_url else Database(settings)
+    yield db
+    db.close()
+
+
+class InProcessApi(Api):
+    """Trains in the test's own process. Tests under e2e/ use real workers."""
+
+    def finish(self, job):
+        train(attempts.begin(self.http.app.state.resources.db, job["id"], job["id"]))
+        return super().finish(job)
+
+
+@pytest.fixture
+def api(settings, db):
+    with TestClient(create_app(settings, db), base_url="http://localhost") as http:
+        yield InProcessApi(http)
+
+
+@pytest.fixture
+def cluster(tmp_path, database_url):
+    cluster = Cluster(tmp_path, database_url)
+    yield cluster
+    cluster.close()

@@ -1,0 +1,61 @@
+"""A throwaway PostgreSQL server, which a test may also stop and start."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def find_programs():
+    """The folder of the server's programs, which Debian keeps off the PATH."""
+    if initdb := shutil.which("initdb"):
+        return Path(initdb).resolve().parent
+    return max(
+        (path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=None
+    )
+
+
+class Postgres:
+    def __init__(self, programs):
+        self._programs, self._port = programs, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="safelabel-postgres-"))
+        # The server refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--username=safelabel", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        self.start()
+
+    def start(self):
+        options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def remove(self):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, database):
+        return f"postgresql://safelabel@127.0.0.1:{self._port}/{database}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
