@@ -27,3 +27,11 @@ class BusyError(SafelabelError):
 
 class SetupError(SafelabelError):
     """A setting or the database keeps the service from starting."""
+
+
+class UnauthenticatedError(SafelabelError):
+    """The request needs a valid API key."""
+
+
+class ForbiddenError(SafelabelError):
+    """This caller may not make this request."""

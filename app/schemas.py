@@ -9,13 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 PRINTABLE = r"^[^\x00]*$"
 """Any text that PostgreSQL can store."""
-_NAME_RULE = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
+NAME_RULE = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
 
 DatasetName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["wine"])]
 ModelName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["cultivar"])]
 Id = Annotated[str, Field(examples=["0b0f6c1e9a7d4f0c8a3b5d2e1f4c6a79"])]
 Timestamp = Annotated[datetime, Field(examples=["2026-03-01T09:30:00Z"])]
 Sha256 = Annotated[str, Field(examples=["5f1d" * 16])]
+
+Note = Annotated[str, Field(pattern=PRINTABLE, max_length=2_000)]
 
 Item = TypeVar("Item")
 
@@ -53,7 +55,7 @@ def describe_faults(faults: Iterable[Mapping[str, Any]], *prefix: str) -> str:
 
 def _reason(fault: Mapping[str, Any]) -> str:
     if fault.get("ctx", {}).get("pattern") == NAME_PATTERN:
-        return _NAME_RULE
+        return NAME_RULE
     if fault["type"] == "extra_forbidden":
         return "no such field"
     return str(fault["msg"]).removeprefix("Value error, ")

@@ -10,12 +10,15 @@ from app.errors import SetupError
 
 MEGABYTE = 2**20
 
+Auth = Literal["loopback", "keys", "none"]
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SAFELABEL_", env_ignore_empty=True, frozen=True)
 
     home: Path = Path("~/.safelabel")
     database_url: SecretStr | None = None
+    auth: Auth = "loopback"
 
     max_upload_mb: PositiveInt = 2_048
     max_queued_jobs: PositiveInt = 1_000

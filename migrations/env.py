@@ -4,6 +4,7 @@ from typing import Any
 
 from alembic import context
 
+import app.access.tables
 import app.datasets.tables
 import app.db.tables
 import app.jobs.tables

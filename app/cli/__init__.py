@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import operate, predict, train
+from app.cli import keys, operate, predict, train
 from app.errors import SafelabelError
 
 
@@ -17,6 +17,7 @@ def main() -> None:
     )
     for command in (operate.serve, operate.worker, operate.migrate, train.train, predict.predict):
         cli.command()(command)
+    cli.add_typer(keys.commands, name="keys")
     try:
         cli(prog_name="safelabel")
     except SafelabelError as error:

@@ -1,11 +1,11 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
@@ -25,6 +25,7 @@ class Database:
         self.embedded = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite(self.url) if self.embedded else _postgresql(self.url)
         self._writer = self.engine.execution_options(writes=True)
+        self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -36,6 +37,11 @@ class Database:
         """A transaction, committed on leaving. Keep it short: on SQLite it is the only writer."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def first(self, query: Executable, parameters: Mapping[str, Any]) -> Any:
+        """One row or None, without the cost of a session, for what every prediction asks."""
+        with self._reader.connect() as connection:
+            return connection.execute(query, parameters).first()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -69,8 +75,9 @@ def _sqlite(url: URL) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         # A reader that turns writer fails at once on a busy database; IMMEDIATE waits its turn.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+        options = connection.get_execution_options()
+        if options.get("isolation_level") != "AUTOCOMMIT":
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
     return engine
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from sqlalchemy import func, select
@@ -19,7 +19,7 @@ from app.db.paging import paginate
 from app.errors import BusyError, ConflictError, InvalidInputError, NotFoundError
 from app.idempotency import Idempotency
 from app.jobs.queue import Producer
-from app.jobs.schemas import JobAnswer, JobFilter, MethodAnswer, NewJob
+from app.jobs.schemas import JobAnswer, JobFilter, MethodAnswer, NewJob, Status
 from app.jobs.tables import ACTIVE, Job
 from app.learning.contract import Method
 from app.learning.methods import METHODS
@@ -93,6 +93,12 @@ def delete(db: Database, job_id: str) -> None:
         if job.status in ACTIVE:
             raise ConflictError(f"Job {job_id} is {job.status}. Cancel it first.")
         session.delete(job)
+
+
+def count_by_status(db: Database) -> dict[str, int]:
+    with db.read() as session:
+        counts = session.execute(select(Job.status, func.count()).group_by(Job.status)).all()
+    return dict.fromkeys(get_args(Status), 0) | dict(counts)
 
 
 def list_methods() -> Page[MethodAnswer]:

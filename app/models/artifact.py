@@ -21,6 +21,8 @@ class Header:
     method: str
     classes: tuple[str, ...]
     id_column: str
+    table_columns: tuple[str, ...]
+    """All other columns but the label, in order, whether the model uses them or not."""
 
 
 @dataclass(frozen=True)

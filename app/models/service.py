@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import Integer, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from app.db import blobs
 from app.db.engine import Database
 from app.db.paging import paginate
 from app.errors import ConflictError, NotFoundError
+from app.models.artifact import Artifact
+from app.models.cache import ModelCache
 from app.models.publishing import sweep_hidden
 from app.models.schemas import ModelAnswer, VersionAnswer
 from app.models.tables import Alias, ModelLine, Version
@@ -17,6 +19,18 @@ from app.schemas import Page, Paging
 _PUBLISHED = Version.number.is_not(None)
 _HAS_VERSIONS = exists().where(Version.model == ModelLine.name, _PUBLISHED)
 _LARGEST_NUMBER = 2**31 - 1
+
+_ALIASED = select(Alias.version).filter_by(model=bindparam("name"), alias=bindparam("reference"))
+_LATEST = (
+    select(func.max(Version.number))
+    .where(Version.model == bindparam("name"), bindparam("reference") == "latest")
+    .correlate(None)
+)
+_NUMBER = func.coalesce(
+    bindparam("number", type_=Integer), _ALIASED.scalar_subquery(), _LATEST.scalar_subquery()
+)
+_NAMED = (Version.model == bindparam("name")) & (Version.number == _NUMBER)
+_LOCATE = select(Version.number, Version.blob_id).where(_NAMED)
 
 
 def list_models(db: Database, paging: Paging) -> Page[ModelAnswer]:
@@ -68,19 +82,22 @@ def find_model(session: Session, name: str, *, lock: bool = False) -> ModelLine:
 
 def find_version(session: Session, name: str, reference: str) -> Version:
     """By number, by alias, or `latest`."""
-    query = select(Version).where(Version.model == name, _PUBLISHED)
-    if reference == "latest":
-        query = query.order_by(Version.number.desc()).limit(1)
-    elif reference.isdigit():
-        query = query.where(Version.number == min(int(reference), _LARGEST_NUMBER))
-    else:
-        number = select(Alias.version).where(Alias.model == name, Alias.alias == reference)
-        query = query.where(Version.number == number.scalar_subquery())
-    version = session.scalar(query)
+    version = session.scalar(select(Version).where(_NAMED), _naming(name, reference))
     if version is None:
         find_model(session, name)
         raise NotFoundError(f"Model {name!r} has no version or alias {reference!r}.")
     return version
+
+
+def load_version(
+    db: Database, cache: ModelCache, name: str, reference: str
+) -> tuple[int, Artifact]:
+    """Every prediction asks the database, so a moved alias or a deletion holds at once."""
+    found = db.first(_LOCATE, _naming(name, reference))
+    if found is None:
+        with db.read() as session:
+            found = find_version(session, name, reference)
+    return found.number, cache.get(found.blob_id)
 
 
 def present(version: Version) -> VersionAnswer:
@@ -91,6 +108,11 @@ def present(version: Version) -> VersionAnswer:
         job=version.job_id,
         created_at=version.created_at,
     )
+
+
+def _naming(name: str, reference: str) -> dict[str, str | int | None]:
+    number = min(int(reference), _LARGEST_NUMBER) if reference.isdigit() else None
+    return {"name": name, "reference": reference, "number": number}
 
 
 def _describe(session: Session, name: str) -> ModelAnswer:

@@ -3,19 +3,25 @@
 from functools import cache
 from importlib.metadata import metadata
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.access.schemas import Scope
+from app.aliases import routes as aliases
 from app.datasets import routes as datasets
 from app.db.engine import Database
+from app.inference import routes as inference
 from app.jobs import routes as jobs
 from app.jobs.queue import Producer
 from app.models import routes as models
 from app.models.cache import ModelCache
 from app.predictions import routes as predictions
 from app.settings import MEGABYTE, Settings
-from app.web import health, openapi, problems
+from app.web import health, metrics, openapi, problems
+from app.web.body_limit import BodyLimit
 from app.web.dependencies import Resources
+from app.web.guard import Guard
+from app.web.tracing import Tracing
 
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
@@ -29,12 +35,19 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.resources = Resources(
-        settings, db, Producer(db), ModelCache(db, settings.model_cache_mb * MEGABYTE)
-    )
+    model_cache = ModelCache(db, settings.model_cache_mb * MEGABYTE)
+    app.state.resources = Resources(settings, db, Producer(db), model_cache)
+    app.state.metrics = metrics.Metrics(app.state.resources)
+    app.add_middleware(BodyLimit, max_upload_mb=settings.max_upload_mb)
+    app.add_middleware(Tracing, metrics=app.state.metrics)
     problems.install(app)
-    for feature in (datasets, jobs, models, predictions, health):
-        app.include_router(feature.router)
+    # Routes are tried in order, and predictions are the most frequent.
+    for router in (predictions.router, inference.router):
+        app.include_router(router, dependencies=[Depends(Guard(Scope.PREDICT))])
+    for router in (datasets.router, jobs.router, models.router, aliases.router, metrics.router):
+        app.include_router(router, dependencies=[Depends(Guard())])
+    for router in (health.router, inference.public_router):
+        app.include_router(router)
     draft = app.openapi
     app.openapi = cache(lambda: openapi.finish(draft()))  # type: ignore[method-assign]
     return app

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.web.problems import MEDIA_TYPE, Problem
+from app.web.problems import MEDIA_TYPE, InferenceError, Problem, speaks_inference_protocol
 
 Json = dict[str, Any]
 
@@ -11,13 +11,14 @@ def finish(document: Json) -> Json:
     schemas = document["components"]["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
-    schemas["Problem"] = Problem.model_json_schema()
-    for operations in document["paths"].values():
+    for shape in (Problem, InferenceError):
+        schemas[shape.__name__] = shape.model_json_schema()
+    for path, operations in document["paths"].items():
         for operation in operations.values():
             responses = operation["responses"]
             responses.pop("422", None)
-            responses["4XX"] = _problem("Refused. `detail` names the cause.")
-            responses["503"] = _problem("The database is unavailable.")
+            responses["4XX"] = _failure(path, "Refused, with the cause.")
+            responses["503"] = _failure(path, "The database is unavailable.")
             for body in (operation.get("requestBody", {}), *responses.values()):
                 for media_type, media in body.get("content", {}).items():
                     if media_type.endswith("json") and "example" not in media:
@@ -25,9 +26,11 @@ def finish(document: Json) -> Json:
     return document
 
 
-def _problem(description: str) -> Json:
-    schema = {"$ref": "#/components/schemas/Problem"}
-    return {"description": description, "content": {MEDIA_TYPE: {"schema": schema}}}
+def _failure(path: str, description: str) -> Json:
+    inference = speaks_inference_protocol(path)
+    media_type, shape = ("application/json", InferenceError) if inference else (MEDIA_TYPE, Problem)
+    schema = {"$ref": f"#/components/schemas/{shape.__name__}"}
+    return {"description": description, "content": {media_type: {"schema": schema}}}
 
 
 def _example(schema: Json, schemas: Json) -> Any:

@@ -1,4 +1,4 @@
-"""Every failure as an RFC 9457 problem."""
+"""Every failure as an RFC 9457 problem, or under /v2 in the Open Inference Protocol's shape."""
 
 import json
 import logging
@@ -19,12 +19,19 @@ logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES = {
+_STATUSES: dict[type[Exception], int] = {
+    errors.UnauthenticatedError: 401,
+    errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.InvalidInputError: 422,
     errors.BusyError: 429,
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "5"},
 }
 
 
@@ -35,33 +42,51 @@ class Problem(BaseModel):
     detail: str = Field(examples=["Row 12, column 'alcohol': 'high' is not a number."])
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    retry = {"Retry-After": "5"} if status in (429, 503) else {}
+class InferenceError(BaseModel):
+    error: str = Field(examples=["Column 'alcohol' is missing."])
+
+
+def speaks_inference_protocol(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
+def failure(
+    path: str, status: int, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    body: BaseModel
+    if speaks_inference_protocol(path):
+        body, media_type = InferenceError.model_construct(error=detail), "application/json"
+        status = 400 if status == 422 else status
+    else:
+        title = HTTPStatus(status).phrase
+        body, media_type = (
+            Problem.model_construct(title=title, status=status, detail=detail),
+            MEDIA_TYPE,
+        )
     # json.dumps escapes the broken Unicode that a detail may quote from the request.
-    return Response(json.dumps(vars(body)), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+    return Response(json.dumps(vars(body)), status, headers or _HEADERS.get(status), media_type)
 
 
 def install(app: FastAPI) -> None:
-    expected = (*_STATUSES, *UNAVAILABLE, RequestValidationError, HTTPException, ClientDisconnect)
-    for kind in (*expected, Exception):
+    for kind in (*_STATUSES, *UNAVAILABLE, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
+    return failure(request.scope["path"], *_explain(error), getattr(error, "headers", None))
+
+
+def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
-        return problem(422, _describe_request(error))
+        return 422, _describe_request(error)
     if isinstance(error, ClientDisconnect):
-        return problem(400, "The connection closed before the whole body had arrived.")
+        return 400, "The connection closed before the whole body had arrived."
     if isinstance(error, UNAVAILABLE):
         logger.warning("The database is unavailable: %s", getattr(error, "orig", error))
-        return problem(503, "The database is unavailable. Try again shortly.")
-    for kind, status in _STATUSES.items():
-        if isinstance(error, kind):
-            return problem(status, str(error))
-    return problem(500, "The service failed. Its log has the cause.")
+        return 503, "The database is unavailable. Try again shortly."
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error)
 
 
 def _describe_request(error: RequestValidationError) -> str:

@@ -8,6 +8,7 @@ from types import FrameType
 
 import uvicorn
 
+from app.access.policy import auth_for_listening
 from app.errors import SetupError
 from app.settings import Settings
 from app.startup import open_database
@@ -22,8 +23,10 @@ _DRAIN_SECONDS = 30
 def serve(
     settings: Settings, host: str, port: int, workers: int, worker_environment: Mapping[str, str]
 ) -> None:
+    db = open_database(settings, upgrade=True)
+    auth = auth_for_listening(settings.auth, host, db)
+    app = create_app(settings.model_copy(update={"auth": auth}), db)
     listener = _listen(host, port)
-    app = create_app(settings, open_database(settings, upgrade=True))
     stopping = app.state.resources.stopping
 
     class Server(uvicorn.Server):
@@ -32,7 +35,12 @@ def serve(
             super().handle_exit(sig, frame)
 
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=_DRAIN_SECONDS
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     server = Server(config)
     # Once drained, uvicorn raises the signal again, which by default would abandon the workers.

@@ -3,18 +3,17 @@
 import logging
 import os
 import signal
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 
 from app.db import blobs
-from app.db.base import new_id
 from app.db.engine import UNAVAILABLE, Database
 from app.jobs.queue import Consumer
 from app.models.publishing import sweep_hidden
 from app.processes import follow_parent
 from app.settings import Settings
+from app.worker import heartbeats
 from app.worker.liveness import Liveness
 from app.worker.supervisor import Supervisor
 
@@ -28,7 +27,7 @@ def run_worker(settings: Settings, db: Database) -> None:
         signal.signal(ending, lambda *_: stopping.set())
     follow_parent(signal.SIGTERM)
 
-    worker_id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[:8]}"
+    worker_id = heartbeats.new_worker_id()
     liveness = Liveness(db, worker_id, settings.worker_timeout_seconds)
     supervisor = Supervisor(settings, db, stopping)
     consumer = Consumer(db, worker_id, supervisor.run)
@@ -49,7 +48,7 @@ def run_worker(settings: Settings, db: Database) -> None:
     consumer.stop()
     supervisor.close()
     with suppress(*UNAVAILABLE):
-        liveness.retire()
+        heartbeats.retire(db, worker_id)
     logger.info("Worker stopped", extra={"worker": worker_id})
     # The queue's threads may still be waiting for a database that is down.
     os._exit(0)

@@ -37,7 +37,9 @@ def train(attempt: Attempt) -> None:
     )
     _require_finite(fit)
 
-    header = Header(FORMAT, method.name, tuple(data.classes), snapshot.table_schema.id_column)
+    schema = snapshot.table_schema
+    columns = tuple(column.name for column in schema.columns)
+    header = Header(FORMAT, method.name, tuple(data.classes), schema.id_column, columns)
     publish(
         attempt,
         Artifact(header, data.encoder, fit.predictor),

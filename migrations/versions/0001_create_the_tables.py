@@ -9,6 +9,16 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("name", name="api_keys_pkey"),
+        sa.UniqueConstraint("sha256", name="api_keys_sha256_key"),
+    )
+    op.create_table(
         "blobs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),

@@ -1,0 +1,1 @@
+"""Movable names for model versions, such as `production`, with their history."""

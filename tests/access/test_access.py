@@ -1,0 +1,109 @@
+import re
+
+import pytest
+from sqlalchemy import select
+
+from app.access import service as keys
+from app.access.policy import auth_for_listening
+from app.access.schemas import Scope
+from app.access.tables import ApiKey
+from app.errors import ConflictError, SetupError
+from tests.support.api import ok, refusal
+
+PUBLIC = {"/health/live", "/health/ready", "/v2", "/v2/health/live", "/v2/health/ready"}
+
+
+def bearer(secret):
+    return {"Authorization": f"Bearer {secret}"}
+
+
+def documented_scope(method, path):
+    if path.startswith("/v2/models") or path.endswith("/predict"):
+        return Scope.PREDICT
+    return Scope.READ if method == "get" else Scope.WRITE
+
+
+def operations(api):
+    for path, methods in api.get("/openapi.json")["paths"].items():
+        for method in methods:
+            yield method, path, re.sub(r"{\w+}", "x", path)
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("overrides", [{"auth": "keys"}])
+def test_every_route_demands_exactly_its_scope(api, db):
+    only = {scope: keys.create(db, f"only-{scope}", [scope]) for scope in Scope}
+    all_but = {scope: keys.create(db, f"not-{scope}", set(Scope) - {scope}) for scope in Scope}
+
+    def status(method, url, secret=None):
+        return api.http.request(method, url, headers=secret and bearer(secret)).status_code
+
+    guarded = [operation for operation in operations(api) if operation[1] not in PUBLIC]
+    assert len(guarded) > 30
+    for method, path, url in guarded:
+        scope = documented_scope(method, path)
+        assert status(method, url) == 401, (method, path)
+        assert status(method, url, "sl_wrong") == 401, (method, path)
+        assert status(method, url, all_but[scope]) == 403, (method, path)
+        assert status(method, url, only[scope]) not in (401, 403), (method, path)
+    assert {status("get", path) for path in PUBLIC} == {200}
+
+
+def test_a_key_is_stored_hashed_and_stops_working_when_revoked(api, db):
+    secret = keys.create(db, "ci", [Scope.READ])
+    ok(api.http.get("/v1/jobs", headers=bearer(secret)))
+
+    keys.revoke(db, "ci")
+
+    answer = api.http.get("/v1/jobs", headers=bearer(secret))
+    assert "revoked" in refusal(answer, 401)
+    assert answer.headers["www-authenticate"] == "Bearer"
+    with db.read() as session:
+        assert secret[3:] not in str(session.execute(select(ApiKey.__table__)).all())
+    with pytest.raises(ConflictError):
+        keys.create(db, "ci", [Scope.READ])
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://elsewhere.example"}, 403),
+        ({"Origin": "http://localhost:3000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Host": "rebound.example", "Origin": "http://rebound.example"}, 403),
+        ({"Host": "127.0.0.1.example"}, 403),
+        ({"X-Forwarded-For": "203.0.113.7"}, 401),
+    ],
+)
+def test_without_a_key_other_origins_can_neither_read_nor_write(api, headers, status):
+    for method, path, url in operations(api):
+        if path not in PUBLIC:
+            answer = api.http.request(method, url, headers=headers)
+            assert answer.status_code == status, (method, path)
+            assert "access-control-allow-origin" not in answer.headers
+
+
+@pytest.mark.parametrize("host", ["localhost:8000", "127.0.0.1:8000", "[::1]:8000"])
+def test_the_services_own_page_needs_no_key_on_loopback(api, host):
+    headers = {"Host": host, "Origin": f"http://{host}", "Sec-Fetch-Site": "same-origin"}
+
+    assert api.http.post("/v1/datasets", json={"name": "d"}, headers=headers).status_code == 201
+
+
+@pytest.mark.parametrize("overrides", [{"auth": "none"}])
+def test_with_keys_turned_off_any_host_will_do_but_not_any_origin(api):
+    ok(api.http.get("/v1/jobs", headers={"Host": "safelabel.internal"}))
+
+    refusal(api.http.get("/v1/jobs", headers={"Origin": "https://elsewhere.example"}), 403)
+
+
+def test_listening_widely_takes_a_key_or_an_explicit_setting(db):
+    with pytest.raises(SetupError, match="SAFELABEL_AUTH=none"):
+        auth_for_listening("loopback", "0.0.0.0", db)
+    assert auth_for_listening("none", "0.0.0.0", db) == "none"
+    assert auth_for_listening("loopback", "127.0.0.1", db) == "loopback"
+
+    keys.create(db, "first", [Scope.READ])
+
+    assert auth_for_listening("loopback", "0.0.0.0", db) == "keys"

@@ -1,0 +1,104 @@
+"""The service as a user meets it: real processes, the command line, and outside clients."""
+
+import json
+import re
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+import tritonclient.http as triton
+
+from tests.support.api import NEW_WINES, WINE, ok
+from tests.support.cluster import is_gone, wait_until
+
+FLIPPED = {"w009", "w021", "w076", "w114", "w152", "w162"}
+
+
+@pytest.mark.both_databases
+def test_predictions_and_weights_survive_kill_9(cluster):
+    api = cluster.serve()
+    api.create(WINE.read_bytes())
+    version = api.train(method="l1")
+    before = api.predict(version, NEW_WINES.read_bytes()), api.samples(version), api.get(version)
+    descendants = api.process.children(recursive=True)
+
+    api.process.kill()
+
+    wait_until(lambda: all(map(is_gone, descendants)), "the worker and its child have ended")
+    api = cluster.serve(workers=0)
+    after = api.predict(version, NEW_WINES.read_bytes()), api.samples(version), api.get(version)
+    assert after == before
+    assert len(descendants) == 2
+    assert len({sample["id"] for sample in before[1][:6]} & FLIPPED) >= 5
+
+
+def test_the_command_line_with_keys(cluster):
+    (cluster.folder / "app.py").write_text("raise SystemExit('shadowed')")
+    key = cluster.run("keys", "create", "analyst").stdout.strip()
+    api = cluster.serve(auth="keys")
+    access = {"url": api.url, "api_key": key}
+
+    trained = cluster.run("train", WINE, "--method=rls", "--param=gamma_a=0.5", **access)
+    predicted = cluster.run("predict", "wine", NEW_WINES, **access)
+    refused = cluster.run("train", WINE, "--label-column=cultivar", **access)
+    datasets = ok(api.http.get("/v1/datasets", headers={"Authorization": f"Bearer {key}"}))
+    cluster.run("keys", "revoke", "analyst")
+    locked_out = cluster.run("predict", "wine", NEW_WINES, **access)
+
+    assert "Verdict: no_evidence" in trained.stdout, trained.stderr
+    assert len(set(re.findall(r"w\d{3}", trained.stdout)) & FLIPPED) >= 5
+    assert re.search(r"w017\s+barolo", predicted.stdout)
+    assert (refused.returncode, len(datasets["items"])) == (1, 1)
+    assert "no labels in its label column, 'cultivar'" in refused.stderr
+    assert (locked_out.returncode, "revoked" in locked_out.stderr) == (1, True)
+
+    api.process.send_signal(signal.SIGTERM)
+    assert api.process.wait(60) == 0
+    log = [json.loads(line) for line in api.process.log.read_text().splitlines()]
+    (submission,) = (line for line in log if line.get("status") == 202)
+    assert (submission["caller"], len(submission["request_id"])) == ("analyst", 16)
+    assert key not in api.process.log.read_text()
+
+
+def test_a_command_that_cannot_start_says_why_in_one_line(cluster):
+    attempts = {
+        "safelabel serve": cluster.run("train", WINE, url="127.0.0.1:1"),
+        "SAFELABEL_DATABASE_URL": cluster.run("migrate", database_url="mysql://x"),
+        "cannot be used": cluster.run(
+            "migrate", database_url="postgresql://u:hunter2@127.0.0.1:1/x"
+        ),
+        "SAFELABEL_MAX_QUEUED_JOBS": cluster.run("migrate", max_queued_jobs="many"),
+    }
+
+    for named, attempt in attempts.items():
+        (line,) = attempt.stderr.splitlines()
+        assert (attempt.returncode, named in line, "hunter2" in line) == (1, True, False), line
+
+
+def test_tritons_client_drives_the_inference_routes(cluster):
+    api = cluster.serve()
+    wines = pd.read_csv(WINE).assign(cellar=lambda wines: np.where(wines.hue > 1, "süd", "nord"))
+    api.create(wines.to_csv(index=False).encode())
+    expected = api.predict(api.train(), wines.head(70).to_csv(index=False).encode())
+    client = triton.InferenceServerClient(api.url.removeprefix("http://"))
+
+    assert client.is_server_ready()
+    assert client.is_model_ready("m", "1")
+    assert not client.is_model_ready("other")
+    for binary in (True, False):
+        inputs = [
+            triton.InferInput(tensor["name"], [70, 1], tensor["datatype"]).set_data_from_numpy(
+                wines[[tensor["name"]]]
+                .head(70)
+                .to_numpy(float if tensor["datatype"] == "FP64" else object),
+                binary_data=binary,
+            )
+            for tensor in client.get_model_metadata("m")["inputs"]
+        ]
+        result = client.infer("m", inputs)
+        assert result.as_numpy("label").ravel().tolist() == [row["label"] for row in expected]
+        chances = [list(row["probabilities"].values()) for row in expected]
+        assert result.as_numpy("probabilities") == pytest.approx(np.array(chances))
+    with pytest.raises(triton.InferenceServerException, match="'alcohol'"):
+        client.infer("m", inputs[1:])
