@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
 from app.learning.contract import Floats, Ints
+from app.learning.labels import checkable, commonness
 
 # Weak priors, so that ten labels cannot claim certainty or that half of them are wrong.
 _SLOPE_PRIOR = (1.0, 1.0)  # mean and deviation of the log slope, on scores of unit size
@@ -22,28 +22,50 @@ class Calibration:
     noise_rate: float
 
     @classmethod
-    def fit(cls, held_out: Floats, labels: Ints) -> Self:
-        """Take the likeliest slope and noise rate for (l, c) held-out scores."""
-        size = float(np.sqrt(held_out.var(axis=1).mean())) or 1.0
+    def fit(
+        cls,
+        held_out: Floats,
+        labels: Ints,
+        copy_of: Ints | None = None,
+        slope_prior: tuple[float, float] | None = None,
+    ) -> Self:
+        """Take the likeliest slope and noise rate for (l, c) held-out scores.
+
+        `copy_of` numbers the distinct rows. `slope_prior` is the mean and deviation of the log
+        slope, for a method whose scores have a known size.
+        """
+        if slope_prior is None:
+            size = float(np.sqrt(held_out.var(axis=1).mean())) or 1.0
+            slope_prior = (_SLOPE_PRIOR[0] - np.log(size), _SLOPE_PRIOR[1])
+        mean, deviation = slope_prior
+        usable = checkable(labels, copy_of)
 
         def loss(point: Floats) -> float:
             log_slope, noise = point
-            right, wrong = cls(np.exp(log_slope) / size, noise).label_chances(held_out, labels)
+            right, wrong = cls(np.exp(log_slope), noise).label_chances(held_out, labels)
             return float(
-                -np.log(right + wrong).sum()
-                + ((log_slope - _SLOPE_PRIOR[0]) / _SLOPE_PRIOR[1]) ** 2 / 2
+                -np.log(right + wrong)[usable].sum()
+                + ((log_slope - mean) / deviation) ** 2 / 2
                 - _NOISE_PRIOR[0] * np.log(noise)
                 - _NOISE_PRIOR[1] * np.log1p(-noise)
             )
 
-        log_slope, noise = minimize(loss, [0.0, 0.1], bounds=[(-5, 5), (1e-4, 0.45)]).x
-        return cls(float(np.exp(log_slope) / size), float(noise))
+        bounds = [(mean - 6, mean + 4), (1e-4, 0.45)]
+        log_slope, noise = minimize(loss, [mean, 0.1], bounds=bounds).x
+        return cls(float(np.exp(log_slope)), float(noise))
 
     def probabilities(self, scores: Floats) -> Floats:
-        probabilities: Floats = softmax(self.slope * scores, axis=1)
+        odds = np.exp(self.slope * (scores - scores.max(axis=1, keepdims=True)))
+        probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
         return probabilities
 
     def label_chances(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
-        """The chance that each row got its label rightly, and that it got it by mistake."""
+        """The chance that each row got its label rightly, and that it got it by mistake.
+
+        A mistake is taken to land on a rare class seldom. Otherwise the cheapest account of a
+        rare class that is hard to predict would be that all of its labels are mistakes.
+        """
         given = self.probabilities(scores)[np.arange(len(labels)), labels]
-        return (1 - self.noise_rate) * given, self.noise_rate * (1 - given) / (scores.shape[1] - 1)
+        into = self.noise_rate * commonness(labels) / (scores.shape[1] - 1)
+        out_of = into.sum() - into
+        return (1 - out_of[labels]) * given, into[labels] * (1 - given)

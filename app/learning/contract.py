@@ -73,7 +73,7 @@ class LabelAudit:
     """(l,) the estimated chance that the label is wrong."""
     flagged: Bools
     suggested: Ints
-    """(l,) the likeliest true class, which is the given one unless there is reason to doubt it."""
+    """(l,) the given class or, where that is flagged, the likeliest other one."""
     checkable: Bools
     """(l,) false where no other label of the class exists to check this one against."""
     noise_rate: float

@@ -4,23 +4,30 @@ import numpy as np
 
 from app.learning.calibration import Calibration
 from app.learning.contract import Fit, Floats, Ints, LabelAudit, TrainingSet
+from app.learning.labels import checkable
 
-FLAG_ABOVE = 0.5
+FLAG_ABOVE = 0.4
+"""Below a half, because a missed wrong label costs more than a second look at a right one."""
 
 
-def audit_labels(held_out: Floats, labels: Ints, calibration: Calibration) -> LabelAudit:
-    """Weigh each label against (l, c) scores from fits that did not see it."""
+def audit_labels(
+    held_out: Floats, labels: Ints, calibration: Calibration, copy_of: Ints | None = None
+) -> LabelAudit:
+    """Weigh each label against (l, c) scores from fits that saw neither it nor its copies."""
     right, wrong = calibration.label_chances(held_out, labels)
-    checkable = np.bincount(labels)[labels] > 1
-    risk = np.where(checkable, wrong / (right + wrong), calibration.noise_rate)
+    can_check = checkable(labels, copy_of)
+    checked = wrong / (right + wrong)
+    noise_rate = float(checked[can_check].mean()) if can_check.any() else calibration.noise_rate
+    risk = np.where(can_check, checked, min(noise_rate, FLAG_ABOVE))
     flagged = risk > FLAG_ABOVE
+    others = np.where(np.arange(held_out.shape[1]) == labels[:, None], -np.inf, held_out)
     return LabelAudit(
         held_out=calibration.probabilities(held_out),
         risk=risk,
         flagged=flagged,
-        suggested=np.where(flagged, held_out.argmax(axis=1), labels),
-        checkable=checkable,
-        noise_rate=calibration.noise_rate,
+        suggested=np.where(flagged, others.argmax(axis=1), labels),
+        checkable=can_check,
+        noise_rate=noise_rate,
     )
 
 

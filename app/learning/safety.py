@@ -8,9 +8,9 @@ from app.learning.contract import Bools, HeldOutScore, Ints, Safety
 CONFIDENCE = 0.9
 
 
-def judge(model: Ints, twin: Ints, labels: Ints) -> Safety:
+def judge(model: Ints, twin: Ints, labels: Ints, copy_of: Ints | None = None) -> Safety:
     """Compare the classes that a model and its twin gave the same held-out rows."""
-    low, high = gain_interval(model == labels, twin == labels)
+    low, high = gain_interval(model == labels, twin == labels, copy_of)
     return Safety(
         verdict="helped" if low > 0 else "no_evidence",
         model=score(model, labels),
@@ -31,11 +31,17 @@ def score(predicted: Ints, labels: Ints) -> HeldOutScore:
     return HeldOutScore(float(right.mean()), float(per_class.mean()), tuple(per_class.tolist()))
 
 
-def gain_interval(model_right: Bools, twin_right: Bools) -> tuple[float, float]:
-    """An interval for a difference of paired proportions, with half a row added to each cell."""
-    count = len(model_right) + 2
-    wins = ((model_right & ~twin_right).sum() + 0.5) / count
-    losses = ((twin_right & ~model_right).sum() + 0.5) / count
-    gain = wins - losses
-    margin = ndtri((1 + CONFIDENCE) / 2) * np.sqrt((wins + losses - gain**2) / count)
+def gain_interval(
+    model_right: Bools, twin_right: Bools, copy_of: Ints | None = None
+) -> tuple[float, float]:
+    """An interval for a difference of paired proportions, with half a row added to each cell.
+
+    Copies of a row, numbered by `copy_of`, win or lose together and so widen it.
+    """
+    gains = model_right.astype(float) - twin_right
+    count = len(gains) + 2
+    gain = gains.sum() / count
+    deviations = gains - gain if copy_of is None else np.bincount(copy_of, gains - gain)
+    imagined = 1 + 2 * gain**2
+    margin = ndtri((1 + CONFIDENCE) / 2) * np.sqrt((deviations**2).sum() + imagined) / count
     return max(float(gain - margin), -1.0), min(float(gain + margin), 1.0)

@@ -42,17 +42,17 @@ class KernelModel:
     @classmethod
     def of(cls, anchor: Anchor, semi_supervised: Classifier | None = None) -> Self:
         twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor.training.labels)
-        return cls(anchor.scaler, Familiarity.fit(anchor.features), twin, semi_supervised)
+        rescaled = anchor.scaler.rescale(anchor.training.features)
+        familiarity = Familiarity.fit(rescaled, anchor.training.labels)
+        return cls(anchor.scaler, familiarity, twin, semi_supervised)
 
     def predict(self, features: Floats) -> Prediction:
-        scaled = self.scaler.apply(features)
+        rescaled = self.scaler.rescale(features)
+        scaled = self.scaler.limit(rescaled)
         baseline = self.twin.probabilities(scaled)
         model = self.semi_supervised
-        return Prediction(
-            probabilities=model.probabilities(scaled) if model else baseline,
-            baseline=baseline,
-            unfamiliar=self.familiarity.is_far(scaled),
-        )
+        probabilities = model.probabilities(scaled) if model else baseline
+        return self.familiarity.qualify(rescaled, probabilities, baseline)
 
 
 def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fit:

@@ -1,0 +1,1 @@
+"""The default learner: kernel ridge fits, averaged by held-out error and tied to a twin."""

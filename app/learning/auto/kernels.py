@@ -1,0 +1,101 @@
+"""Families of kernels between the labeled points and the landmarks, which are the first of them.
+
+The members of a family differ in one setting and share most of their work.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from app.learning.auto.function import GaussianSum, NodeAverage
+from app.learning.auto.graph import Graph
+from app.learning.auto.views import View
+from app.learning.contract import Floats
+from app.learning.distances import squared_distances
+
+LANDMARKS = 1_500
+
+
+class Family(Protocol):
+    def gram(self, member: int, count: int) -> Floats:
+        """The kernel between the first `count` points and those of them that are landmarks."""
+
+    def term(self, alphas: dict[int, Floats]) -> GaussianSum | NodeAverage:
+        """x ↦ Σ_member k(x, landmarks) alpha, for (landmarks, outputs) alphas."""
+
+
+class Gaussians:
+    """exp(−d² / 2(wδ)²) for several widths w, where δ² is the mean of d² between landmarks."""
+
+    def __init__(self, points: Floats, view: View, widths: Sequence[float]) -> None:
+        self.view = view
+        self.centres = view(points[:LANDMARKS])
+        self.squared = squared_distances(view(points), self.centres).astype(np.float32)
+        self.rates = np.array([_rate(self.centres, width) for width in widths])
+
+    def gram(self, member: int, count: int) -> Floats:
+        gram: Floats = np.exp(-self.rates[member] * self.squared[:count, :count])
+        return gram
+
+    def term(self, alphas: dict[int, Floats]) -> GaussianSum:
+        coefficients = np.stack(list(alphas.values()))
+        return GaussianSum(self.view, self.centres, self.rates[list(alphas)], coefficients)
+
+
+class Powers:
+    """A centred Gaussian kernel with its spectrum over a sample of all rows raised to 2 and to 4.
+
+    That favours the few functions along which the rows vary most, such as a split into clusters
+    that overlap too much for a neighbour graph to find.
+    """
+
+    EXPONENTS = (2, 4)
+
+    def __init__(self, points: Floats, sample: Floats, width: float) -> None:
+        self.sample = sample
+        self.rate = _rate(sample, width)
+        within = _gaussian(sample, sample, self.rate)
+        self.to_sample = _gaussian(points, sample, self.rate)
+        squared = _centre(self.to_sample[:LANDMARKS].T - within.mean(axis=1, keepdims=True))
+        self.columns = (squared, _centre(within @ _centre(within @ squared)))
+
+    def gram(self, member: int, count: int) -> Floats:
+        return self.to_sample[:count] @ self.columns[member][:, :count]
+
+    def term(self, alphas: dict[int, Floats]) -> GaussianSum:
+        coefficients = np.sum([self.columns[m] @ alpha for m, alpha in alphas.items()], axis=0)
+        return GaussianSum(View(), self.sample, np.array([self.rate]), coefficients[None])
+
+
+class Diffusions:
+    """The heat that reaches a row from a landmark over a graph, after several lengths of time."""
+
+    def __init__(self, points: Floats, graph: Graph, times: Sequence[float]) -> None:
+        self.neighbourhood = graph.neighbourhood
+        self.links = self.neighbourhood.matrix(points).astype(np.float32)
+        self.heat = graph.diffuse(self.links[:LANDMARKS], times)
+
+    def gram(self, member: int, count: int) -> Floats:
+        return np.asarray(self.links[:count] @ self.heat[member][:, :count], dtype=np.float64)
+
+    def term(self, alphas: dict[int, Floats]) -> NodeAverage:
+        values = np.sum([self.heat[m] @ alpha for m, alpha in alphas.items()], axis=0)
+        return NodeAverage(self.neighbourhood, values)
+
+
+def _rate(points: Floats, width: float) -> float:
+    mean_squared_distance = 2 * float(points.var(axis=0).sum()) or 1.0
+    return 1 / (2 * width**2 * mean_squared_distance)
+
+
+def _gaussian(rows: Floats, centres: Floats, rate: float) -> Floats:
+    exponents = squared_distances(rows, centres)
+    exponents *= -rate
+    gram: Floats = np.exp(exponents, out=exponents)
+    return gram
+
+
+def _centre(columns: Floats) -> Floats:
+    centred: Floats = columns - columns.mean(axis=0)
+    return centred

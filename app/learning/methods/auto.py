@@ -1,0 +1,98 @@
+"""The default learner: the paper's ℓ1 weights and tether, over kernels chosen from the data."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from app.learning.auto.assembly import assemble
+from app.learning.auto.averaging import Average
+from app.learning.auto.evidence import Evidence, weigh_evidence
+from app.learning.auto.labeled import Labeled
+from app.learning.auto.model import AutoModel, Departure
+from app.learning.auto.preparation import Prepared
+from app.learning.auto.reweighting import l1_weight, reweight
+from app.learning.calibration import Calibration
+from app.learning.contract import Fit, Floats, Method, Params, Progress, TrainingSet
+from app.learning.risk import audit_labels
+
+MAX_LABELS = 50_000
+
+
+class AutoParams(Params):
+    epsilon: float = Field(
+        1.0,
+        ge=1e-3,
+        le=1e3,
+        description="ε in the weight μ = 1 / (2|f − t| + ε). Smaller is closer to a pure ℓ1 loss.",
+    )
+
+
+def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress) -> Fit:
+    progress("scaling", 0)
+    epsilon = params.epsilon
+    prepared = Prepared.of(training, params.scaling, seed)
+    labeled = prepared.labeled
+    evidence = weigh_evidence(training, prepared, epsilon, seed, progress)
+
+    progress("weighting the labels", 0.7)
+    averages = [evidence.twin, evidence.free] if evidence.free else [evidence.twin]
+    solutions = [reweight(average.shares, labeled, epsilon) for average in averages]
+
+    def calibrate(held_out: Floats) -> Calibration:
+        return Calibration.fit(held_out, labeled.labels, labeled.copy_of, _slope_prior(labeled))
+
+    calibration = twin_calibration = calibrate(evidence.twin.held_out[labeled.copy_of])
+    departure = None
+    if evidence.islands:
+        calibration = calibrate(evidence.held_out)
+        departure = Departure(evidence.freedom, epsilon, calibration, evidence.islands.indicator)
+    function = assemble(solutions, labeled.share_bias())
+    model = AutoModel(prepared.scaler, prepared.familiarity, function, twin_calibration, departure)
+
+    progress("scoring every row", 0.8)
+    prediction, scores, targets = model.score(training.features)
+    residual = np.linalg.norm(scores - targets, axis=1)
+    residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
+    weight = l1_weight(residual, epsilon)
+    weight[training.labeled] = solutions[-1].weights
+    checks = evidence.checks
+    return Fit(
+        predictor=model,
+        params=params.model_dump() | _chosen(evidence, epsilon),
+        prediction=prediction,
+        weight=weight,
+        residual=residual,
+        audit=audit_labels(checks, labeled.labels, calibrate(checks), labeled.copy_of),
+        safety=evidence.safety,
+        convergence=solutions[-1].convergence,
+        notes=evidence.notes,
+    )
+
+
+def _slope_prior(labeled: Labeled) -> tuple[float, float]:
+    """Mean and deviation of the log slope. A handful of labels gives scores that overstate."""
+    return 1.6 - 9 / max(len(labeled.points), 8), 0.5
+
+
+def _chosen(evidence: Evidence, epsilon: float) -> dict[str, Any]:
+    return {
+        "lambda": epsilon * (1 / evidence.freedom - 1) if evidence.freedom else None,
+        "kernels": _kernel_shares(evidence.free or evidence.twin),
+        "twin_kernels": _kernel_shares(evidence.twin),
+    }
+
+
+def _kernel_shares(average: Average) -> dict[str, float]:
+    shares = {each.name: round(float(share.sum()), 4) for each, share in average.shares.items()}
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+METHOD = Method(
+    name="auto",
+    summary="Averages kernels and graphs chosen from the data, and falls back to its twin.",
+    params=AutoParams,
+    fit=fit,
+    predictor=AutoModel,
+    max_labels=MAX_LABELS,
+)
