@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -18,6 +18,8 @@ Timestamp = Annotated[datetime, Field(examples=["2026-03-01T09:30:00Z"])]
 Sha256 = Annotated[str, Field(examples=["5f1d" * 16])]
 
 Note = Annotated[str, Field(pattern=PRINTABLE, max_length=2_000)]
+
+AnswerFormat = Literal["json", "csv", "parquet"]
 
 Item = TypeVar("Item")
 

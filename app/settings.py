@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import SetupError
@@ -13,14 +13,23 @@ MEGABYTE = 2**20
 Auth = Literal["loopback", "keys", "none"]
 
 
-class Settings(BaseSettings):
+class TableLimits(BaseModel):
+    max_upload_mb: PositiveInt = 2_048
+    max_rows: PositiveInt = 20_000_000
+    max_columns: PositiveInt = 20_000
+    max_cells: PositiveInt = 1_000_000_000
+    max_cell_length: PositiveInt = 1_000_000
+    max_classes: PositiveInt = 10_000
+    max_json_depth: PositiveInt = 32
+
+
+class Settings(BaseSettings, TableLimits):
     model_config = SettingsConfigDict(env_prefix="SAFELABEL_", env_ignore_empty=True, frozen=True)
 
     home: Path = Path("~/.safelabel")
     database_url: SecretStr | None = None
     auth: Auth = "loopback"
 
-    max_upload_mb: PositiveInt = 2_048
     max_queued_jobs: PositiveInt = 1_000
     model_cache_mb: PositiveInt = 1_024
 

@@ -1,14 +1,18 @@
 """Appending batches to a dataset, each whole or not at all."""
 
+import hashlib
+from collections.abc import Callable
 from contextlib import ExitStack
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
-from app.datasets.schemas import BatchAnswer
-from app.datasets.snapshot import Snapshot, load_keys, to_parquet
+from app.datasets.schemas import BatchAnswer, BatchOptions, BatchPreview
+from app.datasets.snapshot import Snapshot, count_classes, load_keys
+from app.datasets.storage import table_writer
 from app.datasets.tables import Batch, Dataset
 from app.db import blobs
 from app.db.engine import Database
@@ -16,27 +20,67 @@ from app.db.paging import paginate
 from app.errors import NotFoundError
 from app.idempotency import Idempotency
 from app.schemas import Page, Paging
-from app.tabular import cells
 from app.tabular.batch import ParsedBatch, parse_batch
+from app.tabular.limits import Limits
 from app.tabular.reader import Upload, read_table
-from app.tabular.schema import Schema
+from app.tabular.schema import Habits, Schema
+from app.tabular.source import Source
+from app.tabular.values import as_json_rows
+
+_ROWS_PREVIEWED = 5
 
 
-def append(db: Database, name: str, upload: Upload, idempotency_key: str | None) -> BatchAnswer:
-    idempotency = Idempotency(idempotency_key, upload.sha256)
+def append(
+    db: Database,
+    name: str,
+    upload: Upload,
+    options: BatchOptions,
+    limits: Limits,
+    idempotency_key: str | None,
+) -> BatchAnswer:
+    request = upload.sha256 + options.model_dump_json(exclude_defaults=True)
+    idempotency = Idempotency(idempotency_key, hashlib.sha256(request.encode()).hexdigest())
     with db.read() as session:
-        if earlier := _replay(session, datasets.find(session, name), idempotency):
+        dataset = datasets.find(session, name)
+        if earlier := _replay(session, dataset, idempotency):
             return BatchAnswer.model_validate(earlier)
-    table = read_table(upload)
+    source = read_table(upload.file, options, limits, Schema.model_validate(dataset.schema).names)
     batch = None
     while batch is None:
-        with db.read() as session:
-            snapshot = Snapshot.take(session, datasets.find(session, name))
-        parsed = parse_batch(table, snapshot.table_schema)
-        if parsed.values is None:
-            _require_known_ids(db, snapshot, parsed)
-        batch = _store(db, snapshot, parsed, upload, idempotency)
+        with table_writer() as values:
+            snapshot = datasets.snapshot_of(db, name)
+            parsed = _parse(db, snapshot, source, options, values.write)
+            stored = values.finish() if parsed.has_values else None
+            batch = _store(db, snapshot, parsed, stored, upload, idempotency)
     return BatchAnswer.model_validate(batch)
+
+
+def preview(
+    db: Database, name: str, upload: Upload, options: BatchOptions, limits: Limits
+) -> BatchPreview:
+    """Read and check the whole batch as `append` does, and store nothing."""
+    snapshot = datasets.snapshot_of(db, name)
+    source = read_table(upload.file, options, limits, snapshot.table_schema.names)
+    first: list[pa.Table] = []
+
+    def keep_first(values: pa.Table) -> None:
+        if not first:
+            first.append(values[:_ROWS_PREVIEWED])
+
+    parsed = _parse(db, snapshot, source, options, keep_first)
+    keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: parsed.labels}
+    shown = pa.table(keys)[:_ROWS_PREVIEWED].to_pylist()
+    for row, values in zip(shown, as_json_rows(first[0]) if first else [], strict=False):
+        row |= values
+    return BatchPreview(
+        rows=source.n_rows,
+        labeled=source.n_rows - parsed.labels.null_count,
+        unlabeled=parsed.labels.null_count,
+        classes=count_classes(parsed.labels),
+        columns=list(parsed.schema.columns),
+        first_rows=shown,
+        warnings=parsed.warnings,
+    )
 
 
 def list_all(db: Database, name: str, paging: Paging) -> Page[BatchAnswer]:
@@ -58,34 +102,57 @@ def delete(db: Database, name: str, batch_id: str) -> None:
         blobs.release(session, batch.blob_ids)
         session.delete(batch)
         dataset.mark_changed()
-        with_values = exists().where(Batch.dataset_id == dataset.id, Batch.values_blob.is_not(None))
-        if not session.scalar(select(with_values)):
-            dataset.schema = {**dataset.schema, "columns": []}
+        remaining = exists().where(Batch.dataset_id == dataset.id)
+        if not session.scalar(select(remaining.where(Batch.values_blob.is_not(None)))):
+            dataset.schema = {**dataset.schema, "columns": [], "habits": Habits().model_dump()}
+        if not session.scalar(select(remaining.where(Batch.labeled > 0))):
+            dataset.schema = {**dataset.schema, "classes": []}
     blobs.discard(db, batch.blob_ids)
 
 
+def _parse(
+    db: Database,
+    snapshot: Snapshot,
+    source: Source,
+    options: BatchOptions,
+    keep: Callable[[pa.Table], None],
+) -> ParsedBatch:
+    parsed = parse_batch(source, snapshot.table_schema, options, options.unlabeled, keep)
+    if not parsed.has_values:
+        unknown = pc.invert(pc.is_in(parsed.ids.values, load_keys(db, snapshot).ids))
+        fault = "is not in the dataset, and a batch of only ids and labels cannot add rows"
+        parsed.ids.refuse(unknown, fault)
+    return parsed
+
+
 def _store(
-    db: Database, snapshot: Snapshot, parsed: ParsedBatch, upload: Upload, idempotency: Idempotency
+    db: Database,
+    snapshot: Snapshot,
+    parsed: ParsedBatch,
+    values: memoryview | None,
+    upload: Upload,
+    idempotency: Idempotency,
 ) -> Batch | None:
     """Publish the batch, or give None if another changed the schema that it was read with."""
-    unlabeled = parsed.keys["label"].null_count
     with ExitStack() as staging:
+        keys = staging.enter_context(table_writer())
+        keys.write(pa.table({"id": parsed.ids.values, "label": parsed.labels}))
         batch = Batch(
-            labeled=len(parsed.keys) - unlabeled,
-            unlabeled=unlabeled,
+            labeled=len(parsed.labels) - parsed.labels.null_count,
+            unlabeled=parsed.labels.null_count,
             warnings=parsed.warnings,
             sha256=upload.sha256,
-            keys_blob=staging.enter_context(blobs.staged(db, to_parquet(parsed.keys))),
+            keys_blob=staging.enter_context(blobs.staged(db, keys.finish())),
             idempotency_key=idempotency.key,
             fingerprint=idempotency.fingerprint,
         )
-        if parsed.values is not None:
-            batch.values_blob = staging.enter_context(blobs.staged(db, to_parquet(parsed.values)))
+        if values is not None:
+            batch.values_blob = staging.enter_context(blobs.staged(db, values))
         with db.write() as session:
             dataset = datasets.find(session, snapshot.name, lock=True)
             if earlier := _replay(session, dataset, idempotency):
                 return earlier
-            if Schema.model_validate(dataset.schema) != snapshot.table_schema:
+            if Schema.model_validate(dataset.schema) not in (snapshot.table_schema, parsed.schema):
                 return None
             dataset.schema = parsed.schema.model_dump()
             dataset.last_position += 1
@@ -95,13 +162,6 @@ def _store(
             for blob_id in batch.blob_ids:
                 blobs.claim(session, blob_id)
     return batch
-
-
-def _require_known_ids(db: Database, snapshot: Snapshot, parsed: ParsedBatch) -> None:
-    ids = parsed.keys["id"]
-    unknown = pc.invert(pc.is_in(ids, load_keys(db, snapshot).ids))
-    fault = "is not in the dataset, and a batch of only ids and labels cannot add rows"
-    cells.refuse(parsed.schema.id_column, ids, unknown, fault)
 
 
 def _replay(session: Session, dataset: Dataset, idempotency: Idempotency) -> Batch | None:

@@ -1,11 +1,20 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query, Response
 
-from app.datasets import batches, service
-from app.datasets.schemas import BatchAnswer, DatasetAnswer, NewDataset
+from app.datasets import batches, declarations, profile, service
+from app.datasets.schemas import (
+    BatchAnswer,
+    BatchOptions,
+    BatchPreview,
+    DatasetAnswer,
+    Declarations,
+    NewDataset,
+    Profile,
+)
 from app.schemas import DatasetName, Page
-from app.web.dependencies import DatabaseDep, IdempotencyKey, IdPath, PagingQuery
+from app.tabular.limits import Limits
+from app.web.dependencies import DatabaseDep, IdempotencyKey, IdPath, PagingQuery, ResourcesDep
 from app.web.uploads import ROWS_BODY, UploadDep
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
@@ -37,14 +46,40 @@ def delete_dataset(db: DatabaseDep, name: Name) -> None:
     service.delete(db, name)
 
 
-@router.post("/{name}/batches", status_code=201, openapi_extra=ROWS_BODY)
+@router.patch("/{name}")
+def declare_columns(db: DatabaseDep, name: Name, declared: Declarations) -> DatasetAnswer:
+    """Declare the types of columns. Refused if a stored cell does not fit its new type."""
+    return declarations.declare(db, name, declared)
+
+
+@router.get("/{name}/profile")
+def get_profile(db: DatabaseDep, name: Name) -> Profile:
+    """Missing values, duplicates, conflicting labels, and whether the labeled rows are typical."""
+    return profile.describe(db, name)
+
+
+@router.post(
+    "/{name}/batches",
+    status_code=201,
+    response_model=BatchAnswer,
+    responses={200: {"model": BatchPreview, "description": "A dry run."}},
+    openapi_extra=ROWS_BODY,
+)
 def append_batch(
-    db: DatabaseDep, name: Name, upload: UploadDep, idempotency_key: IdempotencyKey = None
-) -> BatchAnswer:
+    resources: ResourcesDep,
+    name: Name,
+    upload: UploadDep,
+    options: Annotated[BatchOptions, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> BatchAnswer | Response:
     """Add rows. A row with a known id replaces the earlier one, and a batch of only ids and
     labels sets the labels of known rows. A refused batch stores nothing.
     """
-    return batches.append(db, name, upload, idempotency_key)
+    db, limits = resources.db, Limits.of(resources.settings)
+    if options.dry_run:
+        preview = batches.preview(db, name, upload, options, limits)
+        return Response(preview.model_dump_json(), media_type="application/json")
+    return batches.append(db, name, upload, options, limits, idempotency_key)
 
 
 @router.get("/{name}/batches")

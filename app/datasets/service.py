@@ -18,9 +18,8 @@ from app.tabular.schema import Column, Schema
 
 
 def create(db: Database, new: NewDataset) -> DatasetAnswer:
-    schema = Schema(
-        id_column=new.id_column, label_column=new.label_column, declared=new.columns or {}
-    )
+    keys = Schema(id_column=new.id_column, label_column=new.label_column)
+    schema = keys.declare(new.columns or {})
     try:
         with db.write() as session:
             session.add(dataset := Dataset(name=new.name, schema=schema.model_dump()))
@@ -58,6 +57,11 @@ def find(session: Session, name: str, *, lock: bool = False) -> Dataset:
     if dataset is None:
         raise NotFoundError(f"There is no dataset named {name!r}.")
     return dataset
+
+
+def snapshot_of(db: Database, name: str) -> Snapshot:
+    with db.read() as session:
+        return Snapshot.take(session, find(session, name))
 
 
 def require_unused(session: Session, dataset: Dataset, what: str, position: int = 0) -> None:

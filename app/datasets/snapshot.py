@@ -6,17 +6,17 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.schemas import Counts
+from app.datasets.storage import read_pieces
 from app.datasets.tables import Batch, Dataset
-from app.db import blobs
 from app.db.engine import Database
-from app.tabular.schema import Schema
+from app.tabular.schema import Habits, Schema
+from app.tabular.values import arrow_schema, conform
 
 
 class StoredBatch(BaseModel):
@@ -71,13 +71,23 @@ class Keys:
     """Where each row's values are, counting through all batches that have values."""
 
     def counts(self) -> Counts:
-        tally = pc.value_counts(self.labels.drop_null()).to_pylist()
         return Counts(
             rows=len(self.ids),
             labeled=len(self.ids) - self.labels.null_count,
             unlabeled=self.labels.null_count,
-            classes=dict(sorted((entry["values"], entry["counts"]) for entry in tally)),
+            classes=count_classes(self.labels),
         )
+
+    def labeled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The positions of the labeled rows, and those of their classes in `counts().classes`."""
+        classes = pa.array(count_classes(self.labels), pa.string())
+        labels = pc.index_in(self.labels.drop_null(), classes).to_numpy().astype(np.intp)
+        return np.flatnonzero(self.labels.is_valid()), labels
+
+
+def count_classes(labels: pa.Array) -> dict[str, int]:
+    tally = pc.value_counts(labels.drop_null()).to_pylist()
+    return dict(sorted((entry["values"], entry["counts"]) for entry in tally))
 
 
 def load_keys(db: Database, snapshot: Snapshot) -> Keys:
@@ -98,23 +108,32 @@ def load_keys(db: Database, snapshot: Snapshot) -> Keys:
 
 
 def load_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
-    parts = [_read(db, batch.values_blob) for batch in snapshot.batches if batch.values_blob]
+    """The typed values of the rows of `keys`, in their order."""
+    columns, habits = snapshot.table_schema.columns, snapshot.table_schema.habits
+    parts = [
+        conform(list(read_pieces(db, batch.values_blob)), columns, habits)
+        for batch in snapshot.batches
+        if batch.values_blob
+    ]
+    if not parts:
+        return arrow_schema(columns).empty_table()
     values = pa.concat_tables(parts)
-    return values.take(keys.sources) if values.num_columns else values
+    is_whole = np.array_equal(keys.sources, np.arange(len(values)))
+    return values if is_whole else values.take(keys.sources)
 
 
-def to_parquet(table: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
-    return memoryview(sink.getvalue())
-
-
-def _read(db: Database, blob_id: str) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(blobs.read(db, blob_id))).read()
+def load_first_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
+    """As `load_values`, but only for rows in the first piece of the first batch."""
+    blob_id = next(batch.values_blob for batch in snapshot.batches if batch.values_blob)
+    piece = next(read_pieces(db, blob_id))
+    columns = snapshot.table_schema.columns
+    held = [field for field in arrow_schema(columns) if field in piece.schema]
+    values = conform([piece.select([field.name for field in held])], columns, Habits())
+    return values.take(keys.sources[keys.sources < len(values)])
 
 
 def _batch_keys(db: Database, batch: StoredBatch) -> pa.Table:
-    keys = _read(db, batch.keys_blob)
+    keys = pa.concat_tables(read_pieces(db, batch.keys_blob))
     if keys["id"].null_count:
         numbers = pa.array(np.arange(1, len(keys) + 1)).cast(pa.string())
         assigned = pc.binary_join_element_wise(f"b{batch.position}", numbers, "-")

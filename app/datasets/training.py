@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from app.datasets.schemas import Counts
-from app.datasets.snapshot import Snapshot, load_keys, load_values
+from app.datasets.snapshot import Snapshot, load_first_values, load_keys, load_values
 from app.db.engine import Database
 from app.errors import InvalidInputError
-from app.learning.contract import TrainingSet
-from app.tabular.encoder import Encoder, usable_columns
+from app.learning.contract import Scaling, TrainingSet
+from app.tabular.duplicates import conflicts, row_codes
+from app.tabular.encoder import Encoder
+from app.tabular.schema import Column
+from app.tabular.screening import leak_notes, usable_columns
+from app.tabular.spelling import quote_some
 
 _FEWEST_LABELS_TO_JUDGE = 10
 _MOST_CLASSES_PER_LABEL = 0.8
+_CONFLICTS_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -47,23 +50,47 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Counts:
             f"{dataset} has {len(counts.classes)} classes among {counts.labeled} labels: nearly "
             f"every label is different. Does {label_column!r} hold ids or measurements?"
         )
-    if not usable_columns(load_values(db, snapshot, keys), snapshot.table_schema):
-        raise InvalidInputError(
-            f"{dataset} has no usable column: each is ignored, empty, constant, "
-            "or a different word in every row."
-        )
+    # Nearly always the first rows show a usable column, and the rest need not be read.
+    first = load_first_values(db, snapshot, keys)
+    if not usable_columns(first, snapshot.table_schema.columns)[0]:
+        _require_usable(load_values(db, snapshot, keys), snapshot)
     return counts
 
 
-def load_training_data(db: Database, snapshot: Snapshot, seed: int) -> TrainingData:
+def load_training_data(
+    db: Database, snapshot: Snapshot, seed: int, scaling: Scaling = "auto"
+) -> TrainingData:
     keys = load_keys(db, snapshot)
     values = load_values(db, snapshot, keys)
-    encoder = Encoder.fit(values, snapshot.table_schema)
-    classes = list(keys.counts().classes)
+    columns, notes = _require_usable(values, snapshot)
+    habits = snapshot.table_schema.habits
+    encoder = Encoder.fit(values, columns, habits, seed=seed, as_they_are=scaling == "none")
+    labeled, labels = keys.labeled()
+    notes += leak_notes(values, columns, labeled, labels)
+    groups = conflicts(row_codes(values.take(labeled), columns), labels)
+    notes += _conflict_notes([keys.ids.take(labeled[group]).to_pylist() for group in groups])
     training = TrainingSet(
         features=encoder.encode(values).features,
         blocks=encoder.blocks,
-        labeled=np.flatnonzero(keys.labels.is_valid()),
-        labels=pc.index_in(keys.labels.drop_null(), pa.array(classes)).to_numpy().astype(np.intp),
+        labeled=labeled,
+        labels=labels,
     )
-    return TrainingData(keys.ids, classes, encoder, training, [])
+    return TrainingData(keys.ids, list(keys.counts().classes), encoder, training, notes)
+
+
+def _require_usable(values: pa.Table, snapshot: Snapshot) -> tuple[list[Column], list[str]]:
+    columns, notes = usable_columns(values, snapshot.table_schema.columns)
+    if not columns:
+        reasons = " ".join(notes) or "Each is empty or declared `ignore`."
+        raise InvalidInputError(f"Dataset {snapshot.name!r} has no usable column. {reasons}")
+    return columns, notes
+
+
+def _conflict_notes(groups: list[list[str]]) -> list[str]:
+    if not groups:
+        return []
+    listed = "; ".join(quote_some(ids) for ids in groups[:_CONFLICTS_LISTED])
+    more = ". The dataset's profile lists more" if len(groups) > _CONFLICTS_LISTED else ""
+    return [
+        f"Identical rows have conflicting labels ({sum(map(len, groups)):,} rows): {listed}{more}."
+    ]

@@ -1,11 +1,12 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Request, Response
 
-from app.models import samples, service
+from app.models import exports, samples, service
 from app.models.schemas import ModelAnswer, SampleAnswer, SampleFilter, VersionAnswer
 from app.schemas import PRINTABLE, Page
 from app.web.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
+from app.web.downloads import also_as_files, download, wanted_format
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -48,12 +49,23 @@ def delete_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> No
     service.delete_version(db, name, version)
 
 
-@router.get("/{name}/versions/{version}/samples")
+@router.get(
+    "/{name}/versions/{version}/samples",
+    response_model=Page[SampleAnswer],
+    responses=also_as_files(exports.CSV_EXAMPLE),
+)
 def list_samples(
-    db: DatabaseDep, name: ModelPath, version: VersionPath, wanted: Annotated[SampleFilter, Query()]
-) -> Page[SampleAnswer]:
+    request: Request,
+    db: DatabaseDep,
+    name: ModelPath,
+    version: VersionPath,
+    wanted: Annotated[SampleFilter, Query()],
+) -> Page[SampleAnswer] | Response:
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
-    return samples.list_all(db, name, version, wanted)
+    if (kind := wanted_format(request, wanted.format)) == "json":
+        return samples.list_all(db, name, version, wanted)
+    pieces = exports.export_samples(db, name, version, wanted, kind)
+    return download(pieces, kind, f"{name}-samples")
 
 
 @router.get("/{name}/versions/{version}/samples/{sample_id:path}")

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from app.learning.contract import Verdict
-from app.schemas import Answer, DatasetName, Id, ModelName, Paging, Sha256, Timestamp
+from app.schemas import Answer, AnswerFormat, DatasetName, Id, ModelName, Paging, Sha256, Timestamp
 from app.tabular.schema import Column
 
 VersionNumber = Annotated[int, Field(examples=[1])]
@@ -117,3 +117,9 @@ class SampleFilter(Paging):
     labeled: bool | None = None
     flagged: bool | None = None
     min_risk: float | None = Field(None, ge=0, le=1)
+    format: AnswerFormat | None = Field(
+        None,
+        description="By default the Accept header decides. CSV and Parquet are not paged: they "
+        "hold every row that passes the filters.",
+        examples=["json"],
+    )

@@ -1,6 +1,13 @@
 from pydantic import Field
 
-from app.schemas import Answer, ModelName
+from app.schemas import Answer, AnswerFormat, ModelName
+from app.tabular.options import ReadOptions
+
+
+class PredictOptions(ReadOptions):
+    format: AnswerFormat | None = Field(
+        None, description="Of the answer. By default the Accept header decides.", examples=["json"]
+    )
 
 
 class RowPrediction(Answer):
@@ -17,3 +24,4 @@ class Predictions(Answer):
     model: ModelName
     version: int = Field(examples=[1])
     predictions: list[RowPrediction] = Field(description="In the order of the rows sent.")
+    warnings: list[str] = Field(description="About how the table was read.", examples=[[]])

@@ -1,41 +1,87 @@
 """Scoring rows with a stored version."""
 
-import pyarrow as pa
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any
 
 from app.db.engine import Database
 from app.models.artifact import Artifact
 from app.models.cache import ModelCache
-from app.models.service import find_version
+from app.models.service import load_version
+from app.predictions import answers
+from app.predictions.answers import Scored
 from app.predictions.schemas import Predictions, RowPrediction
-from app.tabular import cells
-from app.tabular.reader import Upload, read_table
+from app.schemas import AnswerFormat
+from app.tabular import shortcut
+from app.tabular.limits import Limits
+from app.tabular.options import ReadOptions
+from app.tabular.reader import read_rows, read_table
+from app.tabular.source import Source
+from app.tabular.values import ValueReader
 
-UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
+_VALUES_AT_ONCE = 2**20
+"""Features and probabilities, of the rows that are scored together."""
 
 
 def predict(
-    db: Database, cache: ModelCache, name: str, reference: str, upload: Upload
-) -> Predictions:
-    with db.read() as session:
-        version = find_version(session, name, reference)
-    artifact = cache.get(str(version.blob_id))
-    predictions = score(artifact, read_table(upload))
-    return Predictions(model=name, version=version.number, predictions=predictions)
+    db: Database,
+    cache: ModelCache,
+    name: str,
+    reference: str,
+    file: IO[bytes],
+    options: ReadOptions,
+    limits: Limits,
+    kind: AnswerFormat,
+) -> bytes | Iterator[bytes]:
+    """A short answer in JSON whole, and any other in pieces. `file` is done with on return."""
+    number, artifact = load_version(db, cache, name, reference)
+    if kind == "json" and not options.encoding:
+        rows = shortcut.plain_rows(file.read(shortcut.MOST_BYTES + 1), limits)
+        if rows and (plain := _score_plain(artifact, rows, limits)):
+            answer = Predictions(model=name, version=number, predictions=plain.rows(), warnings=[])
+            return answer.model_dump_json().encode()
+    expected = [artifact.header.id_column, *artifact.header.table_columns]
+    scored, warnings = score_table(artifact, read_table(file, options, limits, expected), options)
+    if kind != "json":
+        return answers.as_file(artifact.header.classes, scored, kind)
+    empty = Predictions(model=name, version=number, predictions=[], warnings=warnings)
+    return answers.as_json(empty, scored)
 
 
-def score(artifact: Artifact, table: pa.Table) -> list[RowPrediction]:
-    classes, id_column = artifact.header.classes, artifact.header.id_column
-    encoded = artifact.encoder.encode(table)
-    answer = artifact.predictor.predict(encoded.features)
-    has_ids = id_column in table.column_names
-    ids = cells.to_text(id_column, table[id_column]).to_pylist() if has_ids else [None] * len(table)
-    return [
-        RowPrediction(
-            id=ids[row],
-            label=classes[probabilities.argmax()],
-            probabilities=dict(zip(classes, probabilities.tolist(), strict=True)),
-            baseline=classes[answer.baseline[row].argmax()],
-            warnings=encoded.warnings.get(row, []) + [UNFAMILIAR] * bool(answer.unfamiliar[row]),
-        )
-        for row, probabilities in enumerate(answer.probabilities)
-    ]
+def score_rows(
+    artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits | None = None
+) -> list[RowPrediction]:
+    """Score rows of plain Python values, under the rules for JSON."""
+    limits = limits or Limits()
+    if plain := _score_plain(artifact, rows, limits):
+        return plain.rows()
+    scored, _ = score_table(artifact, read_rows(rows, limits), ReadOptions())
+    return [row for part in scored for row in part.rows()]
+
+
+def score_table(
+    artifact: Artifact, source: Source, options: ReadOptions
+) -> tuple[Iterator[Scored], list[str]]:
+    """Rows are scored as they are asked for, but any refusal comes now, before the first."""
+    encoder, id_column = artifact.encoder, artifact.header.id_column
+    reader = ValueReader(source, encoder.columns, encoder.habits, options)
+    for chunk in source:
+        last_read = chunk.cells(id_column).checked_text(), reader.read(chunk)
+    step = 1 + _VALUES_AT_ONCE // (len(encoder.blocks) + len(artifact.header.classes))
+
+    def scored() -> Iterator[Scored]:
+        again = ((chunk.cells(id_column).text, reader.read(chunk)) for chunk in source)
+        for ids, values in [last_read] if source.is_one_chunk else again:
+            for start in range(0, len(values), step):
+                part = slice(start, start + step)
+                yield Scored.by(artifact, ids[part].to_pylist(), encoder.encode(values[part]))
+
+    return scored(), source.warnings + reader.warnings
+
+
+def _score_plain(
+    artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
+) -> Scored | None:
+    if len(rows) * len(artifact.encoder.blocks) > _VALUES_AT_ONCE:
+        return None
+    plain = shortcut.encode_plain(artifact.encoder, rows, artifact.header.id_column, limits)
+    return Scored.by(artifact, *plain) if plain else None

@@ -1,6 +1,6 @@
-"""A table checked against its dataset's schema, and split into keys and values."""
+"""A source checked against its dataset's schema, and split into keys and values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,63 +8,108 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import InvalidInputError
-from app.tabular import cells
+from app.tabular.cells.column import Cells
+from app.tabular.cells.labels import to_labels
+from app.tabular.inference import infer_types, is_prose
+from app.tabular.options import ReadOptions
 from app.tabular.schema import Column, Schema
+from app.tabular.source import Source
+from app.tabular.spelling import MAX_NAME_LENGTH, name_key, quote_some
+from app.tabular.values import ValueReader
 
-MAX_ID_LENGTH = 256
+_CELLS_TO_SHOW_PROSE = 20
 
 
 @dataclass(frozen=True)
 class ParsedBatch:
     schema: Schema
     """The dataset's schema once this batch is in it."""
-    keys: pa.Table
-    """Text columns `id` and `label`. Ids are null when the service is to assign them."""
-    values: pa.Table | None
-    """The typed columns, or None for a batch that only sets labels."""
+    ids: Cells
+    """All null when the service is to assign them."""
+    labels: pa.Array
+    has_values: bool
+    """False for a batch that only sets labels."""
     warnings: list[str]
 
 
-def parse_batch(table: pa.Table, schema: Schema) -> ParsedBatch:
-    keys = pa.table({"id": _ids(table, schema.id_column), "label": _labels(table, schema)})
-    names = [n for n in table.column_names if n not in (schema.id_column, schema.label_column)]
-    if not names:
-        if table.num_columns < 2:
-            raise InvalidInputError("A batch needs feature columns, or both an id and a label.")
-        return ParsedBatch(schema, keys, None, [])
-    if not schema.columns:
-        types = {n: schema.declared.get(n) or cells.infer_type(n, table[n]) for n in names}
-        columns = tuple(Column(name=name, type=kind) for name, kind in types.items())
-        schema = schema.model_copy(update={"columns": columns})
-    known = {column.name for column in schema.columns}
-    if unknown := [name for name in names if name not in known]:
-        raise InvalidInputError(f"Column {unknown[0]!r} is not in the dataset.")
-    warnings = []
-    if schema.label_column not in table.column_names:
+def parse_batch(
+    source: Source,
+    schema: Schema,
+    options: ReadOptions,
+    unlabeled: str | None,
+    keep: Callable[[pa.Table], None],
+) -> ParsedBatch:
+    """The typed values go to `keep`, a chunk at a time."""
+    warnings = list(source.warnings)
+    ids, label_cells = (_whole(source, n) for n in (schema.id_column, schema.label_column))
+    if schema.id_column in source:
+        _check_ids(ids)
+    if schema.label_column not in source:
         warnings.append(f"There is no column {schema.label_column!r}, so no row is labeled.")
-    return ParsedBatch(schema, keys, typed_values(table, schema.columns), warnings)
+    labels = to_labels(label_cells, schema.classes, unlabeled, source.limits)
+    warnings += labels.warnings
+    schema = schema.model_copy(update={"classes": labels.classes})
+
+    keys = {name_key(schema.id_column), name_key(schema.label_column)}
+    names = [name for key, name in source.names.items() if key not in keys]
+    if not names:
+        if len(source.names) < 2:
+            raise InvalidInputError("A batch needs feature columns, or both an id and a label.")
+        return ParsedBatch(schema, ids, labels.labels, False, warnings)
+
+    columns = _settle_columns(source, names, schema, warnings)
+    reader = ValueReader(source, columns, schema.habits, options, can_declare=True)
+    for chunk in source:
+        keep(reader.read(chunk))
+    schema = schema.model_copy(update={"columns": columns, "habits": reader.habits})
+    return ParsedBatch(schema, ids, labels.labels, True, warnings + reader.warnings)
 
 
-def typed_values(table: pa.Table, columns: Sequence[Column]) -> pa.Table:
-    columns = [column for column in columns if column.type != "ignore"]
-    if missing := [column.name for column in columns if column.name not in table.column_names]:
-        raise InvalidInputError(f"Column {missing[0]!r} is missing.")
-    return pa.table({column.name: cells.convert(column, table[column.name]) for column in columns})
+def _whole(source: Source, name: str) -> Cells:
+    parts = [(chunk.cells(name).checked_text(), chunk.rows) for chunk in source]
+    text, rows = zip(*parts, strict=True)
+    return Cells(name, pa.concat_arrays(text), np.concatenate(rows))
 
 
-def _labels(table: pa.Table, schema: Schema) -> pa.ChunkedArray:
-    if schema.label_column not in table.column_names:
-        return pa.nulls(table.num_rows, pa.string())
-    labels = cells.to_text(schema.label_column, table[schema.label_column])
-    return pc.replace_substring_regex(labels, r"^(-?\d+)\.0+$", r"\1")
+def _check_ids(ids: Cells) -> None:
+    text = ids.values
+    ids.refuse(text.is_null(), "is empty. Give every row an id, or leave the column out")
+    too_long = pc.greater(pc.utf8_length(text), MAX_NAME_LENGTH)
+    ids.refuse(too_long, f"is over {MAX_NAME_LENGTH} characters, too long for an id")
+    # Distinct ids are numbered as they first come, so a repeat is the first that falls behind.
+    order = text.dictionary_encode().indices.to_numpy()
+    if len(repeats := np.flatnonzero(order != np.arange(len(order)))):
+        first = ids.rows[order[repeats[0]]]
+        ids.refuse_at(int(repeats[0]), f"is an id used twice: row {first} has it too")
 
 
-def _ids(table: pa.Table, name: str) -> pa.ChunkedArray:
-    if name not in table.column_names:
-        return pa.nulls(table.num_rows, pa.string())
-    ids = cells.to_text(name, table[name])
-    cells.refuse(name, ids, pc.is_null(ids), "is not an id")
-    cells.refuse(name, ids, pc.greater(pc.utf8_length(ids), MAX_ID_LENGTH), "is too long an id")
-    first = pc.index_in(ids, ids)
-    cells.refuse(name, ids, pc.not_equal(first, np.arange(len(ids))), "is an id used twice")
-    return ids
+def _settle_columns(
+    source: Source, names: list[str], schema: Schema, warnings: list[str]
+) -> tuple[Column, ...]:
+    declared = schema.declared_by_key
+    known = {name_key(column.name) for column in schema.columns}
+    new = [name for name in names if name_key(name) not in known]
+    if known and (strangers := [name for name in new if name_key(name) not in declared]):
+        raise InvalidInputError(
+            f"The dataset has no column {quote_some(strangers)}. To add or pass over one, declare "
+            f'it in the dataset\'s `columns`, such as {{"{strangers[0]}": "ignore"}}.'
+        )
+    if not known and (absent := [name for name in schema.declared if name not in source]):
+        warnings.append(f"The table lacks the declared {quote_some(absent)}.")
+    types = {column.name: column.type for column in schema.columns}
+    types |= {name: declared.get(name_key(name), "ignore") for name in new}
+    guessed = [name for name in types if name_key(name) not in declared and name in source]
+    for name in guessed:
+        if types[name] == "category" and _turns_out_prose(source, name):
+            types[name] = "text"
+            warnings.append(f"Column {name!r} now holds free text, so its type is `text`.")
+    types |= infer_types(source, [name for name in guessed if types[name] == "ignore"], warnings)
+    if empty := [name for name in guessed if types[name] == "ignore"]:
+        warnings.append(f"Ignored until a batch has a value for it: {quote_some(empty)}.")
+    return tuple(Column(name=name, type=kind) for name, kind in types.items())
+
+
+def _turns_out_prose(source: Source, name: str) -> bool:
+    """A small first batch can make free text look like a category."""
+    text = next(iter(source)).cells(name).text.drop_null()[:2_000]
+    return len(text) >= _CELLS_TO_SHOW_PROSE and is_prose(text)

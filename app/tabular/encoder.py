@@ -1,94 +1,154 @@
-"""Typed columns as a feature matrix. The fitted encoder is stored with the model."""
+"""Typed columns as a feature matrix. The fitted encoder is stored with the model.
+
+Features are left unscaled. `blocks` tells the learner which of them make up one column, so that
+it can give each column one weight, however wide.
+"""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.tabular.batch import typed_values
-from app.tabular.schema import Column, Schema
+from app.tabular.features.categories import Category
+from app.tabular.features.dates import Date
+from app.tabular.features.numbers import Doubles, Numbers
+from app.tabular.features.text import Text
+from app.tabular.features.vectors import Vector
+from app.tabular.schema import Column, ColumnType, Habits
 
-
-@dataclass(frozen=True)
-class Number:
-    name: str
-    median: float
-
-
-@dataclass(frozen=True)
-class Category:
-    name: str
-    levels: tuple[str, ...]
+_ROWS_TO_FIT = 50_000
+_VALUES_AT_ONCE = 2**21
+_SINGLE_PRECISION_FROM = 2**22
+"""A feature matrix of this many values is float32."""
+_VALUES_PER_COLUMN = 2**25
+_NARROWEST, _WIDEST = 32, 256
+"""The features that a category or text column may have: the more rows, the fewer."""
 
 
 @dataclass(frozen=True)
 class Encoded:
-    features: NDArray[np.float64]
+    features: NDArray[np.floating[Any]]
     warnings: dict[int, list[str]]
     """By row position, for the rows that have any."""
 
 
 @dataclass(frozen=True)
 class Encoder:
-    numbers: tuple[Number, ...]
+    numbers: Numbers
     categories: tuple[Category, ...]
+    dates: tuple[Date, ...]
+    texts: tuple[Text, ...]
+    vectors: tuple[Vector, ...]
+    habits_json: str
+    single_precision: bool = False
 
     @classmethod
-    def fit(cls, values: pa.Table, schema: Schema) -> Self:
-        columns = usable_columns(values, schema)
-        return cls(
-            tuple(
-                Number(column.name, float(np.nanmedian(values[column.name].to_numpy())))
-                for column in columns
-                if column.type == "number"
-            ),
-            tuple(
-                Category(
-                    column.name, tuple(sorted(values[column.name].drop_null().unique().tolist()))
-                )
-                for column in columns
-                if column.type == "category"
-            ),
-        )
+    def fit(
+        cls,
+        values: pa.Table,
+        columns: Sequence[Column],
+        habits: Habits,
+        *,
+        seed: int = 0,
+        as_they_are: bool = False,
+    ) -> Self:
+        """On labeled and unlabeled rows alike. Every one of `columns` must have a value."""
 
-    @property
+        def named(kind: ColumnType) -> list[str]:
+            return [column.name for column in columns if column.type == kind]
+
+        def sample(name: str) -> pa.ChunkedArray:
+            cells = values[name].drop_null()
+            if len(cells) <= _ROWS_TO_FIT:
+                return cells
+            rng = np.random.default_rng(seed)
+            return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
+
+        most = min(max(_VALUES_PER_COLUMN // len(values), _NARROWEST), _WIDEST)
+        numbers = {name: sample(name).to_numpy() for name in named("number")}
+        encoder = cls(
+            Numbers.fit(numbers, as_they_are=as_they_are),
+            tuple(Category.fit(name, values[name], most, seed) for name in named("category")),
+            tuple(Date.fit(name, sample(name)) for name in named("date")),
+            tuple(Text.fit(name, sample(name), most, seed) for name in named("text")),
+            tuple(Vector.fit(name, values[name]) for name in named("vector")),
+            habits.model_dump_json(),
+        )
+        is_large = len(values) * len(encoder.blocks) >= _SINGLE_PRECISION_FROM
+        return replace(encoder, single_precision=is_large)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """In the order of their features."""
+        names: dict[ColumnType, list[str]] = {
+            "number": list(self.numbers.names.positions),
+            "category": [column.name for column in self.categories],
+            "date": [column.name for column in self.dates],
+            "text": [column.name for column in self.texts],
+            "vector": [column.name for column in self.vectors],
+        }
+        return [Column(name=name, type=kind) for kind in names for name in names[kind]]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
     def blocks(self) -> NDArray[np.intp]:
-        """For each feature, the position of the column that it came from."""
-        widths = [1] * len(self.numbers) + [len(column.levels) for column in self.categories]
+        """For each feature, the position in `columns` of the column that it came from."""
+        widths = [1] * len(self.numbers.medians) + [column.width for column in self.categories]
+        widths += [column.width for column in self._others]
         return np.repeat(np.arange(len(widths)), widths)
 
-    @property
-    def columns(self) -> list[Column]:
-        numbers = [Column(name=column.name, type="number") for column in self.numbers]
-        return numbers + [Column(name=column.name, type="category") for column in self.categories]
+    @cached_property
+    def habits(self) -> Habits:
+        return Habits.model_validate_json(self.habits_json)
 
-    def encode(self, table: pa.Table) -> Encoded:
-        values = typed_values(table, self.columns)
-        parts, warnings = [], defaultdict(list)
-        for number in self.numbers:
-            parts.append(np.nan_to_num(values[number.name].to_numpy(), nan=number.median))
+    def encode(self, values: pa.Table) -> Encoded:
+        """Encode typed columns, as a dataset stores them and a `ValueReader` gives them."""
+        features = np.empty((len(values), len(self.blocks)), self._dtype)
+        warnings: dict[int, list[str]] = {}
+        step = 1 + _VALUES_AT_ONCE // len(self.blocks)
+        for start in range(0, len(values), step):
+            part = values.slice(start, step)
+            numbers = np.empty((len(part), len(self.numbers.medians)), order="F")
+            for name, position in self.numbers.names.positions.items():
+                numbers[:, position] = part[name].to_numpy()
+            levels = {column.name: part[column.name].to_pylist() for column in self.categories}
+            encoded = self.assemble(numbers, levels, {c.name: part[c.name] for c in self._others})
+            features[start : start + step] = encoded.features
+            warnings |= {start + row: texts for row, texts in encoded.warnings.items()}
+        return Encoded(features, warnings)
+
+    def assemble(
+        self,
+        numbers: Doubles,
+        levels: Mapping[str, Sequence[str | None]],
+        others: Mapping[str, pa.ChunkedArray],
+    ) -> Encoded:
+        """Encode some rows, whose numbers and categories have already left Arrow."""
+        parts: list[NDArray[Any]] = [self.numbers.encode(numbers)]
+        warnings = defaultdict(list)
         for category in self.categories:
-            cells = values[category.name]
-            level = pc.index_in(cells, pa.array(category.levels)).fill_null(-1).to_numpy()
-            parts.append(level[:, None] == np.arange(len(category.levels)))
-            for row in np.flatnonzero((level < 0) & cells.is_valid().to_numpy()).tolist():
+            features, unseen = category.encode(cells := levels[category.name])
+            parts.append(features)
+            for row in unseen:
                 warnings[row].append(
-                    f"Column {category.name!r}: {cells[row].as_py()!r} was not seen in training."
+                    f"Column {category.name!r}: {cells[row]!r:.60} is not a category that the "
+                    "model knows."
                 )
-        return Encoded(np.column_stack(parts).astype(np.float64), dict(warnings))
+        parts += [column.encode(others[column.name]) for column in self._others]
+        return Encoded(np.concatenate(parts, axis=1, dtype=self._dtype), dict(warnings))
 
+    @property
+    def _others(self) -> tuple[Date | Text | Vector, ...]:
+        return (*self.dates, *self.texts, *self.vectors)
 
-def usable_columns(values: pa.Table, schema: Schema) -> list[Column]:
-    """Those that can tell rows apart: neither constant, nor a different word in every row."""
-
-    def is_usable(column: Column) -> bool:
-        cells = values[column.name]
-        if column.type == "number":
-            return bool(pc.less(*pc.min_max(cells).values()).as_py())
-        return bool(1 < pc.count_distinct(cells, mode="all").as_py() < max(len(cells), 3))
-
-    return [column for column in schema.columns if column.type != "ignore" and is_usable(column)]
+    @property
+    def _dtype(self) -> type[np.floating[Any]]:
+        return np.float32 if self.single_precision else np.float64

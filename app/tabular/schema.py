@@ -1,10 +1,15 @@
-"""What a dataset's columns are called and what they hold."""
+"""What a dataset's columns are called, what they hold, and how its files spell things."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-ColumnType = Literal["number", "category", "ignore"]
+from app.errors import InvalidInputError
+from app.tabular.options import DateOrder, DecimalMark
+from app.tabular.spelling import name_key, require_names
+
+ColumnType = Literal["number", "category", "date", "text", "vector", "ignore"]
 
 
 class Column(BaseModel):
@@ -14,11 +19,50 @@ class Column(BaseModel):
     type: ColumnType = Field(examples=["number"])
 
 
+class Habits(BaseModel):
+    """What earlier files settled, for a file or row that cannot settle it alone."""
+
+    model_config = ConfigDict(frozen=True)
+
+    decimal_marks: dict[str, list[DecimalMark]] = {}
+    """By the file's separator, which is empty for formats that have none."""
+    date_orders: dict[str, list[DateOrder]] = {}
+    """By column."""
+    vector_lengths: dict[str, int] = {}
+
+
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     id_column: str
     label_column: str
-    declared: dict[str, ColumnType]
+    declared: dict[str, ColumnType] = {}
     columns: tuple[Column, ...] = ()
-    """Empty until the first batch."""
+    """Empty until the first batch. One that has had no value yet is `ignore`, but not declared."""
+    classes: tuple[str, ...] = ()
+    """The spelling of every class that a batch has had."""
+    habits: Habits = Habits()
+
+    @property
+    def declared_by_key(self) -> dict[str, ColumnType]:
+        return {name_key(name): kind for name, kind in self.declared.items()}
+
+    @property
+    def names(self) -> list[str]:
+        """Every name that a header is expected to have."""
+        known = (column.name for column in self.columns)
+        return [self.id_column, self.label_column, *self.declared, *known]
+
+    def declare(self, types: Mapping[str, ColumnType]) -> Self:
+        require_names(types)
+        new = {name_key(name): kind for name, kind in types.items()}
+        for role, name in (("id", self.id_column), ("label", self.label_column)):
+            # Ids and labels are text already, so to declare as much changes nothing.
+            if new.get(name_key(name), "text") not in ("text", "category"):
+                raise InvalidInputError(f"columns: {name!r} is the {role} column, and has no type.")
+        kept = {name: kind for name, kind in self.declared.items() if name_key(name) not in new}
+        columns = tuple(
+            Column(name=column.name, type=new.get(name_key(column.name), column.type))
+            for column in self.columns
+        )
+        return self.model_copy(update={"declared": {**kept, **types}, "columns": columns})

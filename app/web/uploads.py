@@ -2,30 +2,35 @@
 
 import hashlib
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from app.errors import InvalidInputError, TooLargeError
+from app.errors import InvalidInputError
 from app.settings import MEGABYTE
 from app.tabular.reader import Upload
-from app.web.dependencies import ResourcesDep
 
 _FILE = {"type": "string", "format": "binary"}
 _ROW = {"id": "w001", "alcohol": 14.23, "magnesium": 127, "label": "barolo"}
+_ROWS = {"type": "array", "minItems": 1, "items": {"type": "object"}}
 
 ROWS_BODY: dict[str, Any] = {
     "requestBody": {
         "required": True,
+        "description": "The format is told from the content, whatever type is claimed. "
+        "A file may be in gzip or zip.",
         "content": {
             "application/json": {
                 "schema": {
-                    "type": "object",
-                    "required": ["rows"],
-                    "properties": {"rows": {"type": "array", "items": {"type": "object"}}},
+                    "anyOf": [
+                        {"type": "object", "required": ["rows"], "properties": {"rows": _ROWS}},
+                        _ROWS,
+                        {"type": "object", "description": "One row."},
+                    ]
                 },
                 "example": {"rows": [_ROW, {"id": "w002", "alcohol": 13.2, "magnesium": None}]},
             },
@@ -38,6 +43,7 @@ ROWS_BODY: dict[str, Any] = {
                 "example": '{"id": "w001", "alcohol": 14.23, "magnesium": 127}\n',
             },
             "application/vnd.apache.parquet": {"schema": _FILE},
+            "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": {"schema": _FILE},
             "multipart/form-data": {
                 "schema": {"type": "object", "required": ["file"], "properties": {"file": _FILE}}
             },
@@ -46,42 +52,32 @@ ROWS_BODY: dict[str, Any] = {
 }
 
 
-async def _upload(request: Request, resources: ResourcesDep) -> AsyncIterator[Upload]:
-    request = _limited(request, resources.settings.max_upload_mb)
+@asynccontextmanager
+async def received(request: Request) -> AsyncIterator[IO[bytes]]:
+    """The whole table as a file. If the client hangs up first, nothing reads any of it."""
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         async with request.form(max_files=1) as form:
             if not isinstance(part := form.get("file"), UploadFile):
                 raise InvalidInputError("A multipart body needs a file in its field `file`.")
-            digest = await run_in_threadpool(hashlib.file_digest, part.file, "sha256")  # type: ignore[arg-type]
-            part.file.seek(0)
-            yield Upload(part.file, digest.hexdigest())
+            # An option sent here would otherwise be passed over, and the file misread.
+            if others := [field for field in form if field != "file"]:
+                raise InvalidInputError(
+                    f"A multipart body has only the field `file`, not {others[0]!r:.60}. "
+                    "Options go in the query string."
+                )
+            yield part.file
         return
     with SpooledTemporaryFile(max_size=MEGABYTE) as file:
-        digest = hashlib.sha256()
         async for chunk in request.stream():
-            digest.update(chunk)
             file.write(chunk)
         file.seek(0)
+        yield file
+
+
+async def _upload(request: Request) -> AsyncIterator[Upload]:
+    async with received(request) as file:
+        digest = await run_in_threadpool(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
         yield Upload(file, digest.hexdigest())
-
-
-def _limited(request: Request, max_mb: int) -> Request:
-    """The same request, refused as soon as its declared or actual size passes the limit."""
-    received = 0
-
-    def check(size: int) -> None:
-        if size > max_mb * MEGABYTE:
-            raise TooLargeError(f"The body is over {max_mb:,} MB (SAFELABEL_MAX_UPLOAD_MB).")
-
-    async def receive() -> Any:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        check(received)
-        return message
-
-    check(int(request.headers.get("content-length", 0)))
-    return Request(request.scope, receive)
 
 
 UploadDep = Annotated[Upload, Depends(_upload)]

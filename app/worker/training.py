@@ -28,10 +28,11 @@ def train(attempt: Attempt) -> None:
     method = METHODS[job.method]
 
     report("loading", 0)
-    data = load_training_data(attempt.db, snapshot, job.seed)
+    params = method.params.model_validate(job.params)
+    data = load_training_data(attempt.db, snapshot, job.seed, params.scaling)
     fit = method.fit(
         data.training,
-        method.params.model_validate(job.params),
+        params,
         job.seed,
         lambda stage, done: report(stage, _LOADED + (_FITTED - _LOADED) * done),
     )

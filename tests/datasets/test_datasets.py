@@ -74,7 +74,7 @@ def test_rows_without_ids_get_ids_that_labels_can_refer_to(api):
         ([{"id": "x", "age": "old", "plan": "pro"}], "'age'"),
         ([{"id": "x", "age": 1}], "'plan'"),
         ([{"id": "x", "age": 1, "plan": "pro", "colour": "red"}], "'colour'"),
-        ([{"id": "x\0", "age": 1, "plan": "pro"}], "NUL"),
+        ([{"id": "x\0y", "age": 1, "plan": "pro"}], "NUL"),
         ([{"id": "nobody", "label": "1"}], "'nobody'"),
         ([], "no rows"),
     ],

@@ -1,0 +1,1 @@
+"""Untyped cells as text, numbers, dates, vectors, ids and labels."""

@@ -1,0 +1,1 @@
+"""Typed columns as numbers to learn from, one kind of column a file."""
