@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from app.learning.contract import Floats, Ints
+from app.learning.contract import Bools, Floats, Ints
 from app.learning.labels import checkable, commonness
 
 # Weak priors, so that ten labels cannot claim certainty or that half of them are wrong.
 _SLOPE_PRIOR = (1.0, 1.0)  # mean and deviation of the log slope, on scores of unit size
 _NOISE_PRIOR = (0.5, 5.0)  # imagined wrong and right labels
+# Without this, scores that tell nothing would be read as one true class and a heap of mistakes.
+_SHARE_PRIOR = 0.3  # how firmly the true classes are held to the shares of the labels
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,14 @@ class Calibration:
         held_out: Floats,
         labels: Ints,
         copy_of: Ints | None = None,
+        trusted: Bools | None = None,
         slope_prior: tuple[float, float] | None = None,
     ) -> Self:
         """Take the likeliest slope and noise rate for (l, c) held-out scores.
 
-        `copy_of` numbers the distinct rows. `slope_prior` is the mean and deviation of the log
-        slope, for a method whose scores have a known size.
+        `copy_of` numbers the distinct rows, and `trusted` marks labels known to be right.
+        `slope_prior` is the mean and deviation of the log slope, for a method whose
+        scores have a known size.
         """
         if slope_prior is None:
             size = float(np.sqrt(held_out.var(axis=1).mean())) or 1.0
@@ -42,9 +46,12 @@ class Calibration:
 
         def loss(point: Floats) -> float:
             log_slope, noise = point
-            right, wrong = cls(np.exp(log_slope), noise).label_chances(held_out, labels)
+            trial = cls(np.exp(log_slope), noise)
+            right, wrong = trial.label_chances(held_out, labels, trusted)
+            true_shares = trial.probabilities(held_out).mean(axis=0)
             return float(
                 -np.log(right + wrong)[usable].sum()
+                - _SHARE_PRIOR * np.log(true_shares + 1e-300)[labels[usable]].sum()
                 + ((log_slope - mean) / deviation) ** 2 / 2
                 - _NOISE_PRIOR[0] * np.log(noise)
                 - _NOISE_PRIOR[1] * np.log1p(-noise)
@@ -59,7 +66,9 @@ class Calibration:
         probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
         return probabilities
 
-    def label_chances(self, scores: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    def label_chances(
+        self, scores: Floats, labels: Ints, trusted: Bools | None = None
+    ) -> tuple[Floats, Floats]:
         """The chance that each row got its label rightly, and that it got it by mistake.
 
         A mistake is taken to land on a rare class seldom. Otherwise the cheapest account of a
@@ -68,4 +77,5 @@ class Calibration:
         given = self.probabilities(scores)[np.arange(len(labels)), labels]
         into = self.noise_rate * commonness(labels) / (scores.shape[1] - 1)
         out_of = into.sum() - into
-        return (1 - out_of[labels]) * given, into[labels] * (1 - given)
+        right, wrong = (1 - out_of[labels]) * given, into[labels] * (1 - given)
+        return np.maximum(right, 1e-300), wrong if trusted is None else wrong * ~trusted

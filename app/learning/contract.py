@@ -6,11 +6,14 @@ Shapes: n training rows, of which l are labeled; m new rows; d features; c class
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
+
+if TYPE_CHECKING:
+    from app.learning.scaling import Scaler
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -37,6 +40,8 @@ class TrainingSet:
     """(l,) ascending positions of the labeled rows."""
     labels: Ints
     """(l,) their classes, counted from 0. Every class occurs."""
+    trusted: Bools | None = None
+    """(l,) labels that a reviewer has confirmed. They keep their full weight and have no risk."""
 
     @property
     def n_classes(self) -> int:
@@ -60,7 +65,13 @@ class Prediction:
 class Predictor(Protocol):
     """A trained model with its twin: a frozen dataclass that `app.state` can store."""
 
+    @property
+    def scaler(self) -> "Scaler": ...
+
     def predict(self, features: Floats) -> Prediction: ...
+
+    def influence(self, features: Floats) -> Floats:
+        """(m, l, c) what each given label adds to each class's score, for a few rows."""
 
 
 @dataclass(frozen=True)

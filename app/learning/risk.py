@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.learning.calibration import Calibration
-from app.learning.contract import Fit, Floats, Ints, LabelAudit, TrainingSet
+from app.learning.contract import Bools, Fit, Floats, Ints, LabelAudit, TrainingSet
 from app.learning.labels import checkable
 
 FLAG_ABOVE = 0.4
@@ -11,14 +11,20 @@ FLAG_ABOVE = 0.4
 
 
 def audit_labels(
-    held_out: Floats, labels: Ints, calibration: Calibration, copy_of: Ints | None = None
+    held_out: Floats,
+    labels: Ints,
+    calibration: Calibration,
+    copy_of: Ints | None = None,
+    trusted: Bools | None = None,
 ) -> LabelAudit:
     """Weigh each label against (l, c) scores from fits that saw neither it nor its copies."""
-    right, wrong = calibration.label_chances(held_out, labels)
+    right, wrong = calibration.label_chances(held_out, labels, trusted)
     can_check = checkable(labels, copy_of)
     checked = wrong / (right + wrong)
     noise_rate = float(checked[can_check].mean()) if can_check.any() else calibration.noise_rate
     risk = np.where(can_check, checked, min(noise_rate, FLAG_ABOVE))
+    if trusted is not None:
+        risk[trusted] = 0
     flagged = risk > FLAG_ABOVE
     others = np.where(np.arange(held_out.shape[1]) == labels[:, None], -np.inf, held_out)
     return LabelAudit(

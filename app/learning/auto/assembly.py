@@ -1,31 +1,50 @@
-"""From fitted coefficients to one function that can be stored."""
+"""From fitted coefficients to a function, and an account of it, that can be stored."""
 
 from collections import defaultdict
 
 import numpy as np
 
 from app.learning.auto.function import Function, GaussianSum, NodeAverage
+from app.learning.auto.influence import Attribution, Mixture, Part, Smoother
 from app.learning.auto.kernels import Family
+from app.learning.auto.labeled import Labeled
 from app.learning.auto.reweighting import Solution
 from app.learning.contract import Floats
 
 
-def assemble(solutions: list[Solution], share_bias: Floats) -> Function:
-    """The solutions' outputs side by side, so that a kernel they share is evaluated once."""
-    n_classes = len(share_bias)
-    intercept = -np.tile(share_bias, len(solutions))
+def assemble(solutions: list[Solution], labeled: Labeled) -> tuple[Function, Attribution]:
+    """The solutions' outputs go side by side, so that a kernel they share is evaluated once."""
+    n_classes = labeled.codes.shape[1]
+    intercept = -np.tile(labeled.share_bias(), len(solutions))
     alphas: dict[Family, dict[int, Floats]] = defaultdict(dict)
     for position, solution in enumerate(solutions):
         outputs = slice(position * n_classes, (position + 1) * n_classes)
-        for candidate, (basis, beta) in solution.fits.items():
-            alpha, constant = basis.expansion(beta)
+        for fit in solution.fits:
+            alpha, constant = fit.basis.expansion(fit.beta)
             intercept[outputs] += constant
-            for (family, member), scale in zip(candidate.parts, basis.scales, strict=True):
+            for (family, member), scale in zip(fit.parts, fit.basis.scales, strict=True):
                 total = alphas[family].setdefault(member, np.zeros((len(alpha), len(intercept))))
                 total[:, outputs] += scale * alpha
-    terms = [family.term(members) for family, members in alphas.items()]
-    return Function(
-        intercept,
-        gaussians=tuple(term for term in terms if isinstance(term, GaussianSum)),
-        averages=tuple(term for term in terms if isinstance(term, NodeAverage)),
+
+    terms = {family: family.term(members) for family, members in alphas.items()}
+    gaussians = {family: term for family, term in terms.items() if isinstance(term, GaussianSum)}
+    averages = {family: term for family, term in terms.items() if isinstance(term, NodeAverage)}
+    mixtures = tuple(_mixture(each, labeled, [*gaussians, *averages]) for each in solutions)
+    return (
+        Function(intercept, tuple(gaussians.values()), tuple(averages.values())),
+        Attribution(labeled.points.astype(np.float32), labeled.copy_of, labeled.labels, mixtures),
     )
+
+
+def _mixture(solution: Solution, labeled: Labeled, families: list[Family]) -> Mixture:
+    weights, _ = labeled.regression(solution.trust)
+    smoothers = []
+    for fit in solution.fits:
+        parts = tuple(
+            Part(families.index(family), scale, *family.describe(member))
+            for (family, member), scale in zip(fit.parts, fit.basis.scales, strict=True)
+        )
+        root = fit.inverse_root(weights)
+        factor = np.r_[fit.basis.whitening @ root[:-1], root[-1:]]
+        smoothers.append(Smoother(parts, factor.astype(np.float32)))
+    return Mixture(tuple(smoothers), labeled.costs * solution.trust)

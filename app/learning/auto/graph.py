@@ -63,7 +63,11 @@ class Graph:
     def build(cls, rows: Floats, view: View, neighbours: int) -> Self:
         nodes = _distinct(view(rows).astype(np.float32))
         # Two more: the node itself, and the farthest, which only sets the scale.
-        neighbourhood = Neighbourhood(view, nodes, min(neighbours + 2, len(nodes)))
+        return cls.over(Neighbourhood(view, nodes, min(neighbours + 2, len(nodes))))
+
+    @classmethod
+    def over(cls, neighbourhood: Neighbourhood) -> Self:
+        nodes = neighbourhood.nodes
         nearest, weights = neighbourhood.closeness(nodes.astype(np.float64))
         weights[nearest == np.arange(len(nodes))[:, None]] = 0
         directed = _as_matrix(nearest, weights, len(nodes))

@@ -24,6 +24,9 @@ class Family(Protocol):
     def term(self, alphas: dict[int, Floats]) -> GaussianSum | NodeAverage:
         """x ↦ Σ_member k(x, landmarks) alpha, for (landmarks, outputs) alphas."""
 
+    def describe(self, member: int) -> tuple[float, int]:
+        """Its rate or time, and the power that its spectrum is raised to."""
+
 
 class Gaussians:
     """exp(−d² / 2(wδ)²) for several widths w, where δ² is the mean of d² between landmarks."""
@@ -42,6 +45,9 @@ class Gaussians:
         coefficients = np.stack(list(alphas.values()))
         return GaussianSum(self.view, self.centres, self.rates[list(alphas)], coefficients)
 
+    def describe(self, member: int) -> tuple[float, int]:
+        return float(self.rates[member]), 1
+
 
 class Powers:
     """A centred Gaussian kernel with its spectrum over a sample of all rows raised to 2 and to 4.
@@ -55,10 +61,10 @@ class Powers:
     def __init__(self, points: Floats, sample: Floats, width: float) -> None:
         self.sample = sample
         self.rate = _rate(sample, width)
-        within = _gaussian(sample, sample, self.rate)
-        self.to_sample = _gaussian(points, sample, self.rate)
-        squared = _centre(self.to_sample[:LANDMARKS].T - within.mean(axis=1, keepdims=True))
-        self.columns = (squared, _centre(within @ _centre(within @ squared)))
+        within = gaussian(sample, sample, self.rate)
+        self.to_sample = gaussian(points, sample, self.rate)
+        centred = self.to_sample[:LANDMARKS].T - within.mean(axis=1, keepdims=True)
+        self.columns = [raise_spectrum(within, centred, power) for power in self.EXPONENTS]
 
     def gram(self, member: int, count: int) -> Floats:
         return self.to_sample[:count] @ self.columns[member][:, :count]
@@ -67,12 +73,15 @@ class Powers:
         coefficients = np.sum([self.columns[m] @ alpha for m, alpha in alphas.items()], axis=0)
         return GaussianSum(View(), self.sample, np.array([self.rate]), coefficients[None])
 
+    def describe(self, member: int) -> tuple[float, int]:
+        return self.rate, self.EXPONENTS[member]
+
 
 class Diffusions:
     """The heat that reaches a row from a landmark over a graph, after several lengths of time."""
 
     def __init__(self, points: Floats, graph: Graph, times: Sequence[float]) -> None:
-        self.neighbourhood = graph.neighbourhood
+        self.neighbourhood, self.times = graph.neighbourhood, times
         self.links = self.neighbourhood.matrix(points).astype(np.float32)
         self.heat = graph.diffuse(self.links[:LANDMARKS], times)
 
@@ -83,19 +92,26 @@ class Diffusions:
         values = np.sum([self.heat[m] @ alpha for m, alpha in alphas.items()], axis=0)
         return NodeAverage(self.neighbourhood, values)
 
+    def describe(self, member: int) -> tuple[float, int]:
+        return float(self.times[member]), 1
+
 
 def _rate(points: Floats, width: float) -> float:
     mean_squared_distance = 2 * float(points.var(axis=0).sum()) or 1.0
     return 1 / (2 * width**2 * mean_squared_distance)
 
 
-def _gaussian(rows: Floats, centres: Floats, rate: float) -> Floats:
+def gaussian(rows: Floats, centres: Floats, rate: float) -> Floats:
     exponents = squared_distances(rows, centres)
     exponents *= -rate
     gram: Floats = np.exp(exponents, out=exponents)
     return gram
 
 
-def _centre(columns: Floats) -> Floats:
-    centred: Floats = columns - columns.mean(axis=0)
-    return centred
+def raise_spectrum(within: Floats, columns: Floats, exponent: int) -> Floats:
+    """The factors of a raised kernel between the first and the last, applied to the last."""
+    raised: Floats = columns - columns.mean(axis=0)
+    for _ in range(exponent - 2):
+        raised = within @ raised
+        raised -= raised.mean(axis=0)
+    return raised

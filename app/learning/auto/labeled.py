@@ -24,7 +24,6 @@ class Labeled:
     """(l,) the point of each label."""
     labels: Ints
     codes: Floats
-    """(l, c) one-hot, less 1/c."""
     costs: Floats
     """(l,) above 1 in a rare class, which least squares would otherwise never predict."""
 
@@ -33,12 +32,11 @@ class Labeled:
         _, first, sorted_copy_of = np.unique(rows, axis=0, return_index=True, return_inverse=True)
         # Shuffle by position in the table, as an order by value would depend on the units.
         order = rng.permutation(np.argsort(first))
-        classes = np.arange(labels.max() + 1)
         return cls(
             points=rows[first[order]].astype(np.float64),
             copy_of=np.argsort(order)[sorted_copy_of],
             labels=labels,
-            codes=(labels[:, None] == classes) - 1 / len(classes),
+            codes=class_codes(labels),
             costs=commonness(labels)[labels] ** -0.5,
         )
 
@@ -68,6 +66,13 @@ class Labeled:
         """(p, c) the same without each point."""
         others = len(self.codes) - np.bincount(self.copy_of)
         return _share_bias(self.codes.sum(axis=0) - self.total(self.codes), others[:, None])
+
+
+def class_codes(labels: Ints) -> Floats:
+    """(l, c) one-hot, less 1/c."""
+    classes = np.arange(labels.max() + 1)
+    codes: Floats = (labels[:, None] == classes) - 1 / len(classes)
+    return codes
 
 
 def _share_bias(code_sums: Floats, count: Ints) -> Floats:

@@ -1,11 +1,14 @@
 """The trained default learner."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from app.learning.auto.function import Function, NodeAverage
-from app.learning.auto.tether import tether
+from app.learning.auto.influence import Attribution, Tracer
+from app.learning.auto.labeled import class_codes
+from app.learning.auto.tether import kept_share
 from app.learning.calibration import Calibration
 from app.learning.contract import Floats, Prediction
 from app.learning.familiarity import Familiarity
@@ -30,6 +33,7 @@ class AutoModel:
     familiarity: Familiarity
     function: Function
     """The twin's c scores and then, with a departure, the c scores of the untethered average."""
+    attribution: Attribution
     twin_calibration: Calibration
     departure: Departure | None
 
@@ -50,21 +54,42 @@ class AutoModel:
         )
         return prediction, np.concatenate(scores), np.concatenate(twin_scores)
 
+    def influence(self, features: Floats) -> Floats:
+        """(m, l, c). Summed over the labels it is the scores, but for one constant a class."""
+        scaled = self._bounded(self.scaler.rescale(features))
+        pulls, *free = (self._tracer.pulls(each, scaled) for each in self.attribution.mixtures)
+        if free:
+            pulls = pulls + self._tethered(scaled)[2] * (free[0] - pulls)
+        return pulls[:, :, None] * class_codes(self.attribution.labels)
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.function, self.attribution)
+
     def _score_at_once(self, features: Floats) -> tuple[Prediction, Floats, Floats]:
         rescaled = self.scaler.rescale(features)
-        scaled = rounded(self.scaler.limit(rescaled)).astype(np.float64)
-        outputs = self.function(scaled)
-        n_classes = len(self.familiarity.class_shares)
-        scores = twin = outputs[:, :n_classes]
+        scores, twin, kept = self._tethered(self._bounded(rescaled))
         probabilities = baseline = self.twin_calibration.probabilities(twin)
-        if departure := self.departure:
-            scores = tether(outputs[:, n_classes:], twin, departure.freedom, departure.epsilon)
-            probabilities = departure.calibration.probabilities(scores)
-            if departure.islands:
-                stranded = departure.islands(scaled) > 0.5
-                scores = np.where(stranded, twin, scores)
-                probabilities = np.where(stranded, baseline, probabilities)
+        if self.departure:
+            own = self.departure.calibration.probabilities(scores)
+            probabilities = np.where(kept > 0, own, baseline)
         return self.familiarity.qualify(rescaled, probabilities, baseline), scores, twin
+
+    def _tethered(self, scaled: Floats) -> tuple[Floats, Floats, Floats]:
+        """The scores, the twin's, and (m, 1) the share of the departure between that is kept."""
+        outputs = self.function(scaled)
+        if not self.departure:
+            return outputs, outputs, np.zeros((len(scaled), 1))
+        n_classes = outputs.shape[1] // 2
+        twin = outputs[:, :n_classes]
+        departure = outputs[:, n_classes:] - twin
+        kept = kept_share(departure, self.departure.freedom, self.departure.epsilon)
+        if self.departure.islands:
+            kept[self.departure.islands(scaled) > 0.5] = 0
+        return twin + kept * departure, twin, kept
+
+    def _bounded(self, rescaled: Floats) -> Floats:
+        return rounded(self.scaler.limit(rescaled)).astype(np.float64)
 
 
 def rounded(scaled: Floats) -> Floats:

@@ -19,13 +19,15 @@ def tether(free: Floats, twin: Floats, freedom: Floats | float, epsilon: float) 
     It is given freedom = ε / (ε + λ): 1 returns `free` and 0 returns `twin`. Small departures
     from the twin are cut to that share, and large ones lose at most λ/2.
     """
-    departure = free - twin
-    length = np.sqrt(squared_norms(departure))
-    # The kept share k solves k (1 + λ μ(k × length)) = 1, a quadratic.
-    linear = epsilon - 2 * freedom * length
-    kept = 2 * freedom * epsilon / (linear + np.sqrt(linear**2 + 8 * freedom**2 * epsilon * length))
-    tethered: Floats = twin + kept[:, None] * departure
-    return tethered
+    return twin + kept_share(free - twin, freedom, epsilon) * (free - twin)
+
+
+def kept_share(departure: Floats, freedom: Floats | float, epsilon: float) -> Floats:
+    """(m, 1) the root k of the quadratic k (1 + λ μ(k |departure|)) = 1."""
+    pull = 2 * freedom * np.sqrt(squared_norms(departure))
+    root = np.sqrt((epsilon - pull) ** 2 + 4 * freedom * epsilon * pull)
+    kept: Floats = (2 * freedom * epsilon / (epsilon - pull + root))[:, None]
+    return kept
 
 
 def earned_freedom(free: Floats, twin: Floats, labeled: Labeled) -> tuple[float, Floats]:

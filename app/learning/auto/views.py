@@ -1,6 +1,6 @@
 """Linear maps of the scaled features, each of which gives its own distances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,12 +13,10 @@ _KEPT_VARIANCE = 0.999
 
 @dataclass(frozen=True)
 class View:
-    matrix: Floats | None = None
-    """(d, k) to project on, (d,) to weight by, or nothing to take the features as they are."""
+    matrix: Floats = field(default_factory=lambda: np.ones(1))
+    """(d, k) to project on, or weights. By default the features are taken as they are."""
 
     def __call__(self, features: Floats) -> Floats:
-        if self.matrix is None:
-            return features
         return features * self.matrix if self.matrix.ndim == 1 else features @ self.matrix
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.learning.contract import Convergence, Floats
+from app.learning.contract import Convergence, Floats, Ints
 from app.learning.dense.manifold import Manifold
+from app.learning.l1_loss import l1_weight, smoothed_l1
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-6
@@ -17,14 +18,10 @@ TOLERANCE = 1e-6
 class Solution:
     coefficients: Floats
     convergence: Convergence
+    pull: Floats
+    """The diagonal of R in the last solve."""
     weights: Floats | None = None
     """The μ of the last solve."""
-
-
-def smoothed_l1(residual: Floats, epsilon: float) -> Floats:
-    """The loss that μ = 1 / (2|e| + ε) never raises. It tends to |e| as ε falls."""
-    loss: Floats = residual - epsilon / 2 * np.log1p(2 * residual / epsilon)
-    return loss
 
 
 def solve_l1(
@@ -33,22 +30,31 @@ def solve_l1(
     costs: Floats,
     targets: Floats,
     epsilon: float,
+    trusted: Ints,
     on_iteration: Callable[[int], None] = lambda _: None,
 ) -> Solution:
-    """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty."""
+    """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty.
+
+    The `trusted` rows keep the full weight 1/ε, which makes their loss a square.
+    """
     objective: list[float] = []
-    next_weights = np.ones(len(costs))
+    next_weights: Floats = np.ones(len(costs))
     for iteration in range(MAX_ITERATIONS):
         on_iteration(iteration)
         weights = next_weights
+        weights[trusted] = 1 / epsilon
         coefficients = manifold.solve(penalty, weights * costs, targets)
         residual = np.linalg.norm(manifold.basis @ coefficients - targets, axis=1)
-        next_weights = 1 / (2 * residual + epsilon)
-        loss = costs @ smoothed_l1(residual, epsilon)
-        objective.append(float(loss + (penalty @ coefficients**2).sum()))
+        next_weights = l1_weight(residual, epsilon)
+        losses = smoothed_l1(residual, epsilon)
+        losses[trusted] = residual[trusted] ** 2 / epsilon
+        objective.append(float(costs @ losses + (penalty @ coefficients**2).sum()))
         if iteration and objective[-2] - objective[-1] <= TOLERANCE * objective[-1]:
-            return Solution(coefficients, Convergence(tuple(objective), "converged"), weights)
-    return Solution(coefficients, Convergence(tuple(objective), "iteration_limit"), weights)
+            convergence = Convergence(tuple(objective), "converged")
+            break
+    else:
+        convergence = Convergence(tuple(objective), "iteration_limit")
+    return Solution(coefficients, convergence, weights * costs, weights)
 
 
 def solve_l2(manifold: Manifold, penalty: Floats, costs: Floats, targets: Floats) -> Solution:
@@ -56,4 +62,4 @@ def solve_l2(manifold: Manifold, penalty: Floats, costs: Floats, targets: Floats
     coefficients = manifold.solve(penalty, costs, targets)
     loss = costs @ (manifold.basis @ coefficients - targets) ** 2
     objective = float((loss + penalty @ coefficients**2).sum())
-    return Solution(coefficients, Convergence((objective,), "closed_form"))
+    return Solution(coefficients, Convergence((objective,), "closed_form"), costs)

@@ -11,9 +11,10 @@ from app.learning.auto.evidence import Evidence, weigh_evidence
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.model import AutoModel, Departure
 from app.learning.auto.preparation import Prepared
-from app.learning.auto.reweighting import l1_weight, reweight
+from app.learning.auto.reweighting import reweight
 from app.learning.calibration import Calibration
 from app.learning.contract import Fit, Floats, Method, Params, Progress, TrainingSet
+from app.learning.l1_loss import l1_weight
 from app.learning.risk import audit_labels
 
 MAX_LABELS = 50_000
@@ -32,30 +33,34 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     progress("scaling", 0)
     epsilon = params.epsilon
     prepared = Prepared.of(training, params.scaling, seed)
-    labeled = prepared.labeled
+    labeled, trusted = prepared.labeled, training.trusted
     evidence = weigh_evidence(training, prepared, epsilon, seed, progress)
 
     progress("weighting the labels", 0.7)
     averages = [evidence.twin, evidence.free] if evidence.free else [evidence.twin]
-    solutions = [reweight(average.shares, labeled, epsilon) for average in averages]
+    solutions = [reweight(average.shares, labeled, epsilon, trusted) for average in averages]
 
     def calibrate(held_out: Floats) -> Calibration:
-        return Calibration.fit(held_out, labeled.labels, labeled.copy_of, _slope_prior(labeled))
+        return Calibration.fit(
+            held_out, labeled.labels, labeled.copy_of, trusted, _slope_prior(labeled)
+        )
 
     calibration = twin_calibration = calibrate(evidence.twin.held_out[labeled.copy_of])
     departure = None
     if evidence.islands:
         calibration = calibrate(evidence.held_out)
         departure = Departure(evidence.freedom, epsilon, calibration, evidence.islands.indicator)
-    function = assemble(solutions, labeled.share_bias())
-    model = AutoModel(prepared.scaler, prepared.familiarity, function, twin_calibration, departure)
+    function, attribution = assemble(solutions, labeled)
+    model = AutoModel(
+        prepared.scaler, prepared.familiarity, function, attribution, twin_calibration, departure
+    )
 
     progress("scoring every row", 0.8)
     prediction, scores, targets = model.score(training.features)
     residual = np.linalg.norm(scores - targets, axis=1)
     residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
     weight = l1_weight(residual, epsilon)
-    weight[training.labeled] = solutions[-1].weights
+    weight[training.labeled] = solutions[-1].mu
     checks = evidence.checks
     return Fit(
         predictor=model,
@@ -63,7 +68,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         prediction=prediction,
         weight=weight,
         residual=residual,
-        audit=audit_labels(checks, labeled.labels, calibrate(checks), labeled.copy_of),
+        audit=audit_labels(checks, labeled.labels, calibrate(checks), labeled.copy_of, trusted),
         safety=evidence.safety,
         convergence=solutions[-1].convergence,
         notes=evidence.notes,
