@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint
+.PHONY: serve test lint check-install
 
 serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses=2 $(ARGS)
+
+check-install: .venv/.dev
+	$(BIN)/pytest -m install tests/e2e/test_install.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -119,7 +119,9 @@ def _parse(
 ) -> ParsedBatch:
     parsed = parse_batch(source, snapshot.table_schema, options, options.unlabeled, keep)
     if not parsed.has_values:
-        unknown = pc.invert(pc.is_in(parsed.ids.values, load_keys(db, snapshot).ids))
+        unknown = pc.invert(
+            pc.is_in(parsed.ids.values, load_keys(db, snapshot, with_excluded=True).ids)
+        )
         fault = "is not in the dataset, and a batch of only ids and labels cannot add rows"
         parsed.ids.refuse(unknown, fault)
     return parsed

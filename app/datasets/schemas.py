@@ -3,7 +3,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from app.schemas import PRINTABLE, Answer, DatasetName, Id, Request, Sha256, Timestamp
-from app.tabular.options import ReadOptions
+from app.tabular.options import LabeledReadOptions
 from app.tabular.schema import Column, ColumnType
 from app.tabular.spelling import MAX_NAME_LENGTH, name_key
 
@@ -36,13 +36,7 @@ class Declarations(Request):
     )
 
 
-class BatchOptions(ReadOptions):
-    unlabeled: str | None = Field(
-        None,
-        max_length=MAX_NAME_LENGTH,
-        description="A label that stands for no label, as an empty cell does.",
-        examples=["?"],
-    )
+class BatchOptions(LabeledReadOptions):
     dry_run: bool = Field(False, description="Read and check the batch, and store nothing.")
 
 
@@ -50,6 +44,7 @@ class Counts(Answer):
     rows: int = Field(examples=[178])
     labeled: int = Field(examples=[60])
     unlabeled: int = Field(examples=[118])
+    excluded: int = Field(0, description="By reviews. They are not among `rows`.")
     classes: dict[str, int] = Field(examples=[{"barbera": 17, "barolo": 20, "grignolino": 23}])
 
 

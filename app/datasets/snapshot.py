@@ -1,4 +1,4 @@
-"""A dataset as it was at one moment, and its rows once later batches have replaced earlier ones."""
+"""A dataset as it was at one moment, and its rows once later batches and reviews are applied."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,9 +12,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.datasets.schemas import Counts
-from app.datasets.storage import read_pieces
+from app.datasets.storage import read_pieces, read_row
 from app.datasets.tables import Batch, Dataset
 from app.db.engine import Database
+from app.reviews.effects import apply_effects, load_effects
 from app.tabular.schema import Habits, Schema
 from app.tabular.values import arrow_schema, conform
 
@@ -32,13 +33,14 @@ class StoredBatch(BaseModel):
 
 
 class Snapshot(BaseModel):
-    """Batches never change, so a list of them fixes the rows."""
+    """Batches and reviews never change, so naming the last of each fixes the rows."""
 
     dataset_id: int
     name: str
     revision: int
     table_schema: Schema
     batches: list[StoredBatch]
+    last_review: int
 
     @classmethod
     def take(cls, session: Session, dataset: Dataset) -> Self:
@@ -49,6 +51,7 @@ class Snapshot(BaseModel):
             dataset_id=dataset.id,
             name=dataset.name,
             revision=dataset.revision,
+            last_review=dataset.last_review,
             table_schema=Schema.model_validate(dataset.schema),
             batches=[
                 StoredBatch.model_validate(batch)
@@ -69,12 +72,17 @@ class Keys:
     labels: pa.Array
     sources: NDArray[np.intp]
     """Where each row's values are, counting through all batches that have values."""
+    confirmed: NDArray[np.bool_]
+    """Whether each row's label is one that a reviewer gave or confirmed."""
+    excluded: int = 0
+    """How many rows are left out here because of a review."""
 
     def counts(self) -> Counts:
         return Counts(
             rows=len(self.ids),
             labeled=len(self.ids) - self.labels.null_count,
             unlabeled=self.labels.null_count,
+            excluded=self.excluded,
             classes=count_classes(self.labels),
         )
 
@@ -90,21 +98,29 @@ def count_classes(labels: pa.Array) -> dict[str, int]:
     return dict(sorted((entry["values"], entry["counts"]) for entry in tally))
 
 
-def load_keys(db: Database, snapshot: Snapshot) -> Keys:
+def load_keys(db: Database, snapshot: Snapshot, *, with_excluded: bool = False) -> Keys:
     if not snapshot.batches:
-        return Keys(pa.array([], pa.string()), pa.array([], pa.string()), np.arange(0))
+        nothing = pa.array([], pa.string())
+        return Keys(nothing, nothing, np.arange(0), np.zeros(0, dtype=bool))
     parts = [_batch_keys(db, batch) for batch in snapshot.batches]
     keys = pa.concat_tables(parts)
-    has_values = np.repeat(
-        [batch.values_blob is not None for batch in snapshot.batches], [len(p) for p in parts]
-    )
+    sizes = [len(part) for part in parts]
+    has_values = np.repeat([batch.values_blob is not None for batch in snapshot.batches], sizes)
+    positions = np.repeat([batch.position for batch in snapshot.batches], sizes)
     encoded = keys["id"].combine_chunks().dictionary_encode()
     row, n_rows = encoded.indices.to_numpy(), len(encoded.dictionary)
     label_source, value_source = _last_of_each(row, n_rows), _last_of_each(row[has_values], n_rows)
     # A label can outlive its row, when the batch that brought the row was deleted.
     exists = value_source >= 0
     labels = keys["label"].take(label_source[exists]).combine_chunks()
-    return Keys(encoded.dictionary.filter(exists), labels, value_source[exists])
+    ids = encoded.dictionary.filter(exists)
+    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review)
+    labels, confirmed, excluded = apply_effects(
+        effects, ids, labels, positions[label_source[exists]]
+    )
+    kept = ~excluded | with_excluded
+    sources = value_source[exists][kept]
+    return Keys(ids.filter(kept), labels.filter(kept), sources, confirmed[kept], int((~kept).sum()))
 
 
 def load_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
@@ -130,6 +146,16 @@ def load_first_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
     held = [field for field in arrow_schema(columns) if field in piece.schema]
     values = conform([piece.select([field.name for field in held])], columns, Habits())
     return values.take(keys.sources[keys.sources < len(values)])
+
+
+def load_row(db: Database, snapshot: Snapshot, source: int) -> pa.Table:
+    """The typed values at one of `Keys.sources`, read without the rest of its batch."""
+    schema = snapshot.table_schema
+    for batch in snapshot.batches:
+        if batch.values_blob and source < batch.labeled + batch.unlabeled:
+            return conform([read_row(db, batch.values_blob, source)], schema.columns, schema.habits)
+        source -= batch.labeled + batch.unlabeled if batch.values_blob else 0
+    raise IndexError(source)
 
 
 def _batch_keys(db: Database, batch: StoredBatch) -> pa.Table:

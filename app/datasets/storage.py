@@ -65,6 +65,15 @@ def read_pieces(db: Database, blob_id: str, columns: list[str] | None = None) ->
         yield file.read_row_group(group, held, use_threads=False)
 
 
+def read_row(db: Database, blob_id: str, row: int) -> pa.Table:
+    file = open_table(db, blob_id)
+    for group in range(file.num_row_groups):
+        if row < (size := file.metadata.row_group(group).num_rows):
+            return file.read_row_group(group, use_threads=False).slice(row, 1)
+        row -= size
+    raise IndexError(row)
+
+
 class _BlobFile(io.RawIOBase):
     def __init__(self, db: Database, blob_id: str) -> None:
         self._db, self._blob_id, self._at = db, blob_id, 0

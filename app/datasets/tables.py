@@ -17,6 +17,7 @@ class Dataset(Base):
     name: Mapped[str] = mapped_column(unique=True)
     schema: Mapped[dict[str, Any]]
     last_position: Mapped[int] = mapped_column(default=0)
+    last_review: Mapped[int] = mapped_column(default=0)
     revision: Mapped[int] = mapped_column(default=0)
     """Rises with every change to its rows."""
     counts: Mapped[dict[str, Any] | None]

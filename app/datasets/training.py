@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from app.datasets.schemas import Counts
-from app.datasets.snapshot import Snapshot, load_first_values, load_keys, load_values
+from app.datasets.snapshot import Keys, Snapshot, load_first_values, load_keys, load_values
 from app.db.engine import Database
 from app.errors import InvalidInputError
 from app.learning.contract import Scaling, TrainingSet
@@ -22,7 +22,7 @@ _CONFLICTS_LISTED = 5
 
 @dataclass(frozen=True)
 class TrainingData:
-    ids: pa.Array
+    keys: Keys
     classes: list[str]
     encoder: Encoder
     training: TrainingSet
@@ -74,8 +74,9 @@ def load_training_data(
         blocks=encoder.blocks,
         labeled=labeled,
         labels=labels,
+        trusted=keys.confirmed[labeled],
     )
-    return TrainingData(keys.ids, list(keys.counts().classes), encoder, training, notes)
+    return TrainingData(keys, list(keys.counts().classes), encoder, training, notes)
 
 
 def _require_usable(values: pa.Table, snapshot: Snapshot) -> tuple[list[Column], list[str]]:

@@ -25,9 +25,10 @@ _COLUMNS = {
     "flagged": pa.bool_(),
     "suggested": pa.string(),
     "checkable": pa.bool_(),
+    "confirmed": pa.bool_(),
 }
 CSV_EXAMPLE = (
-    f"{','.join(_COLUMNS)}\nw017,true,barbera,barolo,barolo,0.38,1.31,0.97,true,barolo,true\n"
+    f"{','.join(_COLUMNS)}\nw017,true,barbera,barolo,barolo,0.38,1.31,0.97,true,barolo,true,false\n"
 )
 
 

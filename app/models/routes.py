@@ -1,16 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from app.models import exports, samples, service
 from app.models.schemas import ModelAnswer, SampleAnswer, SampleFilter, VersionAnswer
-from app.schemas import PRINTABLE, Page
+from app.schemas import Page
 from app.web.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
 from app.web.downloads import also_as_files, download, wanted_format
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
-
-SampleId = Annotated[str, Path(pattern=PRINTABLE, examples=["w017"])]
 
 
 @router.get("")
@@ -66,11 +64,3 @@ def list_samples(
         return samples.list_all(db, name, version, wanted)
     pieces = exports.export_samples(db, name, version, wanted, kind)
     return download(pieces, kind, f"{name}-samples")
-
-
-@router.get("/{name}/versions/{version}/samples/{sample_id:path}")
-def get_sample(
-    db: DatabaseDep, name: ModelPath, version: VersionPath, sample_id: SampleId
-) -> SampleAnswer:
-    """One training row, by your own id for it."""
-    return samples.get(db, name, version, sample_id)

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from app.tabular.spelling import MAX_NAME_LENGTH
+
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -58,3 +60,12 @@ class ReadOptions(BaseModel):
         except (LookupError, ValueError):
             pass
         raise ValueError("not a known encoding, such as utf-8, windows-1252 or shift_jis")
+
+
+class LabeledReadOptions(ReadOptions):
+    unlabeled: str | None = Field(
+        None,
+        max_length=MAX_NAME_LENGTH,
+        description="A label that stands for no label, as an empty cell does.",
+        examples=["?"],
+    )

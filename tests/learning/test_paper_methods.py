@@ -229,3 +229,29 @@ def test_degenerate_tables_give_finite_results(name, kernel, features):
     assert np.isfinite(result.prediction.probabilities).all()
     assert np.isfinite([*result.residual, *result.audit.risk, *result.convergence.objective]).all()
     assert not result.audit.checkable.any()
+
+
+@pytest.mark.parametrize("name", PAPER_METHODS)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_influences_of_the_labels_add_up_to_the_outputs(name, n_classes):
+    training, _ = blobs(n_classes=n_classes)
+    new_rows = np.random.default_rng(1).normal(size=(4, 4))
+    given = {key: value for key, value in SETTING.items() if name in ("l1", "rslaprls")}
+
+    result = fit(name, training, **RAW, **given)
+
+    total = result.predictor.influence(new_rows).sum(axis=1)
+    expected = outputs(result, new_rows)
+    assert total[:, -expected.shape[1] :] == pytest.approx(expected, abs=1e-5)
+
+
+def test_l1_keeps_a_trusted_label_at_full_weight_and_its_objective_still_falls():
+    training, _ = blobs(spread=5)
+    labels, trusted = training.labels.copy(), np.arange(15) == 3
+    labels[3] = 1 - labels[3]
+
+    result = fit("l1", replace(training, labels=labels, trusted=trusted), **RAW, **SETTING)
+
+    assert (result.weight[3], result.audit.risk[3]) == (1 / 1e-3, 0)
+    assert result.residual[3] < 0.1
+    assert (np.diff(result.convergence.objective) <= 1e-9).all()

@@ -30,6 +30,7 @@ class Anchor:
     folds: Bools
     """(folds, l), true where a label is held out."""
     width: float | None
+    ridge: float
     function: Expansion
     fold_alphas: Floats
     """(folds, l, outputs), its coefficients when each fold is held out."""
@@ -63,7 +64,16 @@ def fit_anchor(
         held_out = own_fold(gram @ fold_alphas, folds)
         function = Expansion(kernel, support, alpha)
         return Anchor(
-            training, scaler, features, targets, folds, width, function, fold_alphas, held_out
+            training,
+            scaler,
+            features,
+            targets,
+            folds,
+            width,
+            ridge,
+            function,
+            fold_alphas,
+            held_out,
         )
 
     if params.kernel == "linear":

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 
 from app.learning.contract import Floats
+from app.learning.distances import squared_distances
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000
@@ -19,8 +19,7 @@ class Kernel:
     def __call__(self, rows: Floats, columns: Floats) -> Floats:
         if self.delta is None:
             return rows @ columns.T
-        squared = euclidean_distances(rows, columns, squared=True)
-        gram: Floats = np.exp(squared / (-2 * self.delta**2))
+        gram: Floats = np.exp(squared_distances(rows, columns) / (-2 * self.delta**2))
         return gram
 
 
@@ -42,4 +41,4 @@ def mean_distance(features: Floats, seed: int) -> float:
     if len(features) > _DISTANCE_SAMPLE:
         features = np.random.default_rng(seed).choice(features, _DISTANCE_SAMPLE, replace=False)
     pairs = len(features) * (len(features) - 1)
-    return float(euclidean_distances(features).sum() / pairs) or 1.0
+    return float(np.sqrt(squared_distances(features, features)).sum() / pairs) or 1.0

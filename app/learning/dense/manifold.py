@@ -7,14 +7,18 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
-from sklearn.neighbors import kneighbors_graph
 
 from app.learning.contract import Floats
+from app.learning.distances import squared_distances
 
 
 def graph_laplacian(features: Floats, neighbors: int) -> csr_matrix:
     """L = D − W, with an edge of weight 1 where either row is among the other's nearest."""
-    edges = kneighbors_graph(features, min(neighbors, len(features) - 1))
+    squared = squared_distances(features, features)
+    np.fill_diagonal(squared, np.inf)
+    nearest = np.argsort(squared, axis=1, kind="stable")[:, : min(neighbors, len(features) - 1)]
+    starts = np.arange(len(features) + 1) * nearest.shape[1]
+    edges = csr_matrix((np.ones(nearest.size), nearest.ravel(), starts), squared.shape)
     return csr_matrix(laplacian(edges.maximum(edges.T)))
 
 

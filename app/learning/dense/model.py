@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from app.learning.calibration import Calibration
-from app.learning.contract import Convergence, Fit, Floats, Ints, Prediction
+from app.learning.contract import Convergence, Fit, Floats, LabelAudit, Prediction, TrainingSet
 from app.learning.dense.anchor import Anchor
 from app.learning.dense.coding import class_scores, decode
 from app.learning.dense.kernels import Expansion
+from app.learning.dense.lineage import GraphSystem, Lineage
 from app.learning.dense.params import GraphParams, KernelParams
 from app.learning.dense.reweighting import Solution
 from app.learning.dense.search import Choice
@@ -25,8 +26,13 @@ class Classifier:
     calibration: Calibration
 
     @classmethod
-    def calibrated(cls, function: Expansion, held_out: Floats, labels: Ints) -> Self:
-        return cls(function, Calibration.fit(class_scores(held_out), labels))
+    def calibrated(cls, function: Expansion, held_out: Floats, training: TrainingSet) -> Self:
+        scores = class_scores(held_out)
+        return cls(function, Calibration.fit(scores, training.labels, trusted=training.trusted))
+
+    def audit(self, held_out: Floats, training: TrainingSet) -> LabelAudit:
+        scores = class_scores(held_out)
+        return audit_labels(scores, training.labels, self.calibration, trusted=training.trusted)
 
     def probabilities(self, features: Floats) -> Floats:
         return self.calibration.probabilities(class_scores(self.function(features)))
@@ -36,15 +42,22 @@ class Classifier:
 class KernelModel:
     scaler: Scaler
     familiarity: Familiarity
+    lineage: Lineage
     twin: Classifier
     semi_supervised: Classifier | None = None
 
     @classmethod
-    def of(cls, anchor: Anchor, semi_supervised: Classifier | None = None) -> Self:
-        twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor.training.labels)
+    def of(
+        cls,
+        anchor: Anchor,
+        semi_supervised: Classifier | None = None,
+        graph: GraphSystem | None = None,
+    ) -> Self:
+        twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor.training)
         rescaled = anchor.scaler.rescale(anchor.training.features)
         familiarity = Familiarity.fit(rescaled, anchor.training.labels)
-        return cls(anchor.scaler, familiarity, twin, semi_supervised)
+        lineage = Lineage(anchor.targets, anchor.ridge, graph)
+        return cls(anchor.scaler, familiarity, lineage, twin, semi_supervised)
 
     def predict(self, features: Floats) -> Prediction:
         rescaled = self.scaler.rescale(features)
@@ -53,6 +66,10 @@ class KernelModel:
         model = self.semi_supervised
         probabilities = model.probabilities(scaled) if model else baseline
         return self.familiarity.qualify(rescaled, probabilities, baseline)
+
+    def influence(self, features: Floats) -> Floats:
+        function = (self.semi_supervised or self.twin).function
+        return self.lineage.influence(function, self.scaler.apply(features))
 
 
 def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fit:
@@ -64,7 +81,7 @@ def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fi
         prediction=model.predict(anchor.training.features),
         weight=None,
         residual=_residual(anchor, anchor.function),
-        audit=audit_labels(class_scores(anchor.held_out), labels, model.twin.calibration),
+        audit=model.twin.audit(anchor.held_out, anchor.training),
         safety=own_twin(decode(anchor.held_out), labels),
         convergence=Convergence((objective,), "closed_form"),
     )
@@ -74,8 +91,10 @@ def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Sol
     labels = anchor.training.labels
     alpha = choice.manifold.to_alpha @ solution.coefficients
     function = Expansion(anchor.function.kernel, anchor.features, alpha)
-    classifier = Classifier.calibrated(function, choice.held_out, labels)
-    model = KernelModel.of(anchor, classifier)
+    classifier = Classifier.calibrated(function, choice.held_out, anchor.training)
+    gamma_a, gamma_i, _ = choice.setting
+    graph = GraphSystem(solution.pull, gamma_a, gamma_i, params.neighbors, anchor.training.labeled)
+    model = KernelModel.of(anchor, classifier, graph)
     safety = judge(choice.nested, decode(anchor.held_out), labels)
     notes = []
     if safety.gain_interval[1] < 0:
@@ -88,7 +107,7 @@ def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Sol
         prediction=model.predict(anchor.training.features),
         weight=solution.weights,
         residual=_residual(anchor, function),
-        audit=audit_labels(class_scores(choice.held_out), labels, classifier.calibration),
+        audit=classifier.audit(choice.held_out, anchor.training),
         safety=safety,
         convergence=solution.convergence,
         notes=tuple(notes),

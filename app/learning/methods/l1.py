@@ -29,8 +29,9 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
         progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
 
     costs, targets = choice.costs(training.labeled), anchor.tether()
+    trusted = training.labeled[training.trusted if training.trusted is not None else []]
     solution = solve_l1(
-        choice.manifold, choice.penalty, costs, targets, params.epsilon, on_iteration
+        choice.manifold, choice.penalty, costs, targets, params.epsilon, trusted, on_iteration
     )
     return graph_fit(anchor, params, choice, solution)
 

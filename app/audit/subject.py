@@ -1,0 +1,49 @@
+"""The version that an audit is about, and ways into its samples."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import select
+
+from app.datasets.snapshot import Snapshot
+from app.db.engine import Database
+from app.learning.contract import Floats
+from app.models.artifact import Artifact
+from app.models.cache import ModelCache
+from app.models.service import find_version
+from app.models.tables import Sample
+
+_RANKS_PER_QUERY = 5_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    db: Database
+    model: str
+    number: int
+    version_id: int
+    snapshot: Snapshot
+    artifact: Artifact
+
+    @classmethod
+    def load(cls, db: Database, cache: ModelCache, name: str, reference: str) -> Self:
+        with db.read() as session:
+            version = find_version(session, name, reference)
+            snapshot = Snapshot.model_validate(version.snapshot)
+        artifact = cache.get(str(version.blob_id))
+        return cls(db, name, version.number or 0, version.id, snapshot, artifact)
+
+    def samples_at(self, places: Iterable[int]) -> list[Sample]:
+        """The samples at these places of the atlas, in the same order."""
+        ranks = self.artifact.atlas.ranks[list(places)].tolist()
+        found = {}
+        with self.db.read() as session:
+            for start in range(0, len(ranks), _RANKS_PER_QUERY):
+                wanted = Sample.rank.in_(ranks[start : start + _RANKS_PER_QUERY])
+                query = select(Sample).where(Sample.version_id == self.version_id, wanted)
+                found |= {sample.rank: sample for sample in session.scalars(query)}
+        return [found[rank] for rank in ranks]
+
+    def by_class(self, values: Floats) -> dict[str, float]:
+        return dict(zip(self.artifact.header.classes, values.tolist(), strict=True))

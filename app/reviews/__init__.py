@@ -1,0 +1,1 @@
+"""People's decisions on labels, appended to a dataset."""

@@ -1,0 +1,114 @@
+"""One-row predictions: throughput beside a bare SVC route, and latency while a job trains.
+
+Needs the load generator `wrk`.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
+
+from benchmarks.service import Server, running, safelabel
+
+LABELS = 100
+ROUNDS = 3
+SECONDS = 4
+CONNECTIONS = 8
+
+_SCRIPT = """
+wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", [==[%s]==], "application/json"
+function done(summary, latency)
+  local errors = summary.errors
+  local failed = errors.status + errors.timeout + errors.connect + errors.read + errors.write
+  print(summary.requests / summary.duration * 1e6, latency:percentile(99) / 1000, failed)
+end
+"""
+
+
+@dataclass(frozen=True)
+class Load:
+    per_second: float
+    p99_ms: float
+
+
+def load(server: Server, path: str, script: Path, connections: int) -> Load:
+    url = str(server.http.base_url.join(path))
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", f"--script={script}", url]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    per_second, p99_ms, failed = map(float, output.splitlines()[-1].split())
+    if failed:
+        raise RuntimeError(f"{failed:.0f} requests to {url} failed")
+    return Load(per_second, p99_ms)
+
+
+def partly_labeled(features: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
+    table = pd.DataFrame(features).add_prefix("x")
+    rows = np.random.default_rng(0).choice(len(table), LABELS, replace=False)
+    table.loc[rows, "label"] = truth[rows].astype(str)
+    return table
+
+
+def load_while_training(ours: Server, path: str, script: Path) -> Load:
+    # Two jobs, so that the worker is still busy when the measurement ends.
+    jobs = [ours.submit("large") for _ in range(2)]
+    while ours.call("GET", jobs[0])["status"] == "queued":
+        time.sleep(0.1)
+    time.sleep(1)
+    measured = load(ours, path, script, 1)
+    if ours.call("GET", jobs[1])["status"] not in ("queued", "running"):
+        raise RuntimeError("Training ended before the measurement did")
+    for job in reversed(jobs):
+        ours.call("POST", f"{job}/cancel")
+    time.sleep(5)  # The worker replaces its fitting process.
+    return measured
+
+
+def compare(ours: Server, name: str, table: pd.DataFrame, folder: Path) -> dict[str, float]:
+    file, script = folder / "table.parquet", folder / "request.lua"
+    table.to_parquet(file)
+    script.write_text(
+        _SCRIPT % json.dumps({"rows": [table.drop(columns="label").iloc[0].to_dict()]})
+    )
+    ours.upload(name, file.read_bytes())
+    ours.train(name)
+    path = f"/v1/models/{name}/versions/latest/predict"
+    command = ["uvicorn", "--factory", "benchmarks.serving.bare:create_app"]
+    with running(command, BENCHMARK_TABLE=str(file)) as bare:
+        rounds = [
+            (load(ours, path, script, CONNECTIONS), load(bare, "/predict", script, CONNECTIONS))
+            for _ in range(ROUNDS)
+        ]
+    idle = [load(ours, path, script, 1) for _ in range(ROUNDS)]
+    busy = [load_while_training(ours, path, script) for _ in range(ROUNDS)]
+    return {
+        "safelabel, requests/s": median(first.per_second for first, _ in rounds),
+        "bare SVC, requests/s": median(second.per_second for _, second in rounds),
+        "p99 idle, ms": median(each.p99_ms for each in idle),
+        "p99 while training, ms": median(each.p99_ms for each in busy),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--database-url", default="", help="an empty PostgreSQL database")
+    tables = {"breast-cancer": load_breast_cancer, "digits": load_digits}
+    with safelabel(parser.parse_args().database_url) as ours, tempfile.TemporaryDirectory() as tmp:
+        large = partly_labeled(*make_classification(100_000, 32, random_state=0))
+        ours.upload("large", large.to_parquet())
+        results = {
+            name: compare(ours, name, partly_labeled(*loader(return_X_y=True)), Path(tmp))
+            for name, loader in tables.items()
+        }
+    print(pd.DataFrame(results).round(1))
+
+
+if __name__ == "__main__":
+    main()
