@@ -9,6 +9,7 @@ import app.datasets.tables
 import app.db.tables
 import app.jobs.tables
 import app.models.tables
+import app.reviews.tables
 import app.worker.tables  # noqa: F401
 from app.db.base import Base
 

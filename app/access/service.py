@@ -5,7 +5,7 @@ import re
 import secrets
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
 from app.access.schemas import ANONYMOUS, Caller, Scope
@@ -14,6 +14,10 @@ from app.db.base import now
 from app.db.engine import Database
 from app.errors import ConflictError, InvalidInputError, NotFoundError, UnauthenticatedError
 from app.schemas import NAME_PATTERN, NAME_RULE
+
+_VALID_KEY = select(ApiKey.name, ApiKey.scopes).filter_by(
+    sha256=bindparam("sha256"), revoked_at=None
+)
 
 
 def create(db: Database, name: str, scopes: Iterable[Scope]) -> str:
@@ -45,9 +49,7 @@ def list_all(db: Database) -> Sequence[ApiKey]:
 
 
 def authenticate(db: Database, secret: str) -> Caller:
-    valid = (ApiKey.sha256 == _hash(secret)) & ApiKey.revoked_at.is_(None)
-    with db.read() as session:
-        key = session.execute(select(ApiKey.name, ApiKey.scopes).where(valid)).first()
+    key = db.first(_VALID_KEY, {"sha256": _hash(secret)})
     if key is None:
         raise UnauthenticatedError("The API key is unknown or has been revoked.")
     return Caller(key.name, frozenset(key.scopes))

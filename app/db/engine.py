@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
@@ -16,7 +16,9 @@ from app.settings import Settings
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
 """The database is down or busy, and the same work may succeed later."""
 
-_POOL = {"pool_size": 10, "max_overflow": 10}
+_POOL = {"pool_size": 6, "max_overflow": 10}
+_SQLITE = {"timeout": 30, "isolation_level": None}
+_POSTGRESQL = {"connect_timeout": 5}
 
 
 class Database:
@@ -25,7 +27,13 @@ class Database:
         self.embedded = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite(self.url) if self.embedded else _postgresql(self.url)
         self._writer = self.engine.execution_options(writes=True)
-        self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._reader = create_engine(
+            self.url,
+            connect_args=_SQLITE if self.embedded else _POSTGRESQL,
+            isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
+            pool_size=4,
+        )
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -39,12 +47,20 @@ class Database:
             yield session
 
     def first(self, query: Executable, parameters: Mapping[str, Any]) -> Any:
-        """One row or None, without the cost of a session, for what every prediction asks."""
+        """One row or None in one round trip, for what every prediction has to ask."""
         with self._reader.connect() as connection:
-            return connection.execute(query, parameters).first()
+            try:
+                return connection.execute(query, parameters).first()
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                # The connection dated from before a restart. Using it again makes a new one.
+                connection.rollback()
+                return connection.execute(query, parameters).first()
 
     def close(self) -> None:
         self.engine.dispose()
+        self._reader.dispose()
 
 
 def _url(settings: Settings) -> URL:
@@ -65,7 +81,7 @@ def _url(settings: Settings) -> URL:
 
 
 def _sqlite(url: URL) -> Engine:
-    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **_POOL)
+    engine = create_engine(url, connect_args=_SQLITE, **_POOL)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
@@ -75,15 +91,14 @@ def _sqlite(url: URL) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         # A reader that turns writer fails at once on a busy database; IMMEDIATE waits its turn.
-        options = connection.get_execution_options()
-        if options.get("isolation_level") != "AUTOCOMMIT":
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     return engine
 
 
 def _postgresql(url: URL) -> Engine:
-    engine = create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **_POOL)
+    engine = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **_POOL)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:

@@ -96,13 +96,13 @@ def infer_with_version(
 
 @router.get("")
 def model_metadata(resources: ResourcesDep, name: ModelPath) -> ModelMetadata:
-    """As above, for the latest version."""
+    """The tensors that the latest version takes and gives."""
     return version_metadata(resources, name, "latest")
 
 
 @router.get("/ready")
 def model_ready(resources: ResourcesDep, name: ModelPath) -> ModelState:
-    """As above, for the latest version."""
+    """Loads the latest version."""
     return version_ready(resources, name, "latest")
 
 
@@ -110,5 +110,5 @@ def model_ready(resources: ResourcesDep, name: ModelPath) -> ModelState:
 def infer(
     resources: ResourcesDep, name: ModelPath, body: Body, json_length: JsonLength = None
 ) -> InferenceResponse:
-    """As above, with the latest version."""
+    """Predict with the latest version."""
     return infer_with_version(resources, name, "latest", body, json_length)

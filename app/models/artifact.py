@@ -1,4 +1,4 @@
-"""All that a version needs to predict, stored as one NumPy `.npz` archive without pickle."""
+"""All that a version needs to predict and to be audited, as one NumPy `.npz` without pickle."""
 
 import io
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from app import state
 from app.errors import ConflictError
+from app.learning.audit.atlas import Atlas
 from app.learning.contract import Predictor
 from app.learning.methods import METHODS
 from app.tabular.encoder import Encoder
@@ -30,6 +31,7 @@ class Artifact:
     header: Header
     encoder: Encoder
     predictor: Predictor
+    atlas: Atlas
 
     def to_bytes(self) -> memoryview:
         arrays: dict[str, Any] = {
@@ -51,4 +53,5 @@ class Artifact:
         if header.format > FORMAT or header.method not in METHODS:
             raise ConflictError("A newer safelabel stored this model. Upgrade to use it.")
         predictor = state.restore(METHODS[header.method].predictor, parts["predictor"])
-        return cls(header, state.restore(Encoder, parts["encoder"]), predictor)
+        encoder = state.restore(Encoder, parts["encoder"])
+        return cls(header, encoder, predictor, state.restore(Atlas, parts["atlas"]))

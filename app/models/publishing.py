@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import pyarrow as pa
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -47,22 +47,6 @@ def publish(
         job.finish("succeeded")
 
 
-def sweep_hidden(db: Database) -> None:
-    """Erase deleted versions, and the drafts of attempts that will never finish them."""
-    in_progress = exists().where(
-        Job.id == Version.job_id, Job.attempt == Version.attempt, Job.status == "running"
-    )
-    hidden = select(Version.id, Version.blob_id).where(Version.number.is_(None), ~in_progress)
-    with db.read() as session:
-        versions = session.execute(hidden).all()
-    for version_id, blob_id in versions:
-        while _delete_some_samples(db, version_id):
-            pass
-        with db.write() as session:
-            session.execute(delete(Version).where(Version.id == version_id))
-        blobs.discard(db, [blob_id] if blob_id else [])
-
-
 def _new_draft(session: Session, db: Database, job: Job, report: VersionReport) -> Version:
     new_line = (sqlite if db.embedded else postgresql).insert(ModelLine).values(name=job.model)
     session.execute(new_line.on_conflict_do_nothing())
@@ -73,16 +57,8 @@ def _new_draft(session: Session, db: Database, job: Job, report: VersionReport) 
         dataset_id=job.dataset_id,
         last_position=job.last_position,
         labeled=report.labeled,
+        snapshot=job.snapshot,
         report=report.model_dump(mode="json"),
     )
     session.add(draft)
     return draft
-
-
-def _delete_some_samples(db: Database, version_id: int) -> bool:
-    its = Sample.version_id == version_id
-    with db.write() as session:
-        first = session.scalar(select(Sample.rank).where(its).order_by(Sample.rank).limit(1))
-        if first is not None:
-            session.execute(delete(Sample).where(its, Sample.rank < first + _ROWS_PER_TRANSACTION))
-    return first is not None

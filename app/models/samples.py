@@ -4,7 +4,6 @@ from sqlalchemy import Select, select
 
 from app.db.engine import Database
 from app.db.paging import paginate
-from app.errors import NotFoundError
 from app.models.schemas import SampleAnswer, SampleFilter
 from app.models.service import find_version
 from app.models.tables import Sample, Version
@@ -28,14 +27,3 @@ def matching(version: Version, wanted: SampleFilter) -> Select[Sample]:
     if wanted.min_risk is not None:
         query = query.where(Sample.risk >= wanted.min_risk)
     return query
-
-
-def get(db: Database, name: str, reference: str, sample_id: str) -> SampleAnswer:
-    with db.read() as session:
-        version = find_version(session, name, reference)
-        sample = session.scalar(select(Sample).filter_by(version_id=version.id, id=sample_id))
-        if sample is None:
-            raise NotFoundError(
-                f"Version {version.number} of {name!r} was not trained on a row {sample_id!r}."
-            )
-        return SampleAnswer.model_validate(sample)

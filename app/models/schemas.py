@@ -38,6 +38,13 @@ class ConvergenceReport(Answer):
     )
 
 
+class RiskHistogram(Answer):
+    """How many rows have a risk in each tenth of the range from 0 to 1."""
+
+    labeled: list[int] = Field(examples=[[51, 2, 1, 0, 0, 0, 0, 1, 1, 4]])
+    unlabeled: list[int] = Field(examples=[[101, 12, 4, 1, 0, 0, 0, 0, 0, 0]])
+
+
 class SourceBatch(Answer):
     id: Id
     sha256: Sha256
@@ -53,9 +60,13 @@ class VersionReport(Answer):
         description="As used, whether given, defaulted or chosen.",
         examples=[{"kernel": "rbf", "width": 1.0, "lambda": 0.1}],
     )
+    given_params: dict[str, Any] = Field(
+        description="Those of the job.", examples=[{"lambda": 0.1}]
+    )
     seed: int = Field(examples=[0])
     dataset: DatasetName
     batches: list[SourceBatch]
+    last_review: int = Field(description="It honours the reviews up to this number.", examples=[0])
     software: dict[str, str] = Field(examples=[{"safelabel": "0.1.0", "numpy": "2.4.6"}])
     columns: list[Column] = Field(description="Those that a prediction needs.")
     classes: list[str] = Field(examples=[["barbera", "barolo", "grignolino"]])
@@ -64,6 +75,7 @@ class VersionReport(Answer):
     unlabeled: int = Field(examples=[118])
     flagged_labels: int = Field(examples=[5])
     noise_rate: float = Field(description="The estimated share of wrong labels.", examples=[0.08])
+    risk_histogram: RiskHistogram
     safety: SafetyReport
     convergence: ConvergenceReport
     notes: list[str] = Field(examples=[[]])
@@ -110,6 +122,9 @@ class SampleAnswer(Answer):
     checkable: bool | None = Field(
         description="False for a label with no other of its class to check it against.",
         examples=[True],
+    )
+    confirmed: bool = Field(
+        description="A reviewer gave or confirmed its label, so its risk is 0.", examples=[False]
     )
 
 

@@ -11,8 +11,8 @@ from app.db.paging import paginate
 from app.errors import ConflictError, NotFoundError
 from app.models.artifact import Artifact
 from app.models.cache import ModelCache
-from app.models.publishing import sweep_hidden
 from app.models.schemas import ModelAnswer, VersionAnswer
+from app.models.sweeping import sweep_hidden
 from app.models.tables import Alias, ModelLine, Version
 from app.schemas import Page, Paging
 

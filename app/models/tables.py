@@ -35,6 +35,7 @@ class Version(Base):
     last_position: Mapped[int]
     labeled: Mapped[int]
     report: Mapped[dict[str, Any]]
+    snapshot: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     blob_id: Mapped[str | None] = mapped_column(
         ForeignKey(Blob.id, ondelete="SET NULL"), index=True
     )
@@ -60,6 +61,9 @@ class Sample(Base):
     flagged: Mapped[bool]
     suggested: Mapped[str | None]
     checkable: Mapped[bool | None]
+    confirmed: Mapped[bool]
+    source: Mapped[int]
+    """Where its values are among the version's batches."""
 
     @property
     def labeled(self) -> bool:

@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 
 from app.access.schemas import Scope
 from app.aliases import routes as aliases
+from app.audit import routes as audit
 from app.datasets import routes as datasets
 from app.db.engine import Database
 from app.inference import routes as inference
@@ -16,12 +17,15 @@ from app.jobs.queue import Producer
 from app.models import routes as models
 from app.models.cache import ModelCache
 from app.predictions import routes as predictions
+from app.reviews import routes as reviews
 from app.settings import MEGABYTE, Settings
-from app.web import health, metrics, openapi, problems
+from app.web import health, metrics, openapi, page, problems
 from app.web.body_limit import BodyLimit
 from app.web.dependencies import Resources
 from app.web.guard import Guard
 from app.web.tracing import Tracing
+
+_SECTIONS = ("Datasets", "Jobs", "Models", "Predictions", "Audit", "Aliases")
 
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
@@ -30,6 +34,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         title="safelabel",
         summary=package["Summary"],
         version=package["Version"],
+        openapi_tags=[{"name": name} for name in _SECTIONS],
         redoc_url=None,
         # Swagger UI would otherwise ask a public validator about the document.
         swagger_ui_parameters={"validatorUrl": None},
@@ -44,10 +49,12 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     # Routes are tried in order, and predictions are the most frequent.
     for router in (predictions.router, inference.router):
         app.include_router(router, dependencies=[Depends(Guard(Scope.PREDICT))])
-    for router in (datasets.router, jobs.router, models.router, aliases.router, metrics.router):
-        app.include_router(router, dependencies=[Depends(Guard())])
+    for feature in (datasets, reviews, jobs, models, aliases, metrics):
+        app.include_router(feature.router, dependencies=[Depends(Guard())])
+    app.include_router(audit.router, dependencies=[Depends(Guard(Scope.READ))])
     for router in (health.router, inference.public_router):
         app.include_router(router)
+    page.install(app)
     draft = app.openapi
     app.openapi = cache(lambda: openapi.finish(draft()))  # type: ignore[method-assign]
     return app

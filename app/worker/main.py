@@ -10,7 +10,7 @@ from threading import Event, Thread
 from app.db import blobs
 from app.db.engine import UNAVAILABLE, Database
 from app.jobs.queue import Consumer
-from app.models.publishing import sweep_hidden
+from app.models.sweeping import sweep_hidden
 from app.processes import follow_parent
 from app.settings import Settings
 from app.worker import heartbeats

@@ -10,11 +10,12 @@ from app.datasets.training import load_training_data
 from app.db.engine import UNAVAILABLE
 from app.errors import InvalidInputError
 from app.jobs.attempts import Attempt
+from app.learning.audit.atlas import Atlas
 from app.learning.contract import Fit
 from app.learning.methods import METHODS
 from app.models.artifact import FORMAT, Artifact, Header
 from app.models.publishing import publish
-from app.models.report import describe_version, tabulate_samples
+from app.models.report import describe_version, rank_rows, tabulate_samples
 
 _LOADED, _FITTED = 0.05, 0.9
 _REPORT_EVERY_SECONDS = 0.25
@@ -41,11 +42,14 @@ def train(attempt: Attempt) -> None:
     schema = snapshot.table_schema
     columns = tuple(column.name for column in schema.columns)
     header = Header(FORMAT, method.name, tuple(data.classes), schema.id_column, columns)
+    ranks = rank_rows(fit, data.training)
     publish(
         attempt,
-        Artifact(header, data.encoder, fit.predictor),
-        describe_version(fit, data, snapshot, method.name, job.seed),
-        tabulate_samples(fit, data),
+        Artifact(
+            header, data.encoder, fit.predictor, Atlas.of(fit, data.training, ranks, job.seed)
+        ),
+        describe_version(fit, data, snapshot, job),
+        tabulate_samples(fit, data, ranks),
         lambda done: report("saving", _FITTED + (1 - _FITTED) * done),
     )
 

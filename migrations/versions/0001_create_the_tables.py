@@ -34,6 +34,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("schema", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("last_position", sa.Integer(), nullable=False),
+        sa.Column("last_review", sa.Integer(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("counts", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -152,6 +153,25 @@ def upgrade() -> None:
     op.create_index("jobs_status_idx", "jobs", ["status"])
 
     op.create_table(
+        "reviews",
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("after_position", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("previous_label", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("reviewed_by", sa.Text(), nullable=False),
+        sa.Column("reviewed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name="reviews_dataset_id_fkey", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("dataset_id", "number", name="reviews_pkey"),
+    )
+    op.create_index("reviews_dataset_id_id_idx", "reviews", ["dataset_id", "id"])
+
+    op.create_table(
         "versions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -162,6 +182,7 @@ def upgrade() -> None:
         sa.Column("last_position", sa.Integer(), nullable=False),
         sa.Column("labeled", sa.Integer(), nullable=False),
         sa.Column("report", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("snapshot", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("blob_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -192,6 +213,8 @@ def upgrade() -> None:
         sa.Column("flagged", sa.Boolean(), nullable=False),
         sa.Column("suggested", sa.Text(), nullable=True),
         sa.Column("checkable", sa.Boolean(), nullable=True),
+        sa.Column("confirmed", sa.Boolean(), nullable=False),
+        sa.Column("source", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["version_id"], ["versions.id"], name="samples_version_id_fkey", ondelete="CASCADE"
         ),

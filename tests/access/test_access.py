@@ -1,4 +1,5 @@
 import re
+from itertools import combinations
 
 import pytest
 from sqlalchemy import select
@@ -17,10 +18,12 @@ def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
 
 
-def documented_scope(method, path):
+def documented_scopes(method, path):
     if path.startswith("/v2/models") or path.endswith("/predict"):
-        return Scope.PREDICT
-    return Scope.READ if method == "get" else Scope.WRITE
+        return {Scope.PREDICT}
+    if path.endswith(("/explain", "/evaluate")):
+        return {Scope.PREDICT, Scope.READ}
+    return {Scope.READ if method == "get" else Scope.WRITE}
 
 
 def operations(api):
@@ -32,8 +35,8 @@ def operations(api):
 @pytest.mark.both_databases
 @pytest.mark.parametrize("overrides", [{"auth": "keys"}])
 def test_every_route_demands_exactly_its_scope(api, db):
-    only = {scope: keys.create(db, f"only-{scope}", [scope]) for scope in Scope}
-    all_but = {scope: keys.create(db, f"not-{scope}", set(Scope) - {scope}) for scope in Scope}
+    grants = [*combinations(Scope, 1), *combinations(Scope, 2)]
+    secrets = {scopes: keys.create(db, "-".join(scopes), scopes) for scopes in grants}
 
     def status(method, url, secret=None):
         return api.http.request(method, url, headers=secret and bearer(secret)).status_code
@@ -41,11 +44,12 @@ def test_every_route_demands_exactly_its_scope(api, db):
     guarded = [operation for operation in operations(api) if operation[1] not in PUBLIC]
     assert len(guarded) > 30
     for method, path, url in guarded:
-        scope = documented_scope(method, path)
         assert status(method, url) == 401, (method, path)
         assert status(method, url, "sl_wrong") == 401, (method, path)
-        assert status(method, url, all_but[scope]) == 403, (method, path)
-        assert status(method, url, only[scope]) not in (401, 403), (method, path)
+        for scopes, secret in secrets.items():
+            enough = documented_scopes(method, path) <= set(scopes)
+            answer = status(method, url, secret)
+            assert answer not in (401, 403) if enough else answer == 403, (method, path, scopes)
     assert {status("get", path) for path in PUBLIC} == {200}
 
 

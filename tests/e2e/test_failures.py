@@ -135,6 +135,7 @@ def test_a_database_crash_shows_in_readiness_and_loses_nothing(cluster, postgres
     api.create(FIT_ROWS)
     jobs = [ok(api.submit(**SLOW_FIT)), ok(api.submit())]
     reach(api, jobs[0], "cross-validating")
+    assert api.send("/v1/models/m/versions/1/predict", FIT_ROWS[:1]).status_code == 404
 
     postgres.crash()
     try:
@@ -148,6 +149,7 @@ def test_a_database_crash_shows_in_readiness_and_loses_nothing(cluster, postgres
     assert statuses == [503, 503, 200]
     wait_until(lambda: api.http.get("/health/ready").is_success, "the API is ready again")
     assert [api.finish(job)["version"] for job in jobs] == [1, 2]
+    assert len(api.predict("/v1/models/m/versions/1", FIT_ROWS)) == len(FIT_ROWS)
     assert len(api.samples("/v1/models/m/versions/1")) == len(FIT_ROWS)
     assert api.get("/v1/models/m")["versions"] == 2
 

@@ -1,7 +1,7 @@
 import { h, svg } from "./dom.js";
-import { brief, count, percent } from "./format.js";
+import { count, percent } from "./format.js";
 
-const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [480, 170, 44, 22, 16];
+const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [480, 170, 56, 22, 16];
 const FLOOR = HEIGHT - BOTTOM;
 const COLOURS = 8;
 
@@ -24,9 +24,8 @@ export function riskHistogram(counts) {
   const bars = counts.map((rows, band) => {
     const height = rows && Math.max(2, ((FLOOR - TOP) * rows) / tallest);
     const [x, y] = [band * step, FLOOR - height];
-    const kind = band >= counts.length / 2 ? "risky" : "calm";
     return [
-      svg("rect", { class: kind, x: x + 3, y, width: step - 6, height, rx: 2 }),
+      svg("rect", { class: "mark", x: x + 3, y, width: step - 6, height, rx: 2 }),
       rows > 0 && text(x + step / 2, y - 4, count(rows)),
     ];
   });
@@ -48,8 +47,8 @@ export function objectiveCurve(objective) {
     HEIGHT,
     axis(LEFT, FLOOR),
     svg("polyline", { points: line }),
-    dots.map((value, step) => svg("circle", { class: "calm", cx: x(step), cy: y(value), r: 3 })),
-    [objective[0], objective.at(-1)].map((v) => text(LEFT - 4, y(v) + 4, brief(v), "end")),
+    dots.map((value, step) => svg("circle", { class: "mark", cx: x(step), cy: y(value), r: 3 })),
+    [objective[0], objective.at(-1)].map((v) => text(LEFT - 4, y(v) + 4, v.toPrecision(5), "end")),
     text(LEFT, HEIGHT - 5, "iteration 1", "start"),
     text(WIDTH, HEIGHT - 5, objective.length, "end"),
   );

@@ -12,30 +12,51 @@ class NoLabels extends Error {
 }
 
 /** Give the job to submit. A dataset that cannot be used is removed again. */
-async function upload(file, labelColumn) {
+async function upload(file, labelColumn, options) {
   const stem = file.name.split(".")[0].replace(/[^A-Za-z0-9]+/g, "-").replace(/^-|-$/g, "");
   const model = stem.slice(0, 80) || "table";
   const dataset = `${model}-${Date.now().toString(36)}`;
   const path = `v1/datasets/${dataset}`;
   const discard = (error) => send("DELETE", path).then(() => Promise.reject(error));
   await post("v1/datasets", { name: dataset, label_column: labelColumn });
-  const { labeled, warnings } = await post(`${path}/batches`, file).catch(discard);
+  const { labeled, warnings } = await post(`${path}/batches?${options}`, file).catch(discard);
   if (labeled === 0) await discard(new NoLabels((await get(path)).columns));
   return { warnings, start: () => train({ dataset, model }).catch(discard) };
 }
 
+const OPTIONS = {
+  separator: "; or tab",
+  decimal: ". or ,",
+  date_order: "dmy, mdy or ymd",
+  encoding: "windows-1252",
+  sheet: "Sheet1",
+  header_row: "1",
+  unlabeled: "-1",
+};
+
+function optionFields() {
+  const field = ([name, placeholder]) => h("label", {}, name, h("input", { name, placeholder, size: 13 }));
+  return h("form", { class: "inline" }, Object.entries(OPTIONS).map(field));
+}
+
 export function dropzone(signal) {
+  const form = optionFields();
+  const details = h("details", {}, h("summary", { class: "muted" }, "Reading options, where a guess will not do"), form);
+  const options = () => new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   const status = h("div", { "aria-live": "polite" });
 
   async function take(file, labelColumn = "label") {
     if (!file) return;
     fill(status, muted(`Reading ${file.name}…`));
     try {
-      const { warnings, start } = await upload(file, labelColumn);
+      const { warnings, start } = await upload(file, labelColumn, options());
       if (warnings.length === 0) await start();
       else fill(status, warnings.map(notice), action("Train", start, "primary"));
     } catch (error) {
-      fill(status, error instanceof NoLabels ? askForLabels(file, error) : alert(error));
+      if (error instanceof NoLabels) return fill(status, askForLabels(file, error));
+      const settleable = Object.keys(OPTIONS).some((name) => error.message.includes(`\`${name}`));
+      details.open ||= settleable;
+      fill(status, alert(error), settleable && action("Try again", () => take(file, labelColumn)));
     }
   }
 
@@ -67,5 +88,5 @@ export function dropzone(signal) {
     };
     addEventListener(type, listener, { signal });
   }
-  return h("section", { class: "card" }, zone, status);
+  return h("section", { class: "card" }, zone, details, status);
 }

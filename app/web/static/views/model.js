@@ -74,8 +74,8 @@ function verdict({ safety, notes }) {
   const [title, meaning] = VERDICTS[safety.verdict];
   const [low, high] = safety.gain_interval;
   const figures =
-    `On held-out labels it is right ${percent(safety.accuracy)} of the time. Its twin, trained on ` +
-    `the labeled rows alone, is right ${percent(safety.baseline_accuracy)} of the time.`;
+    `It matches ${percent(safety.accuracy)} of held-out labels, wrong ones included. Its twin, ` +
+    `trained on the labeled rows alone, matches ${percent(safety.baseline_accuracy)}.`;
   return h(
     "section",
     { class: `card verdict ${safety.verdict}` },
@@ -90,7 +90,7 @@ function callToReview({ flagged_labels: flagged, noise_rate: noise, labeled, unl
   return h(
     "section",
     { class: `card verdict ${flagged ? "doubtful" : "helped"}` },
-    h("h2", {}, flagged ? `${counted(flagged, "label")} probably wrong` : "No label is flagged"),
+    h("h2", {}, flagged ? `${counted(flagged, "label")} flagged for review` : "No label is flagged"),
     h("p", {}, `In all, about ${percent(noise)} of the ${count(labeled)} labels are estimated to be wrong.`),
     h(
       "div",

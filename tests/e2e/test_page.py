@@ -1,0 +1,107 @@
+"""The web page in real Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.api import as_csv, ok, two_clusters
+
+HOSTILE_ID = '<img src=x onerror="document.title=1">/..?#'
+HOSTILE_CLASS = "<b>high</b>"
+HOSTILE_CELL = "</td><script>document.title=1</script>"
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(require):
+    chromium = require(shutil.which("chromium"), "Chromium is not installed (no `chromium` found)")
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request))
+        yield page
+    assert faults == []
+
+
+def hostile_table():
+    """Rows 0, 2 and 4 have the wrong label."""
+    rows = two_clusters(n=90, labeled=40)
+    for number, row in enumerate(rows):
+        wrong_or_high = number in (0, 2, 4) or row["label"] == "high"
+        label = row.pop("label")
+        row |= {"remark": HOSTILE_CELL, "kind": HOSTILE_CLASS if wrong_or_high else label}
+    rows[0]["id"] = HOSTILE_ID
+    return as_csv(rows)
+
+
+def drop(page, name, content):
+    transfer = page.evaluate_handle(
+        """([name, text]) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([text], name));
+            return transfer;
+        }""",
+        [name, content.decode()],
+    )
+    page.dispatch_event(".dropzone", "drop", {"dataTransfer": transfer})
+
+
+def assert_text_stayed_text(page):
+    assert page.locator("main img, main b, main script").count() == 0
+    assert page.title().endswith("safelabel")
+
+
+def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page):
+    key = cluster.run("keys", "create", "auditor").stdout.strip()
+    api = cluster.serve(auth="keys")
+    api.http.headers["Authorization"] = f"Bearer {key}"
+    page.goto(api.url)
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No models yet")).to_be_visible()
+
+    drop(page, "my table.csv", hostile_table())
+    page.get_by_label("Which column holds them?").select_option("kind")
+    page.get_by_role("button", name="Use this column").click()
+    expect(page.get_by_text("3 labels flagged for review")).to_be_visible()
+    expect(page.locator("circle.flagged")).to_have_count(3)
+    assert_text_stayed_text(page)
+
+    page.get_by_role("link", name=HOSTILE_ID, exact=True).click()
+    expect(page.get_by_role("cell", name=HOSTILE_CELL)).to_be_visible()
+    assert_text_stayed_text(page)
+    page.go_back()
+    page.get_by_role("link", name="Review labels").click()
+    expect(page.get_by_text("Given label")).to_be_visible()
+    page.keyboard.type("nsays the source\nsjkxc")
+    expect(page.locator(".queue .badge.succeeded")).to_have_text(
+        ["relabeled", "excluded", "confirmed"]
+    )
+    page.keyboard.press("t")
+
+    expect(page.get_by_text("No label is flagged")).to_be_visible()
+    expect(page.get_by_text("among 89 shared rows")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Audit report").click()
+    assert "says the source" in download.value.path().read_text()
+    (dataset,) = api.get("/v1/datasets")["items"]
+    reviews = api.everything(f"/v1/datasets/{dataset['name']}/reviews")[::-1]
+    assert {review["id"] for review in reviews} == {HOSTILE_ID, "r2", "r4"}
+    assert (reviews[0]["label"], reviews[0]["reviewed_by"]) == ("low", "auditor")
+    assert api.get("/v1/models/my-table/versions/2")["last_review"] == 3
+
+
+def test_a_refused_file_and_a_failed_job_say_why(cluster, page):
+    api = cluster.serve(job_timeout_seconds=0.1)
+    page.goto(api.url)
+
+    drop(page, "bad.csv", b"id,x,label\na,1,p\na,2,q\n")
+    expect(page.get_by_role("alert")).to_contain_text("is an id used twice")
+    assert api.get("/v1/datasets")["items"] == []
+
+    api.create(two_clusters(n=1_000))
+    page.goto(f"{api.url}/#/jobs/{ok(api.submit(method='l1'))['id']}")
+    expect(page.get_by_role("alert")).to_contain_text("ran out of time")
