@@ -28,7 +28,7 @@ def describe(db: Database, name: str) -> Profile:
     return Profile(
         **keys.counts().model_dump(),
         columns=[_column(column, values[column.name], column in used) for column in columns],
-        duplicate_rows=len(codes) - len(np.unique(codes)),
+        duplicate_rows=len(codes) - duplicates.count_distinct(codes),
         conflicting_rows=sum(map(len, conflicts)),
         conflicts=[_conflict(keys, labeled[group]) for group in conflicts[:_MOST_LISTED]],
         labeled_shift=shift
@@ -48,7 +48,7 @@ def _column(column: Column, cells: pa.ChunkedArray, is_used: bool) -> ColumnProf
         name=column.name,
         type=column.type,
         missing=cells.null_count / (len(cells) or 1),
-        distinct=len(np.unique(codes)),
+        distinct=duplicates.count_distinct(codes),
         used=is_used,
     )
 

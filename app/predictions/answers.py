@@ -67,7 +67,10 @@ def as_json(empty: Predictions, scored: Iterable[Scored]) -> Iterator[bytes]:
     yield after.encode()
 
 
-def as_file(classes: Sequence[str], scored: Iterable[Scored], kind: FileFormat) -> Iterator[bytes]:
+def as_file(
+    classes: Sequence[str], scored: Iterable[Scored], warnings: list[str], kind: FileFormat
+) -> Iterator[bytes]:
+    """A file has no other place for `warnings` about the whole table than its first row."""
     schema = pa.schema(
         {
             **dict.fromkeys(("id", "label", "baseline"), pa.string()),
@@ -75,4 +78,11 @@ def as_file(classes: Sequence[str], scored: Iterable[Scored], kind: FileFormat) 
             "warnings": pa.string(),
         }
     )
-    return export(schema, (part.table(schema) for part in scored), kind)
+
+    def tables() -> Iterator[pa.Table]:
+        for position, part in enumerate(scored):
+            if position == 0:
+                part.warnings[0] = warnings + part.warnings.get(0, [])
+            yield part.table(schema)
+
+    return export(schema, tables(), kind)

@@ -36,15 +36,24 @@ def predict(
     number, artifact = load_version(db, cache, name, reference)
     if kind == "json" and not options.encoding:
         rows = shortcut.plain_rows(file.read(shortcut.MOST_BYTES + 1), limits)
-        if rows and (plain := _score_plain(artifact, rows, limits)):
-            answer = Predictions(model=name, version=number, predictions=plain.rows(), warnings=[])
-            return answer.model_dump_json().encode()
+        if rows and (answer := answer_plain(artifact, name, number, rows, limits)):
+            return answer
     expected = [artifact.header.id_column, *artifact.header.table_columns]
     scored, warnings = score_table(artifact, read_table(file, options, limits, expected), options)
     if kind != "json":
-        return answers.as_file(artifact.header.classes, scored, kind)
+        return answers.as_file(artifact.header.classes, scored, warnings, kind)
     empty = Predictions(model=name, version=number, predictions=[], warnings=warnings)
     return answers.as_json(empty, scored)
+
+
+def answer_plain(
+    artifact: Artifact, name: str, number: int, rows: Sequence[Mapping[str, Any]], limits: Limits
+) -> bytes | None:
+    """The JSON answer, unless the rows need the general reader."""
+    if (plain := _score_plain(artifact, rows, limits)) is None:
+        return None
+    answer = Predictions(model=name, version=number, predictions=plain.rows(), warnings=[])
+    return answer.model_dump_json().encode()
 
 
 def score_rows(

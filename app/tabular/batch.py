@@ -41,7 +41,7 @@ def parse_batch(
 ) -> ParsedBatch:
     """The typed values go to `keep`, a chunk at a time."""
     warnings = list(source.warnings)
-    ids, label_cells = (_whole(source, n) for n in (schema.id_column, schema.label_column))
+    ids, label_cells = (whole_column(source, n) for n in (schema.id_column, schema.label_column))
     if schema.id_column in source:
         _check_ids(ids)
     if schema.label_column not in source:
@@ -65,7 +65,7 @@ def parse_batch(
     return ParsedBatch(schema, ids, labels.labels, True, warnings + reader.warnings)
 
 
-def _whole(source: Source, name: str) -> Cells:
+def whole_column(source: Source, name: str) -> Cells:
     parts = [(chunk.cells(name).checked_text(), chunk.rows) for chunk in source]
     text, rows = zip(*parts, strict=True)
     return Cells(name, pa.concat_arrays(text), np.concatenate(rows))

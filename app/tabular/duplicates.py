@@ -22,6 +22,11 @@ def row_codes(values: pa.Table, columns: Sequence[Column]) -> Codes:
     return codes
 
 
+def count_distinct(codes: Codes) -> int:
+    # Sorting is many times faster than the hash table that np.unique uses for integers.
+    return int(np.count_nonzero(np.diff(np.sort(codes)))) + bool(len(codes))
+
+
 def conflicts(codes: Codes, labels: NDArray[np.intp]) -> list[NDArray[np.intp]]:
     """The positions of each group of identical rows that has more than one label."""
     order = np.argsort(codes, kind="stable")

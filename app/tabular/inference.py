@@ -73,7 +73,7 @@ def _infer(name: str, text: pa.Array, warnings: list[str]) -> ColumnType:
         return "category" if _are_codes(text) else "number"
     tally = pc.value_counts(text)
     counts = dict(zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True))
-    with_digits = [cell for cell in counts if re.search(r"\d|^[-+]?(?i:inf|infinity)$", cell)]
+    with_digits = [cell for cell in counts if re.search(r"[\d\[]|^[-+]?(?i:inf|infinity)$", cell)]
     for kind, test in _TESTS.items():
         fitting = list(filter(test, with_digits))
         share = sum(counts[cell] for cell in fitting) / len(text)

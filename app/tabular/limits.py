@@ -7,7 +7,7 @@ from app.settings import MEGABYTE, TableLimits
 
 MAX_ROW_LENGTH = 32 * MEGABYTE
 """In characters. A reader holds a whole row before it can measure its cells."""
-CELLS_PER_CHUNK = 2**19
+_CELLS_PER_CHUNK = 2**19
 CHARACTERS_PER_CHUNK = 16 * MEGABYTE
 
 
@@ -34,6 +34,11 @@ class Limits(TableLimits):
         self.check("max_rows", n_rows, "The table has over {} rows")
         self.check("max_columns", n_columns, "The table has over {} columns")
         self.check("max_cells", n_rows * n_columns, "The table has over {} cells")
+
+
+def rows_per_chunk(width: int) -> int:
+    """Each column of each chunk has a fixed cost, so a wide table gets larger chunks."""
+    return _CELLS_PER_CHUNK * min(1 + width // 200, 8) // max(width, 1) + 1
 
 
 def refuse_long_row(row: int) -> NoReturn:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from app.tabular.duplicates import cell_codes
 from app.tabular.features.categories import count_levels
+from app.tabular.features.text import shares_terms
 from app.tabular.schema import Column
 from app.tabular.spelling import quote_some
 
@@ -61,7 +62,8 @@ def _why_useless(column: Column, cells: pa.ChunkedArray) -> str | None:
         codes = cell_codes(column, cells.drop_null())
         return _CONSTANT if (codes == codes[0]).all() else None
     n_distinct = pc.count_distinct(cells).as_py()
-    if column.type == "category" and n_values > 4 and n_distinct > _NEARLY_ALL * n_values:
+    is_unique = n_values > 4 and n_distinct > _NEARLY_ALL * n_values
+    if is_unique and not (column.type == "text" and shares_terms(cells)):
         return _UNIQUE
     return _CONSTANT if n_distinct < 100 and len(count_levels(cells)) == 1 else None
 

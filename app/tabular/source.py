@@ -57,7 +57,9 @@ class Source:
             self._spool.seek(start)
             batch = pa.ipc.open_stream(self._spool.read(size)).read_next_batch()
             rows, *columns = batch.columns
-            yield Chunk(dict(zip(batch.schema.names[1:], columns, strict=True)), rows.to_numpy())
+            # A view of the row numbers would keep the whole chunk alive for whoever keeps them.
+            numbers = rows.to_numpy().copy()
+            yield Chunk(dict(zip(batch.schema.names[1:], columns, strict=True)), numbers)
 
     @property
     def is_one_chunk(self) -> bool:

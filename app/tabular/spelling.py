@@ -18,7 +18,9 @@ def tidy(text: str) -> str:
 
 def name_key(name: str) -> str:
     """Column names match without regard to case or spaces."""
-    return _fold(name).replace(" ", "")
+    return (name.lower() if name.isascii() and name.isidentifier() else _fold(name)).replace(
+        " ", ""
+    )
 
 
 def level_key(text: str) -> str:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from app.errors import InvalidInputError
 from app.tabular import conventions
 from app.tabular.cells import dates, numbers, vectors
-from app.tabular.cells.column import Cells, declare_advice
+from app.tabular.cells.column import Cells, declare_advice, moment_text
 from app.tabular.limits import Limits
 from app.tabular.options import DecimalMark, ReadOptions
 from app.tabular.schema import Column, Habits
@@ -131,8 +130,6 @@ def as_json_rows(values: pa.Table) -> list[dict[str, Any]]:
     """Typed values to show to a user, with dates in ISO 8601."""
     for position, cells in enumerate(values.columns):
         if cells.type == dates.MOMENT:
-            text = pc.replace_substring_regex(cells.cast(pa.string()), r"( 00:00:00)?\.0+$", "")
-            iso = pc.replace_substring(text, " ", "T")
-            values = values.set_column(position, values.column_names[position], iso)
+            values = values.set_column(position, values.column_names[position], moment_text(cells))
     rows: list[dict[str, Any]] = values.to_pylist()
     return rows

@@ -67,6 +67,8 @@ class Cells:
             values = pc.coalesce(values.field("text"), _float_text(values.field("number")))
         elif pa.types.is_floating(values.type):
             values = _float_text(values)
+        elif pa.types.is_timestamp(values.type):
+            values = moment_text(values)
         elif values.type != pa.string():
             values = self._cast_to_text()
         text = pc.utf8_trim(values, _SPACES)
@@ -133,6 +135,14 @@ def declare_advice(name: str) -> str:
     return (
         f"If the column holds something else, declare its type in the dataset's `columns`, "
         f'such as {{"{name}": "category"}}'
+    )
+
+
+def moment_text(moments: pa.Array) -> pa.Array:
+    """In ISO 8601 and UTC, and without the time at midnight."""
+    text = moments.cast(pa.timestamp("us"), safe=False).cast(pa.string())
+    return pc.replace_substring(
+        pc.replace_substring_regex(text, r"( 00:00:00)?\.0+$", ""), " ", "T"
     )
 
 

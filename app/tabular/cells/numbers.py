@@ -60,7 +60,7 @@ def is_number(cell: str) -> bool:
 
 def marks_shown(text: pa.Array) -> set[DecimalMark]:
     """The decimal marks that some cell can only be read with."""
-    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+    marked = _marked(text)
     plain = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER)))
     marks: tuple[DecimalMark, ...] = (".", ",")
     return {mark for mark in marks if pc.match_substring_regex(plain, _SHOWS[mark]).true_count}
@@ -68,8 +68,16 @@ def marks_shown(text: pa.Array) -> set[DecimalMark]:
 
 def marks_in_doubt(text: pa.Array) -> set[str]:
     """The marks in cells like 1,234, where they may be decimal or divide thousands."""
-    either = text.filter(pc.match_substring_regex(text, _EITHER))
+    marked = _marked(text)
+    either = marked.filter(pc.match_substring_regex(marked, _EITHER))
     return {mark for mark in ".," if pc.match_substring(either, mark).true_count}
+
+
+def _marked(text: pa.Array) -> pa.Array:
+    # A look at the raw bytes spares a table of integers the regular expression.
+    characters = bytes(text.buffers()[2] or b"")
+    has_marks = b"." in characters or b"," in characters
+    return text.filter(pc.match_substring_regex(text, "[.,]")) if has_marks else text[:0]
 
 
 def _from_text(cells: Cells, mark: DecimalMark | None, advice: str) -> pa.Array:

@@ -24,37 +24,34 @@ class Tails:
     Everything is measured in the column's own spread, so its unit does not matter.
     """
 
-    columns: NDArray[np.intp]
-    spread: Doubles
+    spreads: Doubles
     fences: Doubles
-    """(2, columns): the low and the high."""
+    """(2, columns): the low and the high. Infinite for a column that has no tail."""
     bounds: Doubles
     """(2, columns): beyond these, distance counts in full again."""
 
     @classmethod
-    def fit(cls, columns: dict[int, Doubles]) -> Self:
-        heavy, measures = [], []
-        for position, values in columns.items():
-            # Among distinct values, a column that is mostly zero, like a pixel, has no tail.
-            distinct = np.unique(values)
-            first, third = np.quantile(distinct, [0.25, 0.75])
-            spread, margin = third - first, _ABSURD * (distinct[-1] - distinct[0])
-            low, high = first - _FENCE * spread, third + _FENCE * spread
-            if spread > 0 and (distinct[0] < low or distinct[-1] > high):
-                heavy.append(position)
-                measures.append([spread, low, high, distinct[0] - margin, distinct[-1] + margin])
-        table = np.array(measures).reshape(-1, 5).T
-        return cls(np.array(heavy, np.intp), table[0], table[1:3], table[3:])
+    def fit(cls, columns: list[Doubles], *, as_they_are: bool) -> Self:
+        # Among distinct values, a column that is mostly zero, like a pixel, has no tail.
+        quartiles = [np.quantile(np.unique(values), [0, 0.25, 0.75, 1]) for values in columns]
+        least, first, third, most = np.array(quartiles).reshape(-1, 4).T
+        spreads, outwards = third - first, np.array([[-1], [1]])
+        fences = np.array([first, third]) + outwards * _FENCE * spreads
+        bounds = np.array([least, most]) + outwards * _ABSURD * (most - least)
+        has_tail = (spreads > 0) & ((least < fences[0]) | (most > fences[1])) & (not as_they_are)
+        return cls(spreads, np.where(has_tail, fences, outwards * np.inf), bounds)
 
     def draw_in(self, values: Doubles) -> None:
-        heavy = values[:, self.columns]
-        fenced = np.minimum(np.maximum(heavy, self.fences[0]), self.fences[1])
-        if (fenced == heavy).all():
+        rows, columns = ((values < self.fences[0]) | (values > self.fences[1])).nonzero()
+        if len(rows) == 0:
             return
-        bounded = np.minimum(np.maximum(heavy, self.bounds[0]), self.bounds[1])
-        beyond = np.where(fenced == heavy, 0, bounded - fenced)
-        drawn_in = np.copysign(self.spread * np.log1p(np.abs(beyond) / self.spread), beyond)
-        values[:, self.columns] = fenced + drawn_in + (heavy - bounded)
+        far, spreads = values[rows, columns], self.spreads[columns]
+        side = (far > self.fences[1, columns]).astype(np.intp)
+        fence, outwards = self.fences[side, columns], 2 * side - 1
+        distance = np.abs(far - fence)
+        within = np.minimum(distance, np.abs(self.bounds[side, columns] - fence))
+        drawn_in = spreads * np.log1p(within / spreads) + (distance - within)
+        values[rows, columns] = fence + outwards * drawn_in
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class Numbers:
     def fit(cls, samples: dict[str, Doubles], *, as_they_are: bool) -> Self:
         known = list(samples.values())
         medians = np.array([np.median(values) for values in known])
-        tails = Tails.fit({} if as_they_are else dict(enumerate(known)))
+        tails = Tails.fit(known, as_they_are=as_they_are)
         is_remote = np.abs(medians) > 1_000 * np.array([values.std() for values in known])
         origins = np.where(is_remote & (not as_they_are), medians, 0)
         return cls(Words.of(samples), medians, tails, origins)
@@ -79,8 +76,7 @@ class Numbers:
     def encode(self, values: Doubles) -> Doubles:
         """(rows, columns), with NaN for a missing value."""
         values = np.where(np.isnan(values), self.medians, values)
-        if len(self.tails.columns):
-            self.tails.draw_in(values)
+        self.tails.draw_in(values)
         return values - self.origins if self._has_origins else values
 
     @cached_property

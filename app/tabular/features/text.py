@@ -62,6 +62,14 @@ class Text:
         return np.asarray(reduced / np.maximum(lengths, 1e-3))
 
 
+def shares_terms(cells: pa.ChunkedArray) -> bool:
+    """Whether any term is in several documents but not in all, as none is in "order no. 17"."""
+    documents = cells.drop_null()
+    documents = documents[:: 1 + len(documents) // 1_000].to_pylist()
+    counts = Counter(term for document in documents for term in set(_terms(document)))
+    return any(1 < count < len(documents) for count in counts.values())
+
+
 def _terms(document: str) -> list[str]:
     folded = unicodedata.normalize("NFKC", document[:_MOST_CHARACTERS]).casefold()
     return _WORD.findall(folded) + ([] if folded.isascii() else _PAIR.findall(folded))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from app.errors import InvalidInputError
 from app.tabular.formats.header import Row, column_names, find_header, is_blank, is_unnamed
 from app.tabular.formats.records import to_array
-from app.tabular.limits import CELLS_PER_CHUNK, CHARACTERS_PER_CHUNK
+from app.tabular.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
 from app.tabular.source import Source
 from app.tabular.spelling import require_names
 
@@ -67,11 +67,12 @@ class _Body:
         rows: list[Row] = []
         numbers: list[int] = []
         width, n_empty, length = len(self._names), 0, 0
+        most_rows = rows_per_chunk(width)
         for number, row in numbered:
             if _is_empty(row):
                 n_empty += 1
                 continue
-            if len(rows) * width >= CELLS_PER_CHUNK or length >= CHARACTERS_PER_CHUNK:
+            if len(rows) >= most_rows or length >= CHARACTERS_PER_CHUNK:
                 self._add(rows, numbers)
                 rows, numbers, length = [], [], 0
             rows.append(row if len(row) == width and not self._gaps else self._fit(row, number))

@@ -66,6 +66,6 @@ def find_header(head: Sequence[Row], expected: Sequence[str]) -> int:
 
 
 def _is_data(names: list[str]) -> bool:
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
+    numbers = [name for name in names if _NUMBER.fullmatch(name[:100])]
     counting = [[str(n) for n in range(start, start + len(numbers))] for start in (0, 1)]
     return 2 * len(numbers) >= len(names) and numbers not in counting

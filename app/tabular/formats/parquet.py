@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from app.errors import InvalidInputError, SafelabelError
 from app.tabular.formats.header import is_unnamed
-from app.tabular.limits import CELLS_PER_CHUNK, CHARACTERS_PER_CHUNK, Limits
+from app.tabular.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
 from app.tabular.source import Source
 
 
@@ -24,7 +24,7 @@ def read(file: IO[bytes], source: Source) -> None:
 
 def _read(file: IO[bytes], source: Source) -> None:
     metadata = pq.read_metadata(file)
-    rows_per_chunk = _measure(metadata, source.limits)
+    most_rows = _measure(metadata, source.limits)
     # As dictionaries, one long string repeated a million times can be measured before it is copied.
     leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
     strings = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
@@ -33,7 +33,7 @@ def _read(file: IO[bytes], source: Source) -> None:
     if len(kept) < len(parquet.schema_arrow):
         source.warnings.append("The unnamed column was skipped as an index.")
     unpacked = 0
-    for whole in parquet.iter_batches(rows_per_chunk, use_threads=False):
+    for whole in parquet.iter_batches(most_rows, use_threads=False):
         batch = whole.select(kept)
         batch.validate(full=True)
         text_bytes = sum(map(_text_bytes, batch.columns))
@@ -56,8 +56,9 @@ def _measure(metadata: pq.FileMetaData, limits: Limits) -> int:
             n_bytes += max(column.total_uncompressed_size, column.num_values * width)
     limits.check("max_cells", n_values, "The table has over {} cells")
     limits.check_unpacked(n_bytes)
-    n_chunks = 1 + max(n_values // CELLS_PER_CHUNK, n_bytes // CHARACTERS_PER_CHUNK, 0)
-    return max(1, int(metadata.num_rows) // n_chunks + 1)
+    n_rows = max(int(metadata.num_rows), 1)
+    by_size = n_rows * 2 * CHARACTERS_PER_CHUNK // max(n_bytes, 1)
+    return min(rows_per_chunk(n_values // n_rows), by_size + 1)
 
 
 def _text_bytes(column: pa.Array) -> int:

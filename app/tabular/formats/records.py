@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from app.errors import InvalidInputError
 from app.tabular.cells.column import MIXED, NESTED
 from app.tabular.formats.header import is_unnamed
-from app.tabular.limits import CELLS_PER_CHUNK, CHARACTERS_PER_CHUNK, Limits
+from app.tabular.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
 from app.tabular.source import Source
 from app.tabular.spelling import name_key
 
@@ -31,7 +32,7 @@ def read(sized_rows: Iterable[tuple[Any, int]], source: Source) -> None:
         rows.append(row)
         names.update(row)
         length += row_length
-        if len(rows) * (len(names) or 1) >= CELLS_PER_CHUNK or length >= CHARACTERS_PER_CHUNK:
+        if len(rows) >= rows_per_chunk(len(names)) or length >= CHARACTERS_PER_CHUNK:
             _add(rows, list(names), source)
             rows, names, length = [], {}, 0
     if rows:
@@ -119,4 +120,6 @@ def _is_exact_number(cell: Any) -> bool:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, datetime):
+        return cell.isoformat().removesuffix("T00:00:00")
     return json.dumps(cell) if isinstance(cell, bool | dict | list) else str(cell)

@@ -17,17 +17,16 @@ from app.tabular.options import ReadOptions
 from app.tabular.source import Source
 from app.tabular.spelling import name_key, quote_some
 
-_EXCEL_ROWS = 2**20
-_HELD_MB = 256
-"""openpyxl streams the sheets, but holds the shared strings and the styles whole."""
+_MOST_CELLS, _EMPTY_ROW_CELLS = 50_000_000, 25
+_LARGEST_MB = 512
+"""Unpacked. openpyxl streams the rows, but holds the shared strings and the styles whole."""
 
 
 def read(file: IO[bytes], options: ReadOptions, expected: Sequence[str], source: Source) -> None:
     with _damage_refused():
         parts = packing.open_archive(file, source.limits).infolist()
-        held = [p for p in parts if p.filename.endswith(".xml") and "sheets/" not in p.filename]
-        if sum(part.file_size for part in held) > _HELD_MB * MEGABYTE:
-            raise TooLargeError(f"The workbook has over {_HELD_MB} MB of text. Save it as CSV.")
+        if sum(part.file_size for part in parts) > _LARGEST_MB * MEGABYTE:
+            raise TooLargeError(f"The workbook unpacks to over {_LARGEST_MB} MB. Save it as CSV.")
         book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
         sheet = _choose(book.worksheets, options.sheet, expected, source.warnings)
     grid.read(_values(file, sheet), options.header_row, expected, source, is_text=False)
@@ -68,9 +67,11 @@ def _first_words(sheet: Any) -> set[str]:
 def _rows(sheet: Any) -> Iterator[Row]:
     # Some writers state a wrong size, at which openpyxl would cut the sheet short.
     sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        if number > _EXCEL_ROWS:
-            raise InvalidInputError("The workbook is damaged: it has more rows than Excel allows.")
+    n_cells = 0
+    for row in sheet.iter_rows(values_only=True):
+        # The gaps before a far cell cost the file nothing, but are filled in here.
+        if (n_cells := n_cells + max(len(row), _EMPTY_ROW_CELLS)) > _MOST_CELLS:
+            raise TooLargeError("The sheet spans too many cells. Save it as CSV.")
         yield row
 
 

@@ -1,0 +1,87 @@
+"""Reading tables as a dataset would, without a database."""
+
+import io
+import json
+from dataclasses import dataclass
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from app.errors import InvalidInputError
+from app.tabular.batch import parse_batch
+from app.tabular.encoder import Encoder
+from app.tabular.limits import Limits
+from app.tabular.options import ReadOptions
+from app.tabular.reader import read_table
+from app.tabular.schema import Schema
+from app.tabular.screening import usable_columns
+
+NEW = Schema(id_column="id", label_column="label")
+
+
+@dataclass
+class Read:
+    schema: Schema
+    ids: list
+    labels: list
+    values: pa.Table
+    warnings: str
+
+    @property
+    def types(self):
+        return {column.name: column.type for column in self.schema.columns}
+
+    @property
+    def content(self):
+        return self.types, self.ids, self.labels, self.values.to_pydict()
+
+    def __getitem__(self, name):
+        return self.values[name].to_pylist()
+
+    def encoder(self, **options):
+        columns, _ = usable_columns(self.values, self.schema.columns)
+        return Encoder.fit(self.values, columns, self.schema.habits, **options)
+
+
+def read(table, schema=NEW, limits=None, unlabeled=None, **options):
+    """`table` is a file's bytes or text, a list of rows, or an Arrow table to send as Parquet."""
+    if isinstance(table, list):
+        table = json.dumps({"rows": table})
+    if isinstance(table, pa.Table):
+        table = as_parquet(table)
+    file = io.BytesIO(table.encode() if isinstance(table, str) else table)
+    options, pieces = ReadOptions(**options), []
+    source = read_table(file, options, Limits(**limits or {}), schema.names)
+    batch = parse_batch(source, schema, options, unlabeled, pieces.append)
+    values = pa.concat_tables(pieces) if pieces else pa.table({})
+    ids, labels = batch.ids.values.to_pylist(), batch.labels.to_pylist()
+    return Read(batch.schema, ids, labels, values, " ".join(batch.warnings))
+
+
+def refused(table, *arguments, **options):
+    with pytest.raises(InvalidInputError) as refusal:
+        read(table, *arguments, **options)
+    return str(refusal.value)
+
+
+def column(*cells, separator=";"):
+    """A CSV file with these cells in its column `x`."""
+    return f"id{separator}x\n" + "".join(f'r{i}{separator}"{c}"\n' for i, c in enumerate(cells))
+
+
+def as_parquet(table):
+    pq.write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def as_workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
