@@ -52,21 +52,30 @@ class Client:
         try:
             answer = self._http.request(verb, path, **options)
         except httpx.TransportError as error:
-            raise ServiceError(
-                f"No answer from {self.url} ({error}). Is `safelabel serve` running there?"
-            ) from None
+            raise self._no_answer(error) from None
         if answer.is_error:
             raise ServiceError(_detail(answer), answer.status_code)
         return answer
 
     def upload(self, path: str, file: Path, on_sent: Callable[[int], None], **options: Any) -> Json:
-        def chunks() -> Iterator[bytes]:
-            with file.open("rb") as source:
-                while chunk := source.read(2**20):
-                    yield chunk
-                    on_sent(len(chunk))
+        return self.json("POST", path, content=file_chunks(file, on_sent), **options)
 
-        return self.json("POST", path, content=chunks(), **options)
+    def save(self, verb: str, path: str, target: Path, **options: Any) -> None:
+        """Stream an answer to a file, which appears only once it is whole."""
+        partial = target.with_name(f".{target.name}.partial")
+        try:
+            with partial.open("wb") as file, self._http.stream(verb, path, **options) as answer:
+                if answer.is_error:
+                    answer.read()
+                    raise ServiceError(_detail(answer), answer.status_code)
+                file.writelines(answer.iter_bytes())
+            partial.replace(target)
+        except httpx.TransportError as error:
+            raise self._no_answer(error) from None
+        except OSError as error:
+            raise ServiceError(f"Cannot write {target}: {error.strerror}") from None
+        finally:
+            partial.unlink(missing_ok=True)
 
     def submit(self, job: Json) -> Json:
         key = {"Idempotency-Key": uuid4().hex}
@@ -78,6 +87,18 @@ class Client:
         while job["status"] in ("queued", "running"):
             job = _patiently(lambda: self.get(path, wait=0.3))
             yield job
+
+    def _no_answer(self, error: httpx.TransportError) -> ServiceError:
+        return ServiceError(
+            f"No answer from {self.url} ({error}). Is `safelabel serve` running there?"
+        )
+
+
+def file_chunks(file: Path, on_sent: Callable[[int], None]) -> Iterator[bytes]:
+    with file.open("rb") as source:
+        while chunk := source.read(2**20):
+            yield chunk
+            on_sent(len(chunk))
 
 
 def _patiently(call: Callable[[], Json]) -> Json:

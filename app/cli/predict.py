@@ -1,16 +1,16 @@
 """`safelabel predict`: a model's answers for the rows of a file."""
 
-import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
-from app.cli import display
+from app.cli import display, options
 from app.cli.options import DEFAULT_URL, ApiKey, TableFile, Url
-from app.client import Client, Json
+from app.client import Client, Json, file_chunks
 
 _ROWS_SHOWN = 20
 
@@ -20,22 +20,52 @@ def predict(
     file: TableFile,
     version: Annotated[str, typer.Option(help="A number or an alias.")] = "latest",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", dir_okay=False, help="Save all answers here.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            dir_okay=False,
+            help="Save all answers in this .csv, .parquet or .json.",
+        ),
     ] = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    sheet: options.Sheet = None,
+    header_row: options.HeaderRow = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
     """Predict the rows of a table."""
     path = f"/v1/models/{quote(model, safe='')}/versions/{quote(version, safe='')}/predict"
+    reading = options.given(
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        date_order=date_order,
+        sheet=sheet,
+        header_row=header_row,
+    )
+    if output and output.suffix.lower() not in (".csv", ".parquet", ".json"):
+        raise typer.BadParameter("must end in .csv, .parquet or .json", param_hint="--output")
+    client = Client(url, api_key)
     with display.progress_bar() as bar:
-        task = bar.add_task("predicting", total=file.stat().st_size)
-        answer = Client(url, api_key).upload(path, file, lambda sent: bar.advance(task, sent))
+        advance = partial(bar.advance, bar.add_task("predicting", total=file.stat().st_size))
+        if output:
+            query = {**reading, "format": output.suffix.lower()[1:]}
+            client.save("POST", path, output, content=file_chunks(file, advance), params=query)
+        else:
+            answer = client.upload(path, file, advance, params=reading)
     if output:
-        output.write_text(json.dumps(answer))
-    _summarise(answer)
+        display.console().print(f"Saved the predictions in {output}.")
+    else:
+        _summarise(answer)
 
 
 def _summarise(answer: Json) -> None:
+    for warning in answer["warnings"]:
+        display.console(stderr=True).print(f"Warning: {display.plain(warning)}")
     rows = answer["predictions"]
     counts = Counter(row["label"] for row in rows).most_common()
     display.console().print(

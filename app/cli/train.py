@@ -10,7 +10,7 @@ from uuid import uuid4
 import typer
 from rich.progress import Progress
 
-from app.cli import display
+from app.cli import display, options
 from app.cli.options import DEFAULT_URL, ApiKey, TableFile, Url
 from app.client import Client, Json, ServiceError
 
@@ -30,6 +30,14 @@ def train(
     seed: int = 0,
     id_column: str = "id",
     label_column: str = "label",
+    column: options.ColumnTypes = None,
+    unlabeled: options.Unlabeled = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    date_order: options.DateOrder = None,
+    sheet: options.Sheet = None,
+    header_row: options.HeaderRow = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
@@ -39,10 +47,22 @@ def train(
     dataset = dataset or f"{name}-{uuid4().hex[:8]}"
     request = {"dataset": dataset, "model": model or name, "method": method, "seed": seed}
     request["params"] = dict(_parameter(pair) for pair in param or [])
+    columns = options.column_types(column)
+    reading = options.given(
+        unlabeled=unlabeled,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        date_order=date_order,
+        sheet=sheet,
+        header_row=header_row,
+    )
     created = _create(client, name=dataset, id_column=id_column, label_column=label_column)
     with display.progress_bar() as bar:
         try:
-            _upload(client, dataset, file, bar)
+            if columns:
+                client.send("PATCH", f"/v1/datasets/{dataset}", json={"columns": columns})
+            _upload(client, dataset, file, reading, bar)
             job = client.submit(request)
         except ServiceError as refusal:
             if created and refusal.status:
@@ -83,10 +103,11 @@ def _create(client: Client, **dataset: str) -> bool:
     return True
 
 
-def _upload(client: Client, dataset: str, file: Path, bar: Progress) -> None:
+def _upload(client: Client, dataset: str, file: Path, reading: Json, bar: Progress) -> None:
     task = bar.add_task("uploading", total=file.stat().st_size)
     path = f"/v1/datasets/{dataset}/batches"
-    for warning in client.upload(path, file, lambda sent: bar.advance(task, sent))["warnings"]:
+    batch = client.upload(path, file, lambda sent: bar.advance(task, sent), params=reading)
+    for warning in batch["warnings"]:
         bar.console.print(f"Warning: {display.plain(warning)}")
 
 
