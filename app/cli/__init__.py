@@ -1,11 +1,19 @@
 """The `safelabel` command."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from app.cli import keys, operate, predict, train
+from app.cli import improve, inspect, keys, operate, predict, train
 from app.errors import SafelabelError
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Operate": [operate.serve, operate.worker, operate.migrate],
+    "Learn": [train.train, predict.predict],
+    "Inspect": [inspect.samples, inspect.why, inspect.compare, inspect.evaluate, inspect.report],
+    "Improve": [improve.review, improve.label_next, improve.retrain, improve.alias],
+}
 
 
 def main() -> None:
@@ -15,9 +23,10 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for command in (operate.serve, operate.worker, operate.migrate, train.train, predict.predict):
-        cli.command()(command)
-    cli.add_typer(keys.commands, name="keys")
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            cli.command(rich_help_panel=panel)(command)
+    cli.add_typer(keys.commands, name="keys", rich_help_panel="Operate")
     try:
         cli(prog_name="safelabel")
     except SafelabelError as error:

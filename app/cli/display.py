@@ -10,7 +10,7 @@ from app.client import Json
 _VERDICTS = {
     "helped": "The unlabeled rows helped.",
     "no_evidence": "The held-out labels do not show that the unlabeled rows helped.",
-    "fell_back": "The unlabeled rows seemed to hurt, so the model is its supervised twin.",
+    "fell_back": "The unlabeled rows did no good, so the model is its supervised twin.",
 }
 
 
@@ -29,45 +29,73 @@ def plain(text: object) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
 
 
+def say(text: str, style: str | None = None) -> None:
+    console().print(plain(text), style=style)
+
+
+def warn(warnings: list[str], on: Console | None = None) -> None:
+    for warning in warnings:
+        (on or console(stderr=True)).print(f"Warning: {plain(warning)}")
+
+
 def print_table(headings: list[str], rows: list[list[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*("" if cell is None else plain(cell) for cell in row))
+        table.add_row(*map(_cell, row))
     console().print(table, soft_wrap=False)
 
 
-def print_summary(version: Json, riskiest: list[Json]) -> None:
-    safety, out = version["safety"], console()
-    low, high = (100 * bound for bound in safety["gain_interval"])
-    out.print(
-        f"Model {version['model']}, version {version['version']}: {version['method']} on "
-        f"{version['labeled']:,} labeled and {version['unlabeled']:,} unlabeled rows",
-        style="bold",
-    )
-    out.print(f"Verdict: {safety['verdict']}. {_VERDICTS[safety['verdict']]}")
-    out.print(
-        f"Held-out accuracy {safety['accuracy']:.1%}, supervised twin "
-        f"{safety['baseline_accuracy']:.1%}, gain {low:+.1f} to {high:+.1f} points"
-    )
-    for note in version["notes"]:
-        out.print(f"Note: {plain(note)}")
-    out.print(
-        f"About {version['noise_rate']:.0%} of the labels look wrong, and "
-        f"{version['flagged_labels']:,} are flagged. The riskiest:"
-    )
+def print_records(records: list[Json], *fields: str) -> None:
+    headings = [field.replace("_", " ") for field in fields]
+    print_table(headings, [[record[field] for field in fields] for record in records])
+
+
+def print_samples(samples: list[Json]) -> None:
     print_table(
         ["id", "label", "suggested", "risk", "weight", "flagged"],
         [
             [
                 sample["id"],
                 sample["label"],
-                sample["suggested"] if sample["suggested"] != sample["label"] else None,
+                sample["suggested"] if sample["flagged"] else None,
                 f"{sample['risk']:.2f}",
-                None if sample["weight"] is None else f"{sample['weight']:.3g}",
+                sample["weight"],
                 "yes" if sample["flagged"] else None,
             ]
-            for sample in riskiest
+            for sample in samples
         ],
     )
+
+
+def print_scores(kind: str, safety: Json) -> None:
+    low, high = (100 * bound for bound in safety["gain_interval"])
+    say(
+        f"{kind} accuracy {safety['accuracy']:.1%}, supervised twin "
+        f"{safety['baseline_accuracy']:.1%}, gain {low:+.1f} to {high:+.1f} points"
+    )
+
+
+def print_summary(version: Json, riskiest: list[Json]) -> None:
+    verdict = version["safety"]["verdict"]
+    say(
+        f"Model {version['model']}, version {version['version']}: {version['method']} on "
+        f"{version['labeled']:,} labeled and {version['unlabeled']:,} unlabeled rows",
+        style="bold",
+    )
+    say(f"Verdict: {verdict}. {_VERDICTS[verdict]}")
+    print_scores("Held-out", version["safety"])
+    for note in version["notes"]:
+        say(f"Note: {note}")
+    say(
+        f"About {version['noise_rate']:.0%} of the labels look wrong. "
+        f"Flagged: {version['flagged_labels']:,}. The riskiest:"
+    )
+    print_samples(riskiest)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) >= 100 else f"{value:.3f}"
+    return "" if value is None else plain(value)

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
+Model = Annotated[str, typer.Argument(help="The model's name.")]
+Version = Annotated[str, typer.Option(help="A number or an alias.")]
 TableFile = Annotated[
     Path,
     typer.Argument(exists=True, dir_okay=False, help="CSV, JSON, JSON Lines, Parquet or xlsx."),
@@ -38,8 +41,20 @@ ColumnTypes = Annotated[
 ]
 
 
-def given(**options: object) -> dict[str, object]:
-    return {name: value for name, value in options.items() if value is not None}
+def reading(context: typer.Context) -> dict[str, object]:
+    """The reading options that the command was given, as a query."""
+    names = ("separator", "decimal", "encoding", "date_order", "sheet", "header_row", "unlabeled")
+    return {name: context.params[name] for name in names if context.params.get(name) is not None}
+
+
+def version_path(model: str, version: str | int) -> str:
+    return f"/v1/models/{quote(model, safe='')}/versions/{quote(str(version), safe='')}"
+
+
+def format_of(output: Path, *allowed: str) -> str:
+    if (kind := output.suffix.lower()[1:]) not in allowed:
+        raise typer.BadParameter(f"must end in .{' or .'.join(allowed)}", param_hint="--output")
+    return kind
 
 
 def column_types(pairs: list[str] | None) -> dict[str, str]:

@@ -4,7 +4,6 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -16,9 +15,10 @@ _ROWS_SHOWN = 20
 
 
 def predict(
-    model: Annotated[str, typer.Argument(help="The model's name.")],
+    context: typer.Context,
+    model: options.Model,
     file: TableFile,
-    version: Annotated[str, typer.Option(help="A number or an alias.")] = "latest",
+    version: options.Version = "latest",
     output: Annotated[
         Path | None,
         typer.Option(
@@ -28,6 +28,9 @@ def predict(
             help="Save all answers in this .csv, .parquet or .json.",
         ),
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the labels that moved each of a few rows most.")
+    ] = False,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -38,39 +41,42 @@ def predict(
     api_key: ApiKey = None,
 ) -> None:
     """Predict the rows of a table."""
-    path = f"/v1/models/{quote(model, safe='')}/versions/{quote(version, safe='')}/predict"
-    reading = options.given(
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        date_order=date_order,
-        sheet=sheet,
-        header_row=header_row,
-    )
-    if output and output.suffix.lower() not in (".csv", ".parquet", ".json"):
-        raise typer.BadParameter("must end in .csv, .parquet or .json", param_hint="--output")
+    path = f"{options.version_path(model, version)}/{'explain' if explain else 'predict'}"
+    query = options.reading(context)
+    if output and explain:
+        options.format_of(output, "json")
+    elif output:
+        query["format"] = options.format_of(output, "csv", "parquet", "json")
     client = Client(url, api_key)
     with display.progress_bar() as bar:
         advance = partial(bar.advance, bar.add_task("predicting", total=file.stat().st_size))
         if output:
-            query = {**reading, "format": output.suffix.lower()[1:]}
             client.save("POST", path, output, content=file_chunks(file, advance), params=query)
         else:
-            answer = client.upload(path, file, advance, params=reading)
+            answer = client.upload(path, file, advance, params=query)
     if output:
-        display.console().print(f"Saved the predictions in {output}.")
+        display.say(f"Saved the predictions in {output}.")
+    elif explain:
+        _show_explanations(answer["explanations"])
     else:
         _summarise(answer)
 
 
+def _show_explanations(explanations: list[Json]) -> None:
+    for number, row in enumerate(explanations, 1):
+        chance = row["probabilities"][row["label"]]
+        display.say(f"{row['id'] or number}: {row['label']} ({chance:.2f}) over {row['runner_up']}")
+        display.warn(row["warnings"])
+        display.print_records(row["influences"], "id", "label", "effect", "weight", "risk")
+
+
 def _summarise(answer: Json) -> None:
-    for warning in answer["warnings"]:
-        display.console(stderr=True).print(f"Warning: {display.plain(warning)}")
+    display.warn(answer["warnings"])
     rows = answer["predictions"]
     counts = Counter(row["label"] for row in rows).most_common()
-    display.console().print(
+    display.say(
         f"Model {answer['model']}, version {answer['version']}, on {len(rows):,} rows: "
-        + ", ".join(f"{count:,} {display.plain(label)}" for label, count in counts)
+        + ", ".join(f"{count:,} {label}" for label, count in counts)
     )
     display.print_table(
         ["id", "label", "probability", "twin", "warnings"],
@@ -86,4 +92,4 @@ def _summarise(answer: Json) -> None:
         ],
     )
     if len(rows) > _ROWS_SHOWN:
-        display.console().print(f"These are the first {_ROWS_SHOWN}. --output saves them all.")
+        display.say(f"These are the first {_ROWS_SHOWN}. --output saves them all.")

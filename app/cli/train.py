@@ -18,6 +18,7 @@ _RISKIEST_SHOWN = 10
 
 
 def train(
+    context: typer.Context,
     file: TableFile,
     model: Annotated[str | None, typer.Option(help="Default: the file's name.")] = None,
     dataset: Annotated[
@@ -48,15 +49,7 @@ def train(
     request = {"dataset": dataset, "model": model or name, "method": method, "seed": seed}
     request["params"] = dict(_parameter(pair) for pair in param or [])
     columns = options.column_types(column)
-    reading = options.given(
-        unlabeled=unlabeled,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        date_order=date_order,
-        sheet=sheet,
-        header_row=header_row,
-    )
+    reading = options.reading(context)
     created = _create(client, name=dataset, id_column=id_column, label_column=label_column)
     with display.progress_bar() as bar:
         try:
@@ -70,7 +63,7 @@ def train(
                     client.send("DELETE", f"/v1/datasets/{dataset}")
             raise
         job = follow(client, job, bar)
-    summarise(client, f"/v1/models/{job['model']}/versions/{job['version']}")
+    summarise(client, options.version_path(job["model"], job["version"]))
 
 
 def follow(client: Client, job: Json, bar: Progress) -> Json:
@@ -107,8 +100,7 @@ def _upload(client: Client, dataset: str, file: Path, reading: Json, bar: Progre
     task = bar.add_task("uploading", total=file.stat().st_size)
     path = f"/v1/datasets/{dataset}/batches"
     batch = client.upload(path, file, lambda sent: bar.advance(task, sent), params=reading)
-    for warning in batch["warnings"]:
-        bar.console.print(f"Warning: {display.plain(warning)}")
+    display.warn(batch["warnings"], bar.console)
 
 
 def _parameter(pair: str) -> tuple[str, Any]:

@@ -1,5 +1,6 @@
 """Loaded models, the least recently used making room for others."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
@@ -32,15 +33,16 @@ class ModelCache:
         return self._entries.currsize
 
     def get(self, blob_id: str) -> Artifact:
-        if cached := self._peek(blob_id):
+        if cached := self.peek(blob_id):
             return cached
         with self._loading_lock:
-            return self._peek(blob_id) or self._load(blob_id)
+            return self.peek(blob_id) or self._load(blob_id)
 
-    def _peek(self, blob_id: str) -> Artifact | None:
+    def peek(self, blob_id: str, max_bytes: float = math.inf) -> Artifact | None:
+        """The model, if it is loaded and no larger than that."""
         with self._entries_lock:
             entry = self._entries.get(blob_id)
-        return entry.artifact if entry else None
+        return entry.artifact if entry and entry.size <= max_bytes else None
 
     def _load(self, blob_id: str) -> Artifact:
         data = blobs.read(self._db, blob_id)

@@ -84,20 +84,23 @@ def find_version(session: Session, name: str, reference: str) -> Version:
     """By number, by alias, or `latest`."""
     version = session.scalar(select(Version).where(_NAMED), _naming(name, reference))
     if version is None:
-        find_model(session, name)
-        raise NotFoundError(f"Model {name!r} has no version or alias {reference!r}.")
+        raise _missing(session, name, reference)
     return version
+
+
+def locate(db: Database, name: str, reference: str) -> tuple[int, str] | None:
+    """A version's number and blob. Each prediction asks, so a move or deletion holds at once."""
+    found = db.first(_LOCATE, _naming(name, reference))
+    return (found.number, found.blob_id) if found else None
 
 
 def load_version(
     db: Database, cache: ModelCache, name: str, reference: str
 ) -> tuple[int, Artifact]:
-    """Every prediction asks the database, so a moved alias or a deletion holds at once."""
-    found = db.first(_LOCATE, _naming(name, reference))
-    if found is None:
-        with db.read() as session:
-            found = find_version(session, name, reference)
-    return found.number, cache.get(found.blob_id)
+    if found := locate(db, name, reference):
+        return found[0], cache.get(found[1])
+    with db.read() as session:
+        raise _missing(session, name, reference)
 
 
 def present(version: Version) -> VersionAnswer:
@@ -108,6 +111,11 @@ def present(version: Version) -> VersionAnswer:
         job=version.job_id,
         created_at=version.created_at,
     )
+
+
+def _missing(session: Session, name: str, reference: str) -> NotFoundError:
+    find_model(session, name)
+    return NotFoundError(f"Model {name!r} has no version or alias {reference!r}.")
 
 
 def _naming(name: str, reference: str) -> dict[str, str | int | None]:

@@ -4,13 +4,14 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.predictions import service
+from app.predictions.express import ExpressRoute
 from app.predictions.schemas import Predictions, PredictOptions
 from app.tabular.limits import Limits
 from app.web.dependencies import ModelPath, ResourcesDep, VersionPath
 from app.web.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
 from app.web.uploads import ROWS_BODY, received
 
-router = APIRouter(prefix="/v1/models", tags=["Predictions"])
+router = APIRouter(prefix="/v1/models", tags=["Predictions"], route_class=ExpressRoute)
 
 _CSV = """id,label,baseline,probability_barbera,probability_barolo,warnings
 n1,barolo,barolo,0.04,0.96,

@@ -1,16 +1,20 @@
 """What routes are handed: the process's resources, and parameters that several of them take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
 
 from app.db.engine import Database
 from app.jobs.queue import Producer
 from app.models.cache import ModelCache
 from app.schemas import NAME_PATTERN, PRINTABLE, Id, ModelName, Paging
 from app.settings import Settings
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Resources:
     models: ModelCache
     stopping: Event = field(default_factory=Event)
     """Set when the server begins to shut down, so that requests stop waiting."""
+
+
+async def look_up(query: Callable[..., T], db: Database, *arguments: str) -> T:
+    """Run a one-row query. SQLite's readers never wait, and are quicker than a thread's start."""
+    return query(db, *arguments) if db.embedded else await run_in_threadpool(query, db, *arguments)
 
 
 # These are async only because FastAPI would send a plain function to a thread.

@@ -3,13 +3,12 @@
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
 from app.access import policy, service
 from app.access.schemas import ANONYMOUS, Caller, Scope
-from app.web.dependencies import Resources
+from app.web.dependencies import Resources, look_up
 
 
 class Guard(SecurityBase):
@@ -25,7 +24,7 @@ class Guard(SecurityBase):
         resources: Resources = request.app.state.resources
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            caller = await run_in_threadpool(service.authenticate, resources.db, secret.strip())
+            caller = await look_up(service.authenticate, resources.db, secret.strip())
         else:
             policy.admit_without_key(resources.settings.auth, request.headers)
             caller = ANONYMOUS

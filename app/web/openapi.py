@@ -21,7 +21,7 @@ def finish(document: Json) -> Json:
             responses["503"] = _failure(path, "The database is unavailable.")
             for body in (operation.get("requestBody", {}), *responses.values()):
                 for media_type, media in body.get("content", {}).items():
-                    if media_type.endswith("json") and "example" not in media:
+                    if media_type in ("application/json", MEDIA_TYPE) and "example" not in media:
                         media["example"] = _example(media["schema"], schemas)
     return document
 

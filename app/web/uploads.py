@@ -38,10 +38,7 @@ ROWS_BODY: dict[str, Any] = {
                 "schema": {"type": "string"},
                 "example": "id,alcohol,magnesium,label\nw001,14.23,127,barolo\nw002,13.2,,\n",
             },
-            "application/x-ndjson": {
-                "schema": {"type": "string"},
-                "example": '{"id": "w001", "alcohol": 14.23, "magnesium": 127}\n',
-            },
+            "application/x-ndjson": {"schema": _FILE},
             "application/vnd.apache.parquet": {"schema": _FILE},
             "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": {"schema": _FILE},
             "multipart/form-data": {

@@ -9,7 +9,7 @@ from app.access.policy import auth_for_listening
 from app.access.schemas import Scope
 from app.access.tables import ApiKey
 from app.errors import ConflictError, SetupError
-from tests.support.api import ok, refusal
+from tests.support.api import ok, refusal, two_clusters
 
 PUBLIC = {"/health/live", "/health/ready", "/v2", "/v2/health/live", "/v2/health/ready"}
 
@@ -51,6 +51,19 @@ def test_every_route_demands_exactly_its_scope(api, db):
             answer = status(method, url, secret)
             assert answer not in (401, 403) if enough else answer == 403, (method, path, scopes)
     assert {status("get", path) for path in PUBLIC} == {200}
+
+
+@pytest.mark.both_databases
+def test_a_loaded_model_is_guarded_too(api, db):
+    api.create(two_clusters())
+    path, row = f"{api.train()}/predict", two_clusters()[:1]
+    first, second = (ok(api.send(path, row)) for _ in range(2))
+
+    assert first == second
+    refusal(api.send(path, row, headers=bearer(keys.create(db, "reader", [Scope.READ]))), 403)
+    refusal(api.send(path, row, headers={"Origin": "https://elsewhere.example"}), 403)
+    ok(api.http.delete("/v1/models/m"))
+    refusal(api.send(path, row), 404)
 
 
 def test_a_key_is_stored_hashed_and_stops_working_when_revoked(api, db):

@@ -61,6 +61,31 @@ def test_the_command_line_with_keys(cluster):
     assert key not in api.process.log.read_text()
 
 
+def test_the_audit_loop_on_the_command_line(cluster):
+    api = cluster.serve()
+
+    def run(*arguments):
+        result = cluster.run(*arguments, url=api.url)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    run("train", WINE, "--seed=7")
+    assert "Predicted without its label: barolo" in run("why", "wine", "w009")
+    run("review", "wine", "w009", "relabel", "barolo", "--note=[bold]checked")
+    assert "w009" not in run("retrain", "wine")
+    assert re.search(r"w009\s+0\.9\d+\s+0\.000", run("compare", "wine", "1"))
+    assert len(re.findall(r"w\d{3}", run("label-next", "wine", "--limit=3"))) == 3
+    assert "on 60 labeled rows" in run("evaluate", "wine", WINE)
+    assert "w017: barolo" in run("predict", "wine", NEW_WINES, "--explain")
+    run("alias", "wine", "production")
+    run("samples", "wine", "--version=production", "-o", "risks.csv")
+    run("report", "wine")
+
+    assert len(pd.read_csv(cluster.folder / "risks.csv")) == 172
+    assert "[bold]checked" in (cluster.folder / "wine-v2-audit.html").read_text()
+    assert api.get("/v1/models/wine/versions/2")["seed"] == 7
+
+
 def test_a_command_that_cannot_start_says_why_in_one_line(cluster):
     attempts = {
         "safelabel serve": cluster.run("train", WINE, url="127.0.0.1:1"),
