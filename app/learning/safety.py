@@ -11,6 +11,11 @@ CONFIDENCE = 0.9
 def judge(model: Ints, twin: Ints, labels: Ints, copy_of: Ints | None = None) -> Safety:
     """Compare the classes that a model and its twin gave the same held-out rows."""
     low, high = gain_interval(model == labels, twin == labels, copy_of)
+    # Holding a label out tilts the rest against its class, so a twin that has learned nothing
+    # scores below chance. Beating that is no gain: the model must beat the commonest class too.
+    commonest = labels == np.bincount(labels).argmax()
+    if (twin == labels).sum() < commonest.sum():
+        low = min(low, gain_interval(model == labels, commonest, copy_of)[0])
     return Safety(
         verdict="helped" if low > 0 else "no_evidence",
         model=score(model, labels),

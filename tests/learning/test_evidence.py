@@ -5,7 +5,7 @@ from scipy.special import softmax
 from app.learning.calibration import Calibration
 from app.learning.folds import assign_folds
 from app.learning.risk import audit_labels
-from app.learning.safety import CONFIDENCE, gain_interval
+from app.learning.safety import CONFIDENCE, gain_interval, judge
 
 
 def test_risk_is_the_chance_that_a_label_is_wrong():
@@ -29,6 +29,20 @@ def test_the_gain_interval_covers_the_true_gain_as_often_as_it_claims():
 
     covered = (intervals[:, 0] <= 0.04) & (intervals[:, 1] >= 0.04)
     assert covered.mean() == pytest.approx(CONFIDENCE, abs=0.03)
+
+
+def test_copies_are_not_independent_evidence_of_a_gain():
+    model, twin = np.ones(100, bool), np.arange(100) >= 20
+
+    assert gain_interval(model, twin)[0] > 0
+    assert gain_interval(model, twin, copy_of=np.maximum(np.arange(100) - 19, 0))[0] < 0
+
+
+def test_beating_a_twin_that_is_below_chance_is_not_help():
+    labels = np.arange(100) % 2
+
+    assert judge(np.ones(100, int), 1 - labels, labels).verdict == "no_evidence"
+    assert judge(labels, 1 - labels, labels).verdict == "helped"
 
 
 def test_folds_spread_each_class_and_keep_copies_together():

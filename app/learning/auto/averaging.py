@@ -8,16 +8,13 @@ import numpy as np
 from scipy.special import softmax
 
 from app.learning.auto.basis import Basis
-from app.learning.auto.candidates import Candidate, Member
+from app.learning.auto.candidates import EXHAUSTIVE, Candidate, Member
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.ridge import RidgePath
 from app.learning.contract import Floats
 from app.learning.distances import squared_norms
 
-EXHAUSTIVE = 300
-"""Up to this many points, every candidate is tried on all of them and pairs are left out."""
-
-_SHORTLIST = 4
+_SHORTLIST = 3
 _SHARPNESS = 0.35
 _LEAST_SHARE = 0.02
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.learning.auto.graph import Graph
-from app.learning.auto.kernels import LANDMARKS, Diffusions, Family, Gaussians, Powers
+from app.learning.auto.kernels import Diffusions, Family, Gaussians, Powers
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.views import View, principal_views, relevance_view
 from app.learning.contract import Floats, Ints
 
+EXHAUSTIVE = 300
+"""Up to this many points, every candidate is tried on all of them and pairs are left out."""
 NEIGHBOURS = 5
 
 _WIDTHS = (0.5, 0.25, 1.0, 4.0)
@@ -53,9 +55,9 @@ def supervised_candidates(labeled: Labeled, blocks: Ints) -> list[Candidate]:
 
         everyone = np.arange(len(points))
         weighted = by_relevance(everyone)
-        # Past the landmarks, one label moves the relevance too little to be worth five refits.
-        folds = range(_RELEVANCE_FOLDS if len(points) <= LANDMARKS else 0)
-        blinded = [by_relevance(everyone[everyone % _RELEVANCE_FOLDS != fold]) for fold in folds]
+        # Each fold costs a refit, and half of many labels weight the columns well enough.
+        folds = _RELEVANCE_FOLDS if len(points) <= EXHAUSTIVE else 2
+        blinded = [by_relevance(everyone[everyone % folds != fold]) for fold in range(folds)]
         candidates += [
             Candidate(
                 name=f"gaussian on relevant columns, width {width:g}",

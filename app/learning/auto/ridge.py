@@ -6,6 +6,7 @@ from app.learning.contract import Floats
 from app.learning.distances import squared_norms
 
 RIDGES = np.array([0.004, 0.03, 0.15, 0.6, 2.0, 6.0])
+_NEGLIGIBLE = 1e-2
 
 
 class RidgePath:
@@ -15,8 +16,12 @@ class RidgePath:
     """
 
     def __init__(self, features: Floats, weights: Floats, targets: Floats) -> None:
-        spectrum, rotation = np.linalg.eigh(normal_matrix(features, weights))
-        self.rotated = features @ rotation
+        normal = normal_matrix(features, weights)
+        spectrum, self.rotated = normal.diagonal(), features
+        # Equally weighted landmarks, the usual case, have orthogonal features already.
+        if np.abs(normal - np.diag(spectrum)).max() > _NEGLIGIBLE * RIDGES[0] / len(normal):
+            spectrum, rotation = np.linalg.eigh(normal)
+            self.rotated = features @ rotation
         self.weights = weights
         self.inverses = 1 / (spectrum.clip(0) + RIDGES[:, None])
         projected = self.rotated.T @ (weights[:, None] * targets)

@@ -1,0 +1,148 @@
+"""What the default learner promises about its fit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_moons
+
+from app.learning.auto.model import AutoModel
+from app.state import flatten, restore
+from tests.learning.problems import blobs, fit, training_set
+
+
+def spirals(n=600, n_labels=40, seed=0):
+    """Two arms that a graph can follow and a few labels cannot."""
+    rng = np.random.default_rng(seed)
+    truth = np.arange(n) % 2
+    angle = np.sqrt(rng.uniform(4, 150, n))
+    arm = np.c_[np.cos(angle + np.pi * truth), np.sin(angle + np.pi * truth)]
+    features = angle[:, None] * arm + rng.normal(scale=0.2, size=(n, 2))
+    return training_set(features, truth, np.arange(n_labels)), truth
+
+
+def accuracy(probabilities, truth):
+    return (probabilities.argmax(axis=1) == truth).mean()
+
+
+def flip(training, rows):
+    labels = training.labels.copy()
+    labels[rows] = (labels[rows] + 1) % training.n_classes
+    return replace(training, labels=labels)
+
+
+@pytest.fixture(scope="module")
+def on_spirals():
+    training, truth = spirals()
+    return training, truth, fit("auto", training)
+
+
+def test_unlabeled_rows_help_where_they_can_and_the_verdict_says_so(on_spirals):
+    _, _, result = on_spirals
+    new, truth = spirals(seed=1)
+
+    prediction = result.predictor.predict(new.features)
+
+    assert result.safety.verdict == "helped"
+    assert accuracy(prediction.probabilities, truth) > 0.95
+    assert accuracy(prediction.baseline, truth) < 0.9
+
+
+def test_a_stored_model_scores_a_training_row_alone_as_the_fit_did(on_spirals):
+    training, _, result = on_spirals
+    model = restore(AutoModel, flatten(result.predictor))
+
+    alone = [model.predict(row[None]).probabilities[0] for row in training.features[::20]]
+
+    np.testing.assert_allclose(alone, result.prediction.probabilities[::20], atol=1e-6)
+
+
+def test_a_seed_repeats_the_model(on_spirals):
+    training, _, result = on_spirals
+    first, second = flatten(result.predictor), flatten(fit("auto", training).predictor)
+
+    assert first.keys() == second.keys()
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_it_falls_back_where_clusters_cut_across_the_classes():
+    rng = np.random.default_rng(0)
+    centres = 4 * rng.normal(size=(12, 10))
+    features = np.c_[
+        rng.normal(size=400), centres[np.arange(400) % 12] + rng.normal(size=(400, 10))
+    ]
+
+    result = fit("auto", training_set(features, (features[:, 0] > 0) * 1, np.arange(80)))
+
+    assert result.safety.verdict == "fell_back"
+    assert "fell back" in result.notes[-1]
+    np.testing.assert_array_equal(result.prediction.probabilities, result.prediction.baseline)
+
+
+def test_selection_does_not_flatter_the_held_out_accuracy_of_random_labels():
+    results = []
+    for seed in range(12):
+        features = np.random.default_rng(seed).normal(size=(80, 30))
+        results.append(fit("auto", training_set(features, np.arange(80) % 2, np.arange(40))))
+
+    assert np.mean([result.safety.model.accuracy for result in results]) < 0.55
+    assert sum(result.safety.verdict == "helped" for result in results) <= 1
+
+
+def test_wrong_labels_get_low_weights_high_risks_and_a_suggestion():
+    training, truth = blobs(n=300, n_labels=90, n_classes=3, spread=5)
+    wrong = np.arange(0, 90, 7)
+
+    result = fit("auto", flip(training, wrong))
+
+    assert result.audit.flagged[wrong].all()
+    assert result.audit.flagged.sum() <= len(wrong) + 2
+    assert (result.audit.suggested[wrong] == truth[wrong]).all()
+    assert result.weight[wrong].max() < np.quantile(np.delete(result.weight[:90], wrong), 0.1)
+    assert result.audit.noise_rate == pytest.approx(len(wrong) / 90, abs=0.04)
+
+
+def test_a_confirmed_label_keeps_its_full_weight_and_has_no_risk():
+    training = flip(blobs(n=150, n_labels=40, spread=4)[0], [0, 1])
+
+    result = fit("auto", replace(training, trusted=np.arange(40) == 0))
+
+    assert (result.weight[0], result.audit.risk[0]) == (1, 0)
+    assert result.audit.flagged[:2].tolist() == [False, True]
+    assert result.audit.suggested[0] == training.labels[0]
+
+
+def test_probabilities_are_as_sure_as_they_are_right():
+    training, truth = blobs(n=1500, n_labels=250, n_classes=3, spread=2.5)
+
+    probabilities = fit("auto", training).prediction.probabilities[250:]
+
+    right = accuracy(probabilities, truth[250:])
+    assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.04)
+
+
+@pytest.mark.parametrize("problem", [spirals(), blobs(n=200, n_labels=30, n_classes=3, spread=3)])
+def test_influences_add_up_to_the_scores(problem):
+    training, _ = problem
+    model = restore(AutoModel, flatten(fit("auto", training).predictor))
+    rows = training.features[-6:] + 0.01
+
+    left_over = model.score(rows)[1] - model.influence(rows).sum(axis=1)
+
+    assert np.ptp(left_over, axis=0).max() < 1e-3
+
+
+def test_more_labels_than_landmarks_and_more_rows_than_nodes(monkeypatch):
+    for module in ("basis", "influence", "kernels", "preparation"):
+        monkeypatch.setattr(f"app.learning.auto.{module}.LANDMARKS", 80)
+    monkeypatch.setattr("app.learning.auto.averaging.EXHAUSTIVE", 50)
+    monkeypatch.setattr("app.learning.auto.preparation.SAMPLE", 400)
+    features, truth = make_moons(2500, noise=0.1, random_state=0)
+    wrong = np.arange(0, 300, 15)
+
+    result = fit("auto", flip(training_set(features, truth, np.arange(300)), wrong))
+
+    assert accuracy(result.prediction.probabilities, truth) > 0.98
+    assert result.audit.flagged[wrong].all()
+    model, rows = result.predictor, features[-4:]
+    assert np.ptp(model.score(rows)[1] - model.influence(rows).sum(axis=1), axis=0).max() < 1e-3

@@ -1,0 +1,119 @@
+"""Each closed form against a slow, plain solution."""
+
+import cvxpy
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.linalg import expm
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from app.learning.auto.basis import Basis
+from app.learning.auto.candidates import supervised_candidates
+from app.learning.auto.graph import Graph
+from app.learning.auto.kernels import Gaussians, Powers
+from app.learning.auto.labeled import Labeled
+from app.learning.auto.reweighting import reweight
+from app.learning.auto.ridge import RIDGES, RidgePath
+from app.learning.auto.tether import tether
+from app.learning.auto.views import View
+from app.learning.l1_loss import smoothed_l1
+
+
+def ridge(features, weights, targets, rho, without=()):
+    kept = np.delete(np.arange(len(features)), list(without))
+    weighted = features[kept].T * weights[kept]
+    normal = weighted @ features[kept] + rho * np.eye(features.shape[1])
+    return np.linalg.solve(normal, weighted @ targets[kept])
+
+
+def centred(gram):
+    centring = np.eye(len(gram)) - 1 / len(gram)
+    return centring @ gram @ centring
+
+
+def test_leaving_out_one_point_or_two_matches_refitting():
+    rng = np.random.default_rng(0)
+    features, weights, targets = rng.normal(size=(9, 5)), rng.uniform(1, 3, 9), rng.random((9, 3))
+
+    def error(j, rho, *also):
+        return targets[j] - features[j] @ ridge(features, weights, targets, rho, (j, *also))
+
+    path = RidgePath(features, weights, targets)
+
+    singles = [[error(j, rho) for j in range(9)] for rho in RIDGES]
+    pairs = [
+        [sum((error(j, rho, i) ** 2).sum() for j in range(9) if j != i) for i in range(9)]
+        for rho in RIDGES
+    ]
+    np.testing.assert_allclose(path.held_out_errors(), singles, atol=1e-9)
+    np.testing.assert_allclose(path.losses_without_each(), pairs, rtol=1e-8)
+
+
+def test_features_reproduce_the_centred_kernel():
+    points = np.random.default_rng(0).normal(size=(30, 3))
+    squared = cdist(points, points, "sqeuclidean")
+    gram = centred(np.exp(-squared / (2 * 0.5**2 * squared.mean())))
+
+    features = Basis.of(((Gaussians(points, View(), [0.5]), 0),), 30).features
+
+    np.testing.assert_allclose(features @ features.T, gram / gram.diagonal().mean() + 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("member", [0, 1])
+def test_powers_raise_the_spectrum(member):
+    sample = np.random.default_rng(0).normal(size=(40, 3))
+    squared = cdist(sample, sample, "sqeuclidean")
+    gram = centred(np.exp(-squared / (2 * squared.mean())))
+    expected = np.linalg.matrix_power(gram, Powers.EXPONENTS[member])[:10, :10]
+
+    raised = Powers(sample[:10], sample, width=1).gram(member, 10)
+
+    np.testing.assert_allclose(centred(raised), centred(expected), atol=1e-8)
+
+
+def test_diffusion_matches_the_matrix_exponential_and_no_edge_is_negative():
+    rows = np.random.default_rng(0).normal(size=(80, 6))
+    graph = Graph.build(rows / np.linalg.norm(rows, axis=1, keepdims=True), View(), 5)
+    edges = graph.edges.toarray()
+    scale = np.diag(edges.sum(axis=1) ** -0.5)
+    laplacian = np.eye(80) - scale @ edges @ scale
+
+    heat = graph.diffuse(sparse.eye_array(80).tocsr(), [12, 192])
+
+    assert edges.min() >= 0
+    for time, computed in zip([12, 192], heat, strict=True):
+        np.testing.assert_allclose(computed, scale @ expm(-time * laplacian) @ scale, atol=2e-4)
+
+
+@pytest.mark.parametrize(("freedom", "epsilon"), [(0.1, 1.0), (0.7, 1.0), (0.01, 0.001)])
+def test_the_tether_minimises_its_objective(freedom, epsilon):
+    free, twin = np.random.default_rng(0).normal(size=(2, 1, 3))
+    lambda_ = epsilon * (1 / freedom - 1)
+
+    def objective(f):
+        return ((f - free) ** 2).sum() + lambda_ * smoothed_l1(np.linalg.norm(f - twin), epsilon)
+
+    expected = minimize(objective, free[0]).x
+    np.testing.assert_allclose(tether(free, twin, freedom, epsilon)[0], expected, atol=1e-4)
+    np.testing.assert_array_equal(tether(free, twin, 0.0, epsilon), twin)
+
+
+def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
+    monkeypatch.setattr("app.learning.auto.reweighting._TOLERANCE", 1e-10)
+    monkeypatch.setattr("app.learning.auto.reweighting._MAX_ITERATIONS", 2000)
+    rng = np.random.default_rng(0)
+    labels = np.arange(24) % 3
+    labeled = Labeled.merge(rng.normal(size=(24, 3)) + np.eye(3)[labels], labels, rng)
+    candidate = supervised_candidates(labeled, np.zeros(3, int))[0]
+
+    solution = reweight({candidate: np.eye(len(RIDGES))[4]}, labeled, 1e-5, None)
+
+    rho = RIDGES[4] * solution.mu[0] / solution.trust[0]
+    features = solution.fits[0].basis.features[labeled.copy_of]
+    beta = cvxpy.Variable((features.shape[1], 3))
+    loss = cvxpy.sum(cvxpy.norm(features @ beta - labeled.codes, axis=1))
+    optimum = cvxpy.Problem(cvxpy.Minimize(loss + rho * cvxpy.sum_squares(beta))).solve()
+    objective = solution.convergence.objective
+    assert (np.diff(objective) <= 1e-9).all()
+    assert objective[-1] == pytest.approx(optimum, rel=1e-3)
