@@ -7,15 +7,13 @@ from pydantic import Field
 
 from app.learning.auto.assembly import assemble
 from app.learning.auto.averaging import Average
+from app.learning.auto.confidence import audit, calibrate
 from app.learning.auto.evidence import Evidence, weigh_evidence
-from app.learning.auto.labeled import Labeled
 from app.learning.auto.model import AutoModel, Departure
 from app.learning.auto.preparation import Prepared
 from app.learning.auto.reweighting import reweight
-from app.learning.calibration import Calibration
-from app.learning.contract import Fit, Floats, Method, Params, Progress, TrainingSet
+from app.learning.contract import Fit, Method, Params, Progress, TrainingSet
 from app.learning.l1_loss import l1_weight
-from app.learning.risk import audit_labels
 
 MAX_LABELS = 50_000
 
@@ -40,15 +38,10 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     averages = [evidence.twin, evidence.free] if evidence.free else [evidence.twin]
     solutions = [reweight(average.shares, labeled, epsilon, trusted) for average in averages]
 
-    def calibrate(held_out: Floats) -> Calibration:
-        return Calibration.fit(
-            held_out, labeled.labels, labeled.copy_of, trusted, _slope_prior(labeled)
-        )
-
-    calibration = twin_calibration = calibrate(evidence.twin.held_out[labeled.copy_of])
+    twin_calibration = calibrate(evidence.twin.held_out[labeled.copy_of], labeled, trusted)
     departure = None
     if evidence.islands:
-        calibration = calibrate(evidence.held_out)
+        calibration = calibrate(evidence.held_out, labeled, trusted)
         departure = Departure(evidence.freedom, epsilon, calibration, evidence.islands.indicator)
     function, attribution = assemble(solutions, labeled)
     model = AutoModel(
@@ -61,23 +54,17 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
     weight = l1_weight(residual, epsilon)
     weight[training.labeled] = solutions[-1].mu
-    checks = evidence.checks
     return Fit(
         predictor=model,
         params=params.model_dump() | _chosen(evidence, epsilon),
         prediction=prediction,
         weight=weight,
         residual=residual,
-        audit=audit_labels(checks, labeled.labels, calibrate(checks), labeled.copy_of, trusted),
+        audit=audit(evidence.checks, labeled, trusted),
         safety=evidence.safety,
         convergence=solutions[-1].convergence,
         notes=evidence.notes,
     )
-
-
-def _slope_prior(labeled: Labeled) -> tuple[float, float]:
-    """Mean and deviation of the log slope. A handful of labels gives scores that overstate."""
-    return 1.6 - 9 / max(len(labeled.points), 8), 0.5
 
 
 def _chosen(evidence: Evidence, epsilon: float) -> dict[str, Any]:
