@@ -78,6 +78,15 @@ def test_a_date_is_read_as_it_was_meant(cell, moment):
     assert read(column(cell))["x"][0].isoformat() == moment
 
 
+def test_a_bare_number_is_a_date_only_in_a_column_of_dates():
+    file = column(45355, 20240304)
+
+    assert read(file).types == {"x": "number"}
+    assert [day.date() for day in read(file, NEW.declare({"x": "date"}))["x"]] == [
+        date(2024, 3, 4)
+    ] * 2
+
+
 def test_the_order_of_day_and_month_is_settled_or_asked_for():
     def first(*arguments, **options):
         return read(*arguments, **options)["x"][0].date()

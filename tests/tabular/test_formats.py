@@ -86,6 +86,7 @@ def test_what_is_skipped_or_guessed_gives_a_warning(file, warning):
         ('{"x": 1}\n{"x": 2', ["Row 2", "not valid JSON"]),
         ('{"rows": [{"x": 1}', ["not valid JSON"]),
         ('{"rows": [{"x": 1}, 5]}', ["Row 2", "object"]),
+        ('// saved today\n{"x": 1}', ["not valid JSON"]),
         ('{"rows": 5}', ["`rows`"]),
         ('[{"x": 1}, {"x": {"y": 1}}]', ["Row 2, column 'x'", "ignore"]),
         ('[{"x": "\\ud800"}]', ["'x'", "Unicode"]),

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.tabular.cells.column import CellError, Cells, without_missing
+from app.tabular.cells.numbers import is_number
 from app.tabular.options import DateOrder
 
 MOMENT = pa.timestamp("us")
@@ -31,6 +32,7 @@ _SPELLINGS = [
     for date in (
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         rf"(?P<first>\d\d?)(?P<gap>[-/])(?P<next>\d\d?)(?P=gap){_YEAR}",
         # With points and a short year, only two digits each tell a date from a version number.
         rf"(?=\d\d\.\d\d\.|.*\.\d{{4}})(?P<first>\d\d?)(?P<gap>\.)(?P<next>\d\d?)\.{_YEAR}",
@@ -39,6 +41,9 @@ _SPELLINGS = [
         rf"{_MONTH}[- ](?P<year>\d{{4}})",
     )
 ]
+_SERIAL = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")
+"""A spreadsheet's count of days, from 1927 to 2119: a date that has lost its format."""
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _ABOVE_TWELVE = "(1[3-9]|2[0-9]|3[01])"
 _SHOWS: dict[DateOrder, str] = {
     "dmy": rf"^{_ABOVE_TWELVE}[-/.]\d\d?[-/.]\d\d",
@@ -59,6 +64,9 @@ def to_dates(cells: Cells, order: DateOrder | None, advice: str = "") -> pa.Arra
 
 
 def is_date(cell: str) -> bool:
+    """A bare number can be a date, but only in a column that is known to hold them."""
+    if is_number(cell):
+        return False
     for order in ("dmy", "mdy", "ymd"):
         with suppress(CellError):
             _parse(cell, order, "")
@@ -73,6 +81,9 @@ def orders_shown(text: pa.Array) -> set[DateOrder]:
 
 def _parse(cell: str, order: DateOrder | None, advice: str) -> datetime:
     plain = " ".join(unicodedata.normalize("NFKC", cell[:100]).lower().split())
+    if _SERIAL.fullmatch(plain):
+        seconds = round(float(plain.replace(",", ".")) * 86_400)
+        return _SERIAL_ZERO + timedelta(seconds=seconds)
     match = next(filter(None, (spelling.fullmatch(plain) for spelling in _SPELLINGS)), None)
     if match is None:
         raise CellError(f"is not a date. {advice}".removesuffix(". "))

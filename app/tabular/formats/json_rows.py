@@ -15,7 +15,9 @@ from app.tabular.formats import records
 from app.tabular.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
 from app.tabular.source import Source
 
-_START = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*(?:["\'}/]|\w+\s*:|$)|\[\s*(?:[\[\]{"\d]|$))')
+_START = re.compile(
+    r'\s*(?:(?:```|//|/\*).*\n\s*)?(?:\{\s*(?:["\'}/]|\w+\s*:|$)|\[\s*(?:[\[\]{"\d]|$))'
+)
 _SPACE = re.compile(r"(?:\s+|```\w*)*")
 _ENVELOPE = re.compile(r'\{\s*"rows"\s*:\s*(?=\[\s*[{\]])')
 
