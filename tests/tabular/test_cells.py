@@ -97,6 +97,8 @@ def test_the_order_of_day_and_month_is_settled_or_asked_for():
     assert "Row 2, column 'x'" in refused(doubtful)
     assert first(doubtful, date_order="dmy") == date(2024, 4, 3)
     assert first(column("03/04/2024", "25/04/2024")) == date(2024, 4, 3)
+    assert "`date_order`" in refused(column("24-03-25"))
+    assert first(column("24-03-25"), date_order="ymd") == date(2024, 3, 25)
     assert first(doubtful, american) == date(2024, 3, 4)
     assert "`date_order`" in refused(doubtful, both)
     assert "Row 3" in refused(column("25/04/2024", "04/25/2024"))

@@ -55,6 +55,9 @@ WARNED = {
     "index": (pd.DataFrame(ROWS).to_csv(), "index"),
     "index saved twice": (pd.DataFrame(ROWS).rename_axis("Unnamed: 0").to_csv(), "index"),
     "index in Parquet": (pd.DataFrame(ROWS, index=[5, 2, 9]).to_parquet(), "index"),
+    "comment": ("# by town, size, year, month, day\n" + CLEAN, "row 2"),
+    "two files joined": (CLEAN.replace("\nb", "\nid,size,town,label\nb"), "Row 3 repeats"),
+    "Markdown": (CLEAN.replace("\na", "\n--,:-:,--,--\na").replace(",", " | "), "underlines"),
     "totals": (CLEAN + "Total,3.5,,\n", "totals"),
     "sheet with a title": (as_workbook(data=[["Sales"], [], *GRID]), "row 3"),
     "sheet of notes": (as_workbook(notes=[["Read me"]], data=GRID), "`sheet`"),
@@ -126,8 +129,9 @@ def test_quotes_in_unquoted_tab_separated_text_are_text():
     assert read('label\tnote\na\t"Hi" she said\nb\t"open\n')["note"] == ['"Hi" she said', '"open']
 
 
-def test_a_single_column_may_have_decimal_commas():
+def test_a_single_column_may_have_commas():
     assert read("x\n1,5\n2\n")["x"] == [1.5, 2]
+    assert read("x\nyes, sir\nno\n")["x"] == ["yes, sir", "no"]
 
 
 def test_a_formula_that_was_never_worked_out_stays_text():

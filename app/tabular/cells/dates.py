@@ -46,7 +46,7 @@ _SERIAL = re.compile(r"[1-7][0-9]{4}([.,][0-9]+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _ABOVE_TWELVE = "(1[3-9]|2[0-9]|3[01])"
 _SHOWS: dict[DateOrder, str] = {
-    "dmy": rf"^{_ABOVE_TWELVE}[-/.]\d\d?[-/.]\d\d",
+    "dmy": rf"^{_ABOVE_TWELVE}([/.]\d\d?[/.]\d\d|-\d\d?-(\d{{4}}|[4-9]\d))",
     "mdy": rf"^\d\d?[-/.]{_ABOVE_TWELVE}[-/.]\d\d",
 }
 
@@ -100,6 +100,11 @@ def _parse(cell: str, order: DateOrder | None, advice: str) -> datetime:
 def _ordered(parts: dict[str, str], order: DateOrder | None) -> dict[str, str]:
     first, second, last = parts["first"], parts["next"], parts["year"]
     if order is None:
+        if parts["gap"] == "-" and int(second) <= 12 and int(last) <= 31:
+            raise CellError(
+                "may have the year first or last. Say which with the option `date_order`: "
+                "ymd, dmy or mdy"
+            )
         # Nobody writes the month first with points.
         if int(first) > 12 or int(first) == int(second) or parts["gap"] == ".":
             order = "dmy"

@@ -51,14 +51,15 @@ def _guess_separator(head: list[str], expected: Sequence[str]) -> str:
         return max(found, default=0), alike if width > 1 else 0
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
-    # A table of one column has no separator to find, and the commas in it may be decimal marks.
+    best = max(merits, key=merits.__getitem__)
+    splits_rows = merits[best][1] > 0
+    # A table of one column has no separator, though its cells may have commas.
     if not any(separator in head[0] for separator in _SEPARATORS):
         unused = [s for s in _SEPARATORS[::-1] if not any(s in line for line in head)]
         numbers_only = all(re.fullmatch(r"[-+]?\d*(,\d+)?\s*", line) for line in head[1:])
-        if numbers_only and unused:
+        if unused and (numbers_only or not splits_rows or name_key(head[0]) in known):
             return unused[0]
-    best = max(merits, key=merits.__getitem__)
-    return "," if merits[best] == merits[","] and merits[best][1] == 0 else best
+    return best if splits_rows or merits[best] > merits[","] else ","
 
 
 def _quotes_are_sound(text: TextIO, limits: Limits) -> bool:

@@ -15,6 +15,7 @@ from app.tabular.source import Source
 from app.tabular.spelling import require_names
 
 HEAD_ROWS = 50
+_MOST_WARNINGS = 3
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
@@ -52,6 +53,9 @@ def read(
 class _Body:
     def __init__(self, header: Row, source: Source, is_text: bool) -> None:
         self._names = column_names(header)
+        # Where the names are numbers, a row of the same numbers is data.
+        self._header = header if re.search(r"[^\W\d]", "".join(self._names)) else None
+        self._n_decorations = 0
         self._source, self._is_text = source, is_text
         self._kept = [i for i, name in enumerate(self._names) if not is_unnamed(name)]
         if not self._kept:
@@ -72,6 +76,9 @@ class _Body:
             if _is_empty(row):
                 n_empty += 1
                 continue
+            if row == self._header or (not rows and _is_rule(row)):
+                self._warn_of_decoration(number)
+                continue
             if len(rows) >= most_rows or length >= CHARACTERS_PER_CHUNK:
                 self._add(rows, numbers)
                 rows, numbers, length = [], [], 0
@@ -89,6 +96,13 @@ class _Body:
             self._source.warnings.append("The unnamed first column was skipped as an index.")
         if self._has_margin or len(self._kept) < width - self._kept[0]:
             self._source.warnings.append("Columns without a name were skipped.")
+
+    def _warn_of_decoration(self, number: int) -> None:
+        self._n_decorations += 1
+        if self._n_decorations <= _MOST_WARNINGS:
+            self._source.warnings.append(
+                f"Row {number} repeats or underlines the header, and was skipped."
+            )
 
     def _fit(self, row: Row, number: int) -> Row:
         """The row at the header's width, if no cell is lost or out of place."""
@@ -127,6 +141,11 @@ class _Body:
 
 def _is_empty(row: Row) -> bool:
     return all(map(is_blank, row))
+
+
+def _is_rule(row: Row) -> bool:
+    """Dashes, as below a header in Markdown, or for columns that have no unit."""
+    return all(is_blank(cell) or re.fullmatch(r"[-=:\s]+", str(cell)) for cell in row)
 
 
 def _ends_in_total(rows: list[Row]) -> bool:

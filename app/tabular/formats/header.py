@@ -55,6 +55,7 @@ def find_header(head: Sequence[Row], expected: Sequence[str]) -> int:
         if position == first_full
         or (position < first_full and (2 * count > usual or known_names(position) > 1))
         or (position > first_full and count and not filled[position - 1])
+        or (len(head[position]) != len(head[first_full]) and known_names(position))
     ]
     best = max(candidates, key=merit)
     if not known_names(best) and _is_data(column_names(head[best])):
