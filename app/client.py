@@ -24,6 +24,8 @@ class ServiceError(SafelabelError):
 class Client:
     def __init__(self, url: str, api_key: str | None = None) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise ServiceError("The API key has characters that no key has.")
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         try:
             # A proxy named in the environment cannot reach this machine's loopback.

@@ -44,7 +44,7 @@ class Page(BaseModel, Generic[Item]):
 class Paging(Request):
     limit: int = Field(100, ge=1, le=10_000)
     cursor: str | None = Field(
-        None, pattern=r"^[0-9]{1,9}$", description="The `next` of the page before."
+        None, pattern=r"^[0-9]{0,9}$", description="The `next` of the page before."
     )
 
 

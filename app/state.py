@@ -28,6 +28,8 @@ def restore(kind: type[T], arrays: Arrays) -> T:
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
     if is_dataclass(value):
+        # Its own entry shows that it is there, even when all its fields are None.
+        yield path, np.asarray(True)
         for field in fields(value):
             yield from _leaves(getattr(value, field.name), f"{path}.{field.name}")
     elif isinstance(value, tuple):
@@ -41,7 +43,7 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
 def _build(kind: Any, arrays: Arrays, path: str) -> Any:
     if _is_optional(kind):
         (kind,) = (option for option in get_args(kind) if option is not NoneType)
-        return _build(kind, arrays, path) if _is_stored(arrays, path) else None
+        return _build(kind, arrays, path) if path in arrays else None
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
         paths = {field.name: f"{path}.{field.name}" for field in fields(kind)}
@@ -49,7 +51,7 @@ def _build(kind: Any, arrays: Arrays, path: str) -> Any:
             **{
                 name: _build(hints[name], arrays, inner)
                 for name, inner in paths.items()
-                if _is_optional(hints[name]) or _is_stored(arrays, inner)
+                if _is_optional(hints[name]) or inner in arrays
             }
         )
     stored = arrays[path]
@@ -60,7 +62,3 @@ def _build(kind: Any, arrays: Arrays, path: str) -> Any:
 
 def _is_optional(kind: Any) -> bool:
     return get_origin(kind) in (Union, UnionType)
-
-
-def _is_stored(arrays: Arrays, path: str) -> bool:
-    return path in arrays or any(name.startswith(f"{path}.") for name in arrays)

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from app.audit.schemas import Evaluation
 from app.audit.subject import Subject
 from app.errors import InvalidInputError
-from app.learning.safety import judge, own_twin
+from app.learning.safety import judge_on_test, own_twin
 from app.models.report import describe_safety
 from app.models.tables import Sample
 from app.predictions.service import score_table
@@ -46,7 +46,7 @@ def evaluate(subject: Subject, source: Source, options: LabeledReadOptions) -> E
     safety = (
         own_twin(renumbered[ours], labels)
         if is_own_twin
-        else judge(renumbered[ours], renumbered[theirs], labels)
+        else judge_on_test(renumbered[ours], renumbered[theirs], labels)
     )
     confusion: dict[str, dict[str, int]] = defaultdict(dict)
     for (true, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):

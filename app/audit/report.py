@@ -18,12 +18,14 @@ def render(db: Database, name: str, reference: str) -> tuple[int, str]:
         stored = find_version(session, name, reference)
         flagged = select(Sample).filter_by(version_id=stored.id, flagged=True)
         flagged = flagged.where(Sample.rank <= stored.labeled).order_by(Sample.rank)
-        reviews = select(Review).filter_by(dataset_id=stored.dataset_id).order_by(Review.number)
+        its_sample = (Sample.version_id == stored.id) & (Sample.id == Review.id)
+        reviews = select(Review, Sample).outerjoin(Sample, its_sample)
+        reviews = reviews.where(Review.dataset_id == stored.dataset_id).order_by(Review.number)
         moves = select(AliasMove).filter_by(model=name).order_by(AliasMove.id)
         version = present(stored)
         facts = {
             "flagged": session.scalars(flagged).all(),
-            "reviews": session.scalars(reviews).all(),
+            "reviews": session.execute(reviews).all(),
             "moves": session.scalars(moves).all(),
         }
     return version.version, _template().render(version=version, written_at=now(), **facts)

@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import HTMLResponse
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.access.schemas import Scope
 from app.audit import comparison, evaluation, evidence, explanation, report, survey
@@ -41,7 +42,14 @@ def _read(resources: Resources, subject: Subject, upload: Upload, options: ReadO
     return read_table(upload.file, options, Limits.of(resources.settings), expected)
 
 
-@router.get("/samples/{sample_id:path}")
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # An id may hold slashes, and line breaks too.
+
+
+register_url_convertor("text", _AnyText())
+
+
+@router.get("/samples/{sample_id:text}")
 def get_sample(
     subject: SubjectDep, sample_id: Annotated[str, Path(pattern=PRINTABLE, examples=["w009"])]
 ) -> Evidence:

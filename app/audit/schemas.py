@@ -5,7 +5,7 @@ from pydantic import Field
 from app.models.schemas import SafetyReport, SampleAnswer, VersionNumber
 from app.predictions.schemas import RowPrediction
 from app.reviews.schemas import ReviewAnswer
-from app.schemas import Answer, ModelName
+from app.schemas import Answer, DatasetName, ModelName
 
 _CHANCES = {"barbera": 0.01, "barolo": 0.96, "grignolino": 0.03}
 _VALUES = {"alcohol": 14.83, "magnesium": 97}
@@ -90,6 +90,7 @@ class Change(Answer, Generic[Value]):
 
 class Side(Answer):
     version: VersionNumber
+    dataset: DatasetName
     method: str = Field(examples=["auto"])
     rows: int = Field(examples=[172])
     labeled: int = Field(examples=[60])
@@ -102,7 +103,7 @@ class Comparison(Answer):
     model: ModelName
     base: Side
     version: Side
-    shared_rows: int = Field(description="Those that both were trained on.", examples=[171])
+    shared_rows: int = Field(description="The ids that both were trained on.", examples=[171])
     predictions_changed: int = Field(examples=[1])
     risks_changed: int = Field(description="By 0.1 or more.", examples=[1])
     predictions: list[Change[str]] = Field(

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from app.datasets.snapshot import Snapshot
 from app.db.engine import Database
+from app.errors import NotFoundError
 from app.learning.contract import Floats
 from app.models.artifact import Artifact
 from app.models.cache import ModelCache
@@ -43,6 +44,8 @@ class Subject:
                 wanted = Sample.rank.in_(ranks[start : start + _RANKS_PER_QUERY])
                 query = select(Sample).where(Sample.version_id == self.version_id, wanted)
                 found |= {sample.rank: sample for sample in session.scalars(query)}
+        if len(found) < len(ranks):
+            raise NotFoundError("The version was deleted while it was being read.")
         return [found[rank] for rank in ranks]
 
     def by_class(self, values: Floats) -> dict[str, float]:

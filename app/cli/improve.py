@@ -34,7 +34,7 @@ def review(
     dataset = client.get(version_path(model, "latest"))["dataset"]
     decision = {"id": row, "action": action, "label": label, "note": note}
     body = {"reviews": [decision], "reviewer": reviewer}
-    client.send("POST", f"/v1/datasets/{dataset}/reviews", json=body)
+    display.warn(client.json("POST", f"/v1/datasets/{dataset}/reviews", json=body)["warnings"])
     display.say(f"Recorded in {dataset}. `safelabel retrain {model}` will honour it.")
 
 

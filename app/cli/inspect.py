@@ -19,7 +19,12 @@ def samples(
     limit: Limit = 20,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Save every row in this .csv or .parquet instead."),
+        typer.Option(
+            "--output",
+            "-o",
+            dir_okay=False,
+            help="Save every row in this .csv or .parquet instead.",
+        ),
     ] = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
@@ -41,9 +46,7 @@ def why(
     api_key: ApiKey = None,
 ) -> None:
     """Show the evidence for and against one training row's label."""
-    found = Client(url, api_key).get(
-        f"{version_path(model, version)}/samples/{quote(row, safe='')}"
-    )
+    found = Client(url, api_key).get(f"{version_path(model, version)}/samples/{_segment(row)}")
     display.print_samples([found])
     chances = sorted((found["held_out"] or found["probabilities"]).items(), key=lambda c: -c[1])
     heading = "Predicted without its label" if found["labeled"] else "Predicted"
@@ -75,6 +78,8 @@ def compare(
     path = f"{version_path(model, version)}/comparison"
     changes = Client(url, api_key).get(path, base=base, limit=limit)
     sides = [changes[side] | changes[side]["safety"] for side in ("base", "version")]
+    if changes["base"]["dataset"] != changes["version"]["dataset"]:
+        display.warn(["The two were trained on different datasets. Rows are paired by id alone."])
     fields = ("version", "labeled", "flagged_labels", "accuracy", "baseline_accuracy", "verdict")
     display.print_records(sides, *fields)
     for kind in ("predictions", "risks"):
@@ -117,7 +122,8 @@ def report(
     model: Model,
     version: Version = "latest",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: MODEL-vNUMBER-audit.html.")
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="Default: MODEL-vNUMBER-audit.html."),
     ] = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
@@ -128,3 +134,8 @@ def report(
     output = output or Path(f"{model}-v{number}-audit.html")
     client.save("GET", f"{version_path(model, number)}/report", output)
     display.say(f"Saved the report in {output}.")
+
+
+def _segment(row: str) -> str:
+    """Dots are escaped too, or the id `..` would be taken for a step up the path."""
+    return quote(row, safe="").replace(".", "%2E")

@@ -17,14 +17,17 @@ from app.datasets.tables import Batch, Dataset
 from app.db import blobs
 from app.db.engine import Database
 from app.db.paging import paginate
-from app.errors import NotFoundError
+from app.errors import ConflictError, NotFoundError
 from app.idempotency import Idempotency
+from app.reviews.effects import load_effects, overruled_by
+from app.reviews.tables import Review
 from app.schemas import Page, Paging
 from app.tabular.batch import ParsedBatch, parse_batch
 from app.tabular.limits import Limits
 from app.tabular.reader import Upload, read_table
 from app.tabular.schema import Habits, Schema
 from app.tabular.source import Source
+from app.tabular.spelling import quote_some
 from app.tabular.values import as_json_rows
 
 _ROWS_PREVIEWED = 5
@@ -99,6 +102,13 @@ def delete(db: Database, name: str, batch_id: str) -> None:
         dataset = datasets.find(session, name, lock=True)
         batch = _find(session, dataset, batch_id)
         datasets.require_unused(session, dataset, f"Batch {batch_id}", batch.position)
+        since = exists().where(
+            Review.dataset_id == dataset.id, Review.after_position >= batch.position
+        )
+        if session.scalar(select(since)):
+            raise ConflictError(
+                f"Batch {batch_id} is part of the trail of reviews made since it came."
+            )
         blobs.release(session, batch.blob_ids)
         session.delete(batch)
         dataset.mark_changed()
@@ -124,6 +134,12 @@ def _parse(
         )
         fault = "is not in the dataset, and a batch of only ids and labels cannot add rows"
         parsed.ids.refuse(unknown, fault)
+    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review)
+    if rows := overruled_by(effects, parsed.ids.values, parsed.labels):
+        parsed.warnings.append(
+            f"This batch overrules the reviewed labels of {quote_some(rows)}. To keep them, delete "
+            "the batch, and send it with those labels corrected or empty."
+        )
     return parsed
 
 

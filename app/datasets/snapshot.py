@@ -162,7 +162,7 @@ def _batch_keys(db: Database, batch: StoredBatch) -> pa.Table:
     keys = pa.concat_tables(read_pieces(db, batch.keys_blob))
     if keys["id"].null_count:
         numbers = pa.array(np.arange(1, len(keys) + 1)).cast(pa.string())
-        assigned = pc.binary_join_element_wise(f"b{batch.position}", numbers, "-")
+        assigned = pc.binary_join_element_wise(f"batch{batch.position}", numbers, "-row")
         keys = keys.set_column(0, "id", assigned)
     return keys
 

@@ -34,7 +34,8 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Counts:
     keys = load_keys(db, snapshot)
     counts, dataset = keys.counts(), f"Dataset {snapshot.name!r}"
     if counts.rows == 0:
-        raise InvalidInputError(f"{dataset} has no rows. Send it a batch first.")
+        cause = "Reviews have excluded them all." if counts.excluded else "Send it a batch first."
+        raise InvalidInputError(f"{dataset} has no rows. {cause}")
     label_column = snapshot.table_schema.label_column
     if counts.labeled == 0:
         raise InvalidInputError(f"{dataset} has no labels in its label column, {label_column!r}.")

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from psycopg.errors import IdleInTransactionSessionTimeout
 from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, make_url
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
@@ -15,6 +17,9 @@ from app.settings import Settings
 
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
 """The database is down or busy, and the same work may succeed later."""
+
+IDLE_SECONDS = 30
+"""How long PostgreSQL lets a process that froze inside a transaction keep its locks."""
 
 _POOL = {"pool_size": 6, "max_overflow": 10}
 _SQLITE = {"timeout": 30, "isolation_level": None}
@@ -102,8 +107,13 @@ def _postgresql(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        # A process frozen inside a transaction must not hold its locks for ever.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
         connection.commit()
+
+    @event.listens_for(engine, "handle_error")
+    def classify(context: ExceptionContext) -> None:
+        # psycopg files that timeout under internal errors, though all it means is a lost session.
+        if isinstance(context.original_exception, IdleInTransactionSessionTimeout):
+            raise OperationalError(None, None, context.original_exception)
 
     return engine

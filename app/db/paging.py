@@ -20,7 +20,7 @@ def paginate(
     *,
     descending: bool = False,
 ) -> Page[Item]:
-    if paging.cursor is not None:
+    if paging.cursor:
         query = query.where(key < int(paging.cursor) if descending else key > int(paging.cursor))
     query = query.order_by(key.desc() if descending else key).limit(paging.limit + 1)
     rows = session.scalars(query).all()

@@ -13,6 +13,7 @@ from app.inference.schemas import (
 )
 from app.inference.tensors import parse_request
 from app.models.service import load_version
+from app.tabular.limits import Limits
 from app.web import health
 from app.web.dependencies import DatabaseDep, ModelPath, ResourcesDep, VersionPath
 
@@ -91,7 +92,9 @@ def infer_with_version(
 ) -> InferenceResponse:
     """Predict from a tensor for each column, or from one matrix."""
     request = parse_request(body, json_length)
-    return service.infer(resources.db, resources.models, name, version, request)
+    return service.infer(
+        resources.db, resources.models, name, version, request, Limits.of(resources.settings)
+    )
 
 
 @router.get("")

@@ -21,6 +21,7 @@ from app.models.cache import ModelCache
 from app.models.service import load_version
 from app.models.tables import Version
 from app.predictions.service import score_rows
+from app.tabular.limits import Limits
 
 
 def describe(db: Database, cache: ModelCache, name: str, reference: str) -> ModelMetadata:
@@ -44,7 +45,12 @@ def describe(db: Database, cache: ModelCache, name: str, reference: str) -> Mode
 
 
 def infer(
-    db: Database, cache: ModelCache, name: str, reference: str, request: InferenceRequest
+    db: Database,
+    cache: ModelCache,
+    name: str,
+    reference: str,
+    request: InferenceRequest,
+    limits: Limits,
 ) -> InferenceResponse:
     number, artifact = load_version(db, cache, name, reference)
     rows = to_rows(request.inputs, layouts=[_needed(artifact), artifact.header.table_columns])
@@ -52,7 +58,7 @@ def infer(
     wanted = [output.name for output in request.outputs or outputs.values()]
     if unknown := [output for output in wanted if output not in outputs]:
         raise InvalidInputError(f"Output {unknown[0]!r} is not one of {', '.join(outputs)}.")
-    predictions = score_rows(artifact, rows)
+    predictions = score_rows(artifact, rows, limits)
     data: dict[str, list[Any]] = {
         "label": [row.label for row in predictions],
         "probabilities": [chance for row in predictions for chance in row.probabilities.values()],

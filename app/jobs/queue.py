@@ -12,7 +12,7 @@ from dbos import (
 )
 from sqlalchemy.orm import Session
 
-from app.db.engine import Database
+from app.db.engine import IDLE_SECONDS, Database
 
 _MAX_DELIVERIES = 3
 """How many workers may die on one entry before the queue gives it up."""
@@ -71,6 +71,7 @@ class Consumer:
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "sys_db_pool_size": 4,
+                "sys_db_idle_transaction_timeout_sec": IDLE_SECONDS,
                 "log_level": "WARNING",
             }
         )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from app.learning.contract import Bools, HeldOutScore, Ints, Safety
+from app.learning.contract import Bools, HeldOutScore, Ints, Safety, Verdict
 
 CONFIDENCE = 0.9
 
@@ -16,12 +16,17 @@ def judge(model: Ints, twin: Ints, labels: Ints, copy_of: Ints | None = None) ->
     commonest = labels == np.bincount(labels).argmax()
     if (twin == labels).sum() < commonest.sum():
         low = min(low, gain_interval(model == labels, commonest, copy_of)[0])
-    return Safety(
-        verdict="helped" if low > 0 else "no_evidence",
-        model=score(model, labels),
-        twin=score(twin, labels),
-        gain_interval=(low, high),
-    )
+    return _report(model, twin, labels, (low, high))
+
+
+def judge_on_test(model: Ints, twin: Ints, labels: Ints) -> Safety:
+    """The same for rows that had no part in training."""
+    return _report(model, twin, labels, gain_interval(model == labels, twin == labels))
+
+
+def _report(model: Ints, twin: Ints, labels: Ints, interval: tuple[float, float]) -> Safety:
+    verdict: Verdict = "helped" if interval[0] > 0 else "no_evidence"
+    return Safety(verdict, score(model, labels), score(twin, labels), interval)
 
 
 def own_twin(predicted: Ints, labels: Ints) -> Safety:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import Integer, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
+from app.datasets.tables import Dataset
 from app.db import blobs
 from app.db.engine import Database
 from app.db.paging import paginate
 from app.errors import ConflictError, NotFoundError
+from app.jobs.tables import Job
 from app.models.artifact import Artifact
 from app.models.cache import ModelCache
 from app.models.schemas import ModelAnswer, VersionAnswer
@@ -101,6 +103,21 @@ def load_version(
         return found[0], cache.get(found[1])
     with db.read() as session:
         raise _missing(session, name, reference)
+
+
+def notes_on_succession(db: Database, job: Job) -> list[str]:
+    """Reviews belong to a dataset, so a model that moves to another one leaves them behind."""
+    with db.read() as session:
+        latest = session.scalar(select(Version).where(_NAMED), _naming(job.model, "latest"))
+        if latest is None or latest.dataset_id == job.dataset_id:
+            return []
+        earlier = session.get_one(Dataset, latest.dataset_id)
+    if earlier.last_review == 0:
+        return []
+    return [
+        f"Version {latest.number} was trained on another dataset, {earlier.name!r}, whose reviews "
+        "do not apply here. To keep them, add new rows to that dataset."
+    ]
 
 
 def present(version: Version) -> VersionAnswer:

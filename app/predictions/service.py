@@ -57,10 +57,9 @@ def answer_plain(
 
 
 def score_rows(
-    artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits | None = None
+    artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
 ) -> list[RowPrediction]:
     """Score rows of plain Python values, under the rules for JSON."""
-    limits = limits or Limits()
     if plain := _score_plain(artifact, rows, limits):
         return plain.rows()
     scored, _ = score_table(artifact, read_rows(rows, limits), ReadOptions())

@@ -38,6 +38,13 @@ def load_effects(db: Database, dataset_id: int, last_review: int) -> dict[str, E
     return effects
 
 
+def overruled_by(effects: dict[str, Effect], ids: pa.Array, labels: pa.Array) -> list[str]:
+    """The reviewed rows to which a new batch gives another label."""
+    reviewed = pc.is_in(ids, pa.array(list(effects), pa.string()))
+    pairs = zip(ids.filter(reviewed).to_pylist(), labels.filter(reviewed).to_pylist(), strict=True)
+    return [row for row, label in pairs if label and effects[row].label not in (None, label)]
+
+
 def apply_effects(
     effects: dict[str, Effect], ids: pa.Array, labels: pa.Array, positions: NDArray[np.intp]
 ) -> tuple[pa.Array, NDArray[np.bool_], NDArray[np.bool_]]:
@@ -47,7 +54,7 @@ def apply_effects(
     settled = []
     for row in np.flatnonzero(reviewed):
         effect, label = effects[ids[row].as_py()], labels[row].as_py()
-        if positions[row] <= effect.after_position:
+        if positions[row] <= effect.after_position or label is None:
             label = effect.label
         confirmed[row], excluded[row] = label is not None and label == effect.label, effect.excluded
         settled.append(label)

@@ -47,6 +47,7 @@ class ReviewAnswer(Answer):
 
 class StoredReviews(Answer):
     reviews: list[ReviewAnswer]
+    warnings: list[str] = Field(examples=[[]])
 
 
 class ReviewFilter(Paging):

@@ -13,6 +13,7 @@ from app.reviews.schemas import Decision, NewReviews, ReviewAnswer, ReviewFilter
 from app.reviews.tables import Review
 from app.schemas import Page
 from app.tabular.cells.labels import class_named
+from app.tabular.spelling import quote_some
 
 
 def append(db: Database, name: str, new: NewReviews, caller: str) -> StoredReviews:
@@ -29,7 +30,14 @@ def append(db: Database, name: str, new: NewReviews, caller: str) -> StoredRevie
                 dataset.schema = {**dataset.schema, "classes": classes}
                 dataset.mark_changed()
                 break
-    return StoredReviews(reviews=[ReviewAnswer.model_validate(review) for review in reviews])
+    known = snapshot.table_schema.classes
+    return StoredReviews(
+        reviews=[ReviewAnswer.model_validate(review) for review in reviews],
+        warnings=[
+            f"{added!r} is a new class, beside {quote_some(known)}. If it is a slip, relabel again."
+            for added in classes[len(known) :]
+        ],
+    )
 
 
 def list_all(db: Database, name: str, wanted: ReviewFilter) -> Page[ReviewAnswer]:

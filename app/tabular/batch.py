@@ -44,6 +44,8 @@ def parse_batch(
     ids, label_cells = (whole_column(source, n) for n in (schema.id_column, schema.label_column))
     if schema.id_column in source:
         _check_ids(ids)
+    elif name_key(schema.id_column) != "id":
+        warnings.append(f"There is no column {schema.id_column!r}, so the service assigns ids.")
     if schema.label_column not in source:
         warnings.append(f"There is no column {schema.label_column!r}, so no row is labeled.")
     labels = to_labels(label_cells, schema.classes, unlabeled, source.limits)

@@ -16,6 +16,7 @@ from app.learning.methods import METHODS
 from app.models.artifact import FORMAT, Artifact, Header
 from app.models.publishing import publish
 from app.models.report import describe_version, rank_rows, tabulate_samples
+from app.models.service import notes_on_succession
 
 _LOADED, _FITTED = 0.05, 0.9
 _REPORT_EVERY_SECONDS = 0.25
@@ -31,6 +32,7 @@ def train(attempt: Attempt) -> None:
     report("loading", 0)
     params = method.params.model_validate(job.params)
     data = load_training_data(attempt.db, snapshot, job.seed, params.scaling)
+    data.notes.extend(notes_on_succession(attempt.db, job))
     fit = method.fit(
         data.training,
         params,

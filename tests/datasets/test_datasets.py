@@ -61,7 +61,7 @@ def test_rows_without_ids_get_ids_that_labels_can_refer_to(api):
     api.create([{"x": 1}, {"x": 2}])
     ok(api.upload([{"x": 3}]))
 
-    ok(api.upload([{"id": "b1-2", "label": "yes"}, {"id": "b2-1", "label": "no"}]))
+    ok(api.upload([{"id": "batch1-row2", "label": "yes"}, {"id": "batch2-row1", "label": "no"}]))
 
     dataset = api.get("/v1/datasets/d")
     assert (dataset["rows"], dataset["labeled"]) == (3, 2)

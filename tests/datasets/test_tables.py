@@ -142,7 +142,9 @@ def test_the_profile_tells_labeled_rows_that_are_unlike_the_others(api, is_biase
     shift = profile(api)["labeled_shift"]
 
     assert (shift["differs"], shift["auc"] > 0.7) == (is_biased, is_biased)
-    assert (shift["columns"], shift["ids"]) == ((["age"], ["b1-4"]) if is_biased else ([], []))
+    assert (shift["columns"], shift["ids"]) == (
+        (["age"], ["batch1-row4"]) if is_biased else ([], [])
+    )
 
 
 def test_an_empty_dataset_has_an_empty_profile(api):

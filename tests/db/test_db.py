@@ -1,3 +1,4 @@
+import time
 from datetime import timedelta
 
 import numpy as np
@@ -7,6 +8,7 @@ from sqlalchemy import select, text, update
 
 from app.db import blobs
 from app.db.base import now
+from app.db.engine import UNAVAILABLE
 from app.db.migrate import alembic_config
 from app.db.tables import Blob
 from app.errors import SetupError
@@ -20,6 +22,21 @@ def test_the_migrations_make_the_tables_that_the_code_declares(db):
     with db.engine.begin() as connection:
         config.attributes["connection"] = connection
         command.check(config)
+
+
+@pytest.mark.parametrize("database", ["postgresql"])
+def test_a_transaction_that_the_server_ended_counts_as_an_outage(db):
+    def freeze_inside_a_transaction():
+        with db.write() as session:
+            session.execute(text("SET idle_in_transaction_session_timeout = '10ms'"))
+            time.sleep(0.5)
+            session.execute(select(Blob.id))
+
+    with pytest.raises(UNAVAILABLE):
+        freeze_inside_a_transaction()
+
+    with db.read() as session:
+        assert session.scalars(select(Blob.id)).all() == []
 
 
 def test_a_database_from_a_newer_release_is_left_alone(db, settings):

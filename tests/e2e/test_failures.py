@@ -2,6 +2,7 @@
 
 import socket
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select
 
+from app.datasets.tables import Batch
 from app.db.engine import Database
+from app.db.tables import Blob, BlobChunk
 from app.models.tables import Sample, Version
 from tests.support.api import as_csv, ok, two_clusters
 from tests.support.cluster import is_gone, wait_until
@@ -103,6 +106,23 @@ def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster
     assert api.everything("/v1/datasets/d/batches") == [acknowledged]
     assert api.finish(job)["status"] == "succeeded"
     assert ok(api.upload(body))["unlabeled"] == 49_988
+
+
+@pytest.mark.both_databases
+def test_an_api_killed_while_it_stores_a_batch_shows_none_of_it(cluster, db):
+    api = cluster.serve(workers=0)
+    api.create()
+    body = pd.DataFrame(np.random.default_rng(0).random((400_000, 20))).add_prefix("x").to_parquet()
+
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(api.upload, body)
+        wait_until(lambda: count(db, BlobChunk.position) > 1, "the first chunks are stored")
+        api.process.kill()
+
+    assert isinstance(upload.exception(), httpx.TransportError)
+    assert count(db, Batch.id) == 0
+    with db.read() as session:
+        assert not any(session.scalars(select(Blob.owned)))
 
 
 @pytest.mark.both_databases

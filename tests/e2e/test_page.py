@@ -76,7 +76,7 @@ def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page
     page.go_back()
     page.get_by_role("link", name="Review labels").click()
     expect(page.get_by_text("Given label")).to_be_visible()
-    page.keyboard.type("nsays the source\nsjkxc")
+    page.keyboard.type("nsays the source\nsjknsee box 12\nxc")
     expect(page.locator(".queue .badge.succeeded")).to_have_text(
         ["relabeled", "excluded", "confirmed"]
     )
@@ -91,6 +91,7 @@ def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page
     reviews = api.everything(f"/v1/datasets/{dataset['name']}/reviews")[::-1]
     assert {review["id"] for review in reviews} == {HOSTILE_ID, "r2", "r4"}
     assert (reviews[0]["label"], reviews[0]["reviewed_by"]) == ("low", "auditor")
+    assert [review["note"] for review in reviews] == ["says the source", "see box 12", None]
     assert api.get("/v1/models/my-table/versions/2")["last_review"] == 3
 
 

@@ -198,9 +198,10 @@ def test_risk_finds_a_wrong_label_that_a_flexible_kernel_has_fitted():
 
 
 @pytest.mark.parametrize("name", PAPER_METHODS)
-def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name):
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name, kernel):
     training, _ = blobs(n_classes=3)
-    first, second = fit(name, training, seed=5), fit(name, training, seed=5)
+    first, second = (fit(name, training, seed=5, kernel=kernel) for _ in range(2))
 
     restored = state.restore(METHODS[name].predictor, state.flatten(first.predictor))
 

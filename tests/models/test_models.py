@@ -10,7 +10,7 @@ from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 @pytest.fixture
 def rows():
     rows = two_clusters(n=60, labeled=30)
-    rows[4] |= {"id": "a/b c?é", "label": "high"}
+    rows[4] |= {"id": "a/b\nc?é", "label": "high"}
     return rows
 
 
@@ -25,7 +25,7 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
     for group in (samples[:30], samples[30:]):
         risks = [sample["risk"] for sample in group]
         assert risks == sorted(risks, reverse=True)
-    top = api.get(f"{version}/samples/a%2Fb%20c%3F%C3%A9")
+    top = api.get(f"{version}/samples/a%2Fb%0Ac%3F%C3%A9")
     assert samples[0].items() <= top.items()
     assert (top["label"], top["suggested"], top["flagged"]) == ("high", "low", True)
     assert top["weight"] == min(sample["weight"] for sample in samples[:30])
@@ -35,10 +35,12 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
     assert "'nobody'" in refusal(api.http.get(f"{version}/samples/nobody"), 404)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_predicts_its_training_rows_as_it_scored_them(api, rows, method):
+@pytest.mark.parametrize(
+    ("method", "params"), [*((name, {}) for name in METHODS), ("l1", {"kernel": "linear"})]
+)
+def test_every_method_predicts_its_training_rows_as_it_scored_them(api, rows, method, params):
     api.create(rows)
-    version = api.train(method=method)
+    version = api.train(method=method, params=params)
 
     predictions = api.predict(version, rows)
 

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -118,3 +119,31 @@ def test_reviews_that_arrive_together_form_one_chain(api):
     chain = api.everything(REVIEWS)[::-1]
 
     assert [each["previous_label"] for each in chain] == ["high", *(e["label"] for e in chain[:3])]
+
+
+def test_a_batch_that_overrules_a_review_says_so_and_so_does_the_report(api):
+    ok(review(api, ("r2", "relabel", "low"), ("r70", "relabel", "low")))
+
+    again = ok(api.upload([{"id": "r2", "label": "high"}, {"id": "r70", "label": None}]))
+
+    (warning,) = again["warnings"]
+    assert "overrules the reviewed labels of 'r2'." in warning
+    version = api.train()
+    assert by_id(api, version)["r70"]["label"] == "low"
+    assert re.findall("holds|overruled", api.http.get(f"{version}/report").text) == [
+        "overruled",
+        "holds",
+    ]
+
+
+def test_reviews_are_not_lost_or_misplaced_in_silence(api):
+    (batch,) = api.everything("/v1/datasets/d/batches")
+
+    (warning,) = ok(review(api, ("r2", "relabel", "lwo")))["warnings"]
+
+    assert "'lwo' is a new class" in warning
+    assert "reviews" in refusal(api.http.delete(f"/v1/datasets/d/batches/{batch['id']}"), 409)
+    api.train()
+    api.create(two_clusters(), "other")
+    (note,) = api.get(api.train(dataset="other"))["notes"]
+    assert "'d', whose reviews do not apply" in note

@@ -1,11 +1,12 @@
 """Supervised regularised least squares: the twin of the paper's methods, and their tether g."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh
 
-from app.learning.contract import Bools, Floats, TrainingSet
+from app.learning.contract import Bools, Floats, Ints, TrainingSet
 from app.learning.dense.coding import encode
 from app.learning.dense.kernels import Expansion, Kernel, mean_distance
 from app.learning.dense.params import ANCHOR_RIDGE, WIDTHS, KernelParams, given_or
@@ -36,6 +37,11 @@ class Anchor:
     """(folds, l, outputs), its coefficients when each fold is held out."""
     held_out: Floats
     """(l, outputs)."""
+
+    @cached_property
+    def copy_of(self) -> Ints:
+        """(l,) a number for each distinct labeled row."""
+        return np.unique(self.function.support, axis=0, return_inverse=True)[1]
 
     def tether(self) -> Floats:
         """(n, outputs) targets t: the label where there is one, and otherwise g."""

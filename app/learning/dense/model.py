@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from app.learning.calibration import Calibration
-from app.learning.contract import Convergence, Fit, Floats, LabelAudit, Prediction, TrainingSet
+from app.learning.contract import Convergence, Fit, Floats, LabelAudit, Prediction
 from app.learning.dense.anchor import Anchor
 from app.learning.dense.coding import class_scores, decode
 from app.learning.dense.kernels import Expansion
@@ -26,13 +26,17 @@ class Classifier:
     calibration: Calibration
 
     @classmethod
-    def calibrated(cls, function: Expansion, held_out: Floats, training: TrainingSet) -> Self:
-        scores = class_scores(held_out)
-        return cls(function, Calibration.fit(scores, training.labels, trusted=training.trusted))
+    def calibrated(cls, function: Expansion, held_out: Floats, anchor: Anchor) -> Self:
+        labels, trusted = anchor.training.labels, anchor.training.trusted
+        return cls(
+            function, Calibration.fit(class_scores(held_out), labels, anchor.copy_of, trusted)
+        )
 
-    def audit(self, held_out: Floats, training: TrainingSet) -> LabelAudit:
-        scores = class_scores(held_out)
-        return audit_labels(scores, training.labels, self.calibration, trusted=training.trusted)
+    def audit(self, held_out: Floats, anchor: Anchor) -> LabelAudit:
+        labels, trusted = anchor.training.labels, anchor.training.trusted
+        return audit_labels(
+            class_scores(held_out), labels, self.calibration, anchor.copy_of, trusted
+        )
 
     def probabilities(self, features: Floats) -> Floats:
         return self.calibration.probabilities(class_scores(self.function(features)))
@@ -53,7 +57,7 @@ class KernelModel:
         semi_supervised: Classifier | None = None,
         graph: GraphSystem | None = None,
     ) -> Self:
-        twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor.training)
+        twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor)
         rescaled = anchor.scaler.rescale(anchor.training.features)
         familiarity = Familiarity.fit(rescaled, anchor.training.labels)
         lineage = Lineage(anchor.targets, anchor.ridge, graph)
@@ -81,7 +85,7 @@ def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fi
         prediction=model.predict(anchor.training.features),
         weight=None,
         residual=_residual(anchor, anchor.function),
-        audit=model.twin.audit(anchor.held_out, anchor.training),
+        audit=model.twin.audit(anchor.held_out, anchor),
         safety=own_twin(decode(anchor.held_out), labels),
         convergence=Convergence((objective,), "closed_form"),
     )
@@ -91,11 +95,11 @@ def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Sol
     labels = anchor.training.labels
     alpha = choice.manifold.to_alpha @ solution.coefficients
     function = Expansion(anchor.function.kernel, anchor.features, alpha)
-    classifier = Classifier.calibrated(function, choice.held_out, anchor.training)
+    classifier = Classifier.calibrated(function, choice.held_out, anchor)
     gamma_a, gamma_i, _ = choice.setting
     graph = GraphSystem(solution.pull, gamma_a, gamma_i, params.neighbors, anchor.training.labeled)
     model = KernelModel.of(anchor, classifier, graph)
-    safety = judge(choice.nested, decode(anchor.held_out), labels)
+    safety = judge(choice.nested, decode(anchor.held_out), labels, anchor.copy_of)
     notes = []
     if safety.gain_interval[1] < 0:
         notes.append("On held-out labels this model is worse than its supervised twin.")
@@ -107,7 +111,7 @@ def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Sol
         prediction=model.predict(anchor.training.features),
         weight=solution.weights,
         residual=_residual(anchor, function),
-        audit=classifier.audit(choice.held_out, anchor.training),
+        audit=classifier.audit(choice.held_out, anchor),
         safety=safety,
         convergence=solution.convergence,
         notes=tuple(notes),

@@ -57,18 +57,28 @@ export function objectiveCurve(objective) {
 /** Labeled rows are large and take their label's colour; the others take their prediction's. */
 export function rowMap(rows, classes, linkTo) {
   const height = 330;
-  const x = scale(rows.map((row) => row.x), 10, WIDTH - 10);
-  const y = scale(rows.map((row) => row.y), height - 10, 10);
+  const x = scale(
+    rows.map((row) => row.x),
+    10,
+    WIDTH - 10,
+  );
+  const y = scale(
+    rows.map((row) => row.y),
+    height - 10,
+    10,
+  );
   const colour = (name) => `class-${classes.indexOf(name) % COLOURS}`;
   const prominence = (row) => row.labeled * (1 + row.flagged);
-  const dots = rows.toSorted((a, b) => prominence(a) - prominence(b)).map((row) => {
-    const kind = ["unlabeled", "labeled", "flagged"][prominence(row)];
-    const place = { cx: x(row.x), cy: y(row.y), r: [2.2, 3.6, 5][prominence(row)] };
-    const story = `${row.id}: ${row.label ?? "no label"}, predicted ${row.predicted}, risk ${percent(row.risk)}`;
-    const look = `${kind} ${colour(row.label ?? row.predicted)}`;
-    const dot = svg("circle", { class: look, ...place }, svg("title", {}, story));
-    return svg("a", { href: linkTo(row), tabindex: -1 }, dot);
-  });
+  const dots = rows
+    .toSorted((a, b) => prominence(a) - prominence(b))
+    .map((row) => {
+      const kind = ["unlabeled", "labeled", "flagged"][prominence(row)];
+      const place = { cx: x(row.x), cy: y(row.y), r: [2.2, 3.6, 5][prominence(row)] };
+      const story = `${row.id}: ${row.label ?? "no label"}, predicted ${row.predicted}, risk ${percent(row.risk)}`;
+      const look = `${kind} ${colour(row.label ?? row.predicted)}`;
+      const dot = svg("circle", { class: look, ...place }, svg("title", {}, story));
+      return svg("a", { href: linkTo(row), tabindex: -1 }, dot);
+    });
   const entry = (look, name) => h("li", {}, h("span", { class: `swatch ${look}` }), name);
   const legend = classes.slice(0, 2 * COLOURS).map((name) => entry(colour(name), name));
   return [

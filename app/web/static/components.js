@@ -22,8 +22,17 @@ export function heading(title, subtitle, ...actions) {
 
 export function table(headings, rows, whenEmpty) {
   if (rows.length === 0) return h("p", { class: "empty" }, whenEmpty);
-  const line = (tag, cells) => h("tr", {}, cells.map((content) => h(tag, {}, content)));
-  const body = h("tbody", {}, rows.map((cells) => line("td", cells)));
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((content) => h(tag, {}, content)),
+    );
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) => line("td", cells)),
+  );
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, line("th", headings)), body));
 }
 

@@ -1,10 +1,13 @@
 import { get, versionPath } from "../api.js";
-import { link, table } from "../components.js";
+import { link, notice, table } from "../components.js";
 import { h } from "../dom.js";
 import { count, counted, percent } from "../format.js";
 
 export async function comparison(version, previous, rowLink) {
-  const changes = await get(`${versionPath(version)}/comparison`, { base: previous.version, limit: 8 });
+  const changes = await get(`${versionPath(version)}/comparison`, {
+    base: previous.version,
+    limit: 8,
+  });
   const row = (change) => link(rowLink(change), change.id);
   const summary =
     `${counted(changes.predictions_changed, "prediction")} changed among ${count(changes.shared_rows)} ` +
@@ -13,6 +16,8 @@ export async function comparison(version, previous, rowLink) {
     `${count(changes.base.flagged_labels)} to ${count(changes.version.flagged_labels)}.`;
   return [
     h("p", {}, summary),
+    previous.dataset !== version.dataset &&
+      notice("The two were trained on different datasets. Rows are paired by id alone."),
     h(
       "div",
       { class: "columns" },

@@ -12,7 +12,11 @@ export async function datasetView(signal, name) {
     get("v1/methods"),
   ]);
   const model = h("input", { value: name });
-  const method = h("select", {}, methods.items.map((m) => h("option", { title: m.summary }, m.name)));
+  const method = h(
+    "select",
+    {},
+    methods.items.map((m) => h("option", { title: m.summary }, m.name)),
+  );
   const start = () => train({ dataset: name, model: model.value, method: method.value });
   const classes = Object.entries(dataset.classes).map(([label, rows]) => [
     label,

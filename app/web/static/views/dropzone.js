@@ -13,18 +13,24 @@ class NoLabels extends Error {
 
 /** Give the job to submit. A dataset that cannot be used is removed again. */
 async function upload(file, labelColumn, options) {
-  const stem = file.name.split(".")[0].replace(/[^A-Za-z0-9]+/g, "-").replace(/^-|-$/g, "");
+  const stem = file.name
+    .split(".")[0]
+    .replace(/[^A-Za-z0-9]+/g, "-")
+    .replace(/^-|-$/g, "");
   const model = stem.slice(0, 80) || "table";
   const dataset = `${model}-${Date.now().toString(36)}`;
   const path = `v1/datasets/${dataset}`;
   const discard = (error) => send("DELETE", path).then(() => Promise.reject(error));
-  await post("v1/datasets", { name: dataset, label_column: labelColumn });
-  const { labeled, warnings } = await post(`${path}/batches?${options}`, file).catch(discard);
+  const { id_column: idColumn = "id", ...reading } = options;
+  await post("v1/datasets", { name: dataset, id_column: idColumn, label_column: labelColumn });
+  const query = new URLSearchParams(reading);
+  const { labeled, warnings } = await post(`${path}/batches?${query}`, file).catch(discard);
   if (labeled === 0) await discard(new NoLabels((await get(path)).columns));
   return { warnings, start: () => train({ dataset, model }).catch(discard) };
 }
 
 const OPTIONS = {
+  id_column: "id",
   separator: "; or tab",
   decimal: ". or ,",
   date_order: "dmy, mdy or ymd",
@@ -35,14 +41,20 @@ const OPTIONS = {
 };
 
 function optionFields() {
-  const field = ([name, placeholder]) => h("label", {}, name, h("input", { name, placeholder, size: 13 }));
+  const field = ([name, placeholder]) =>
+    h("label", {}, name, h("input", { name, placeholder, size: 13 }));
   return h("form", { class: "inline" }, Object.entries(OPTIONS).map(field));
 }
 
 export function dropzone(signal) {
   const form = optionFields();
-  const details = h("details", {}, h("summary", { class: "muted" }, "Reading options, where a guess will not do"), form);
-  const options = () => new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const details = h(
+    "details",
+    {},
+    h("summary", { class: "muted" }, "Options: the id column, and how to read the file"),
+    form,
+  );
+  const options = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
   const status = h("div", { "aria-live": "polite" });
 
   async function take(file, labelColumn = "label") {
@@ -61,7 +73,11 @@ export function dropzone(signal) {
   }
 
   function askForLabels(file, { message, columns }) {
-    const choice = h("select", {}, columns.map(({ name }) => h("option", { value: name }, name)));
+    const choice = h(
+      "select",
+      {},
+      columns.map(({ name }) => h("option", { value: name }, name)),
+    );
     choice.selectedIndex = columns.length - 1;
     const again = action("Use this column", () => take(file, choice.value), "primary");
     return h("div", { class: "inline" }, h("label", {}, message, choice), again);

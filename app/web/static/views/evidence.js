@@ -33,8 +33,15 @@ export function evidenceFacts(row) {
       ];
   return [
     h("h2", {}, `Row ${row.id} `, row.flagged && badge("doubtful", "flagged")),
-    h("dl", { class: "facts" }, facts, fact("Weight", brief(row.weight)), fact("Residual", brief(row.residual))),
-    row.checkable === false && notice("This is the only label of its class, so nothing can check it."),
+    h(
+      "dl",
+      { class: "facts" },
+      facts,
+      fact("Weight", brief(row.weight)),
+      fact("Residual", brief(row.residual)),
+    ),
+    row.checkable === false &&
+      notice("This is the only label of its class, so nothing can check it."),
   ];
 }
 
@@ -52,7 +59,10 @@ export function evidenceDetail(row) {
       {},
       section(
         row.labeled ? "Predicted without its label" : "Predicted",
-        table(["Class", "Probability"], chances.map(([name, chance]) => [name, meter(chance)])),
+        table(
+          ["Class", "Probability"],
+          chances.map(([name, chance]) => [name, meter(chance)]),
+        ),
       ),
       section(`Nearest labels for ${claim}`, neighbours(row.supporting, "There is no other.")),
       section("Nearest labels against", neighbours(row.opposing, "There is none.")),

@@ -4,7 +4,12 @@ import { h } from "../dom.js";
 
 export function keyView(onStored, refusal) {
   document.title = "API key · safelabel";
-  const field = h("input", { type: "password", autocomplete: "off", pattern: "[ -~]*", value: storedKey() });
+  const field = h("input", {
+    type: "password",
+    autocomplete: "off",
+    pattern: "[ -~]*",
+    value: storedKey(),
+  });
   function onsubmit(event) {
     event.preventDefault();
     storeKey(field.value.trim());

@@ -1,6 +1,17 @@
 import { download, get, getAll, versionLink, versionPath } from "../api.js";
 import { objectiveCurve, riskHistogram, rowMap } from "../charts.js";
-import { action, badge, card, eventually, heading, link, meter, muted, notice, table } from "../components.js";
+import {
+  action,
+  badge,
+  card,
+  eventually,
+  heading,
+  link,
+  meter,
+  muted,
+  notice,
+  table,
+} from "../components.js";
 import { h } from "../dom.js";
 import { brief, count, counted, percent, points, when } from "../format.js";
 import { comparison } from "./comparison.js";
@@ -50,29 +61,42 @@ export async function modelView(signal, model, reference) {
       card("Map of the rows", eventually(map(path, version, rowLink))),
       card("Riskiest labels", riskTable(riskiest.items, rowLink)),
     ),
-    columns(card("Held-out accuracy", scores(version.safety)), card("Convergence", convergence(version))),
     columns(
-      card("Risk of the labels", muted("The chance that a label is wrong."), riskHistogram(version.risk_histogram.labeled)),
+      card("Held-out accuracy", scores(version.safety)),
+      card("Convergence", convergence(version)),
+    ),
+    columns(
+      card(
+        "Risk of the labels",
+        muted("The chance that a label is wrong."),
+        riskHistogram(version.risk_histogram.labeled),
+      ),
       card(
         "Risk of the unlabeled rows",
         muted("How far the model and its twin disagree."),
         riskHistogram(version.risk_histogram.unlabeled),
       ),
     ),
-    previous && card(`Since version ${previous.version}`, eventually(comparison(version, previous, rowLink))),
+    previous &&
+      card(`Since version ${previous.version}`, eventually(comparison(version, previous, rowLink))),
   ];
 }
 
 function versionChooser(current, versions) {
   const option = (other) =>
-    h("option", { value: versionLink(other), selected: other.version === current.version }, `Version ${other.version}`);
+    h(
+      "option",
+      { value: versionLink(other), selected: other.version === current.version },
+      `Version ${other.version}`,
+    );
   const onchange = ({ target }) => (location.hash = target.value);
   return h("select", { "aria-label": "Version", onchange }, versions.map(option));
 }
 
 function verdict({ safety, notes }) {
-  const [title, meaning] = VERDICTS[safety.verdict];
   const [low, high] = safety.gain_interval;
+  const supervised = safety.verdict === "no_evidence" && low === high;
+  const [title, meaning] = supervised ? ["A supervised model"] : VERDICTS[safety.verdict];
   const figures =
     `It matches ${percent(safety.accuracy)} of held-out labels, wrong ones included. Its twin, ` +
     `trained on the labeled rows alone, matches ${percent(safety.baseline_accuracy)}.`;
@@ -81,7 +105,8 @@ function verdict({ safety, notes }) {
     { class: `card verdict ${safety.verdict}` },
     h("h2", {}, title),
     h("p", {}, figures),
-    low < high && muted(`The gain is between ${points(low)} and ${points(high)} points. ${meaning}`),
+    low < high &&
+      muted(`The gain is between ${points(low)} and ${points(high)} points. ${meaning}`),
     notes.map(notice),
   );
 }
@@ -90,8 +115,16 @@ function callToReview({ flagged_labels: flagged, noise_rate: noise, labeled, unl
   return h(
     "section",
     { class: `card verdict ${flagged ? "doubtful" : "helped"}` },
-    h("h2", {}, flagged ? `${counted(flagged, "label")} flagged for review` : "No label is flagged"),
-    h("p", {}, `In all, about ${percent(noise)} of the ${count(labeled)} labels are estimated to be wrong.`),
+    h(
+      "h2",
+      {},
+      flagged ? `${counted(flagged, "label")} flagged for review` : "No label is flagged",
+    ),
+    h(
+      "p",
+      {},
+      `In all, about ${percent(noise)} of the ${count(labeled)} labels are estimated to be wrong.`,
+    ),
     h(
       "div",
       { class: "actions" },
@@ -137,7 +170,9 @@ async function map(path, version, rowLink) {
   const { points: rows, variance_shown: shown } = await get(`${path}/map`);
   const which = rows.length < version.rows ? `${count(rows.length)} of the rows` : "The rows";
   return [
-    muted(`${which} on the two axes that hold most of their variance, ${percent(shown)}. Large dots have labels.`),
+    muted(
+      `${which} on the two axes that hold most of their variance, ${percent(shown)}. Large dots have labels.`,
+    ),
     rowMap(rows, version.classes, rowLink),
   ];
 }

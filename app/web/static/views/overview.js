@@ -9,23 +9,27 @@ const JOBS_SHOWN = 10;
 const modelTable = (models) =>
   table(
     ["Model", "Latest version", "Aliases"],
-    models.toReversed().map(({ name, latest, aliases }) => [
-      link(versionLink({ model: name, version: latest }), name),
-      latest,
-      Object.entries(aliases).map(([alias, version]) => badge("plain", `${alias}: ${version}`)),
-    ]),
+    models
+      .toReversed()
+      .map(({ name, latest, aliases }) => [
+        link(versionLink({ model: name, version: latest }), name),
+        latest,
+        Object.entries(aliases).map(([alias, version]) => badge("plain", `${alias}: ${version}`)),
+      ]),
     "No models yet. Drop a table above to train the first.",
   );
 
 const datasetTable = (datasets) =>
   table(
     ["Dataset", "Rows", "Labeled", "Classes"],
-    datasets.toReversed().map(({ name, rows, labeled, classes }) => [
-      link(`#/datasets/${name}`, name),
-      count(rows),
-      count(labeled),
-      count(Object.keys(classes).length),
-    ]),
+    datasets
+      .toReversed()
+      .map(({ name, rows, labeled, classes }) => [
+        link(`#/datasets/${name}`, name),
+        count(rows),
+        count(labeled),
+        count(Object.keys(classes).length),
+      ]),
     "No datasets yet.",
   );
 
@@ -66,7 +70,10 @@ export async function overview(signal) {
     fill(jobs, alert(error));
   });
   return [
-    heading("Overview", "Learn from a few labels and many unlabeled rows, and find the wrong labels."),
+    heading(
+      "Overview",
+      "Learn from a few labels and many unlabeled rows, and find the wrong labels.",
+    ),
     dropzone(signal),
     h("div", { class: "columns" }, card("Models", models), card("Datasets", datasets)),
     card("Recent jobs", jobs),

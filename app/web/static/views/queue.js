@@ -12,18 +12,25 @@ const LONGEST_QUEUE = 500;
 const SUGGESTIONS = 20;
 const DECIDED = { confirm: "confirmed", relabel: "relabeled", exclude: "excluded" };
 
-const queueOf = (title, fetchRows) => async (signal, model, reference, ...rest) => {
-  const version = await get(versionPath({ model, version: reference }));
-  const [rows, reviews] = await Promise.all([
-    fetchRows(versionPath(version), version, ...rest),
-    getAll(`v1/datasets/${version.dataset}/reviews`),
-  ]);
-  const queue = new Queue(version, rows, reviews);
-  addEventListener("keydown", (event) => queue.press(event), { signal });
-  await queue.show(Math.max(rows.findIndex((row) => !queue.decisionOn(row)), 0));
-  const back = link(versionLink(version), `${model}, version ${version.version}`);
-  return [heading(title, back, queue.retrainButton), queue.element];
-};
+const queueOf =
+  (title, fetchRows) =>
+  async (signal, model, reference, ...rest) => {
+    const version = await get(versionPath({ model, version: reference }));
+    const [rows, reviews] = await Promise.all([
+      fetchRows(versionPath(version), version, ...rest),
+      getAll(`v1/datasets/${version.dataset}/reviews`),
+    ]);
+    const queue = new Queue(version, rows, reviews);
+    addEventListener("keydown", (event) => queue.press(event), { signal });
+    await queue.show(
+      Math.max(
+        rows.findIndex((row) => !queue.decisionOn(row)),
+        0,
+      ),
+    );
+    const back = link(versionLink(version), `${model}, version ${version.version}`);
+    return [heading(title, back, queue.retrainButton), queue.element];
+  };
 
 export const reviewQueue = queueOf("Review labels", async (path, { flagged_labels: flagged }) => {
   const limit = Math.min(Math.max(flagged, SHORTEST_QUEUE), LONGEST_QUEUE);
@@ -44,17 +51,38 @@ class Queue {
   constructor(version, rows, reviews) {
     Object.assign(this, { version, rows, reviews });
     this.list = h("ol", { class: "card queue" });
-    this.panel = h("section", { class: "card evidence" });
-    this.failure = h("div");
-    this.note = h("input", { placeholder: "Why? Optional (N)", "aria-label": "Note", maxlength: 2000 });
-    this.retrainButton = action(["Retrain ", key("T")], () => this.pending.then(() => retrain(version)), "primary");
-    this.element = h("div", { class: "review" }, this.list, this.panel);
+    [this.top, this.buttons, this.failure, this.bottom] = [h("div"), h("div"), h("div"), h("div")];
+    this.note = h("input", {
+      placeholder: "Why? Optional (N)",
+      "aria-label": "Note",
+      maxlength: 2000,
+    });
+    this.retrainButton = action(
+      ["Retrain ", key("T")],
+      () => this.pending.then(() => retrain(version)),
+      "primary",
+    );
+    // The note is never redrawn. If it lost the focus mid-word, the rest would act as shortcuts.
+    const controls = h("div", { class: "controls" }, this.buttons, this.note);
+    const panel = h(
+      "section",
+      { class: "card evidence" },
+      this.top,
+      controls,
+      this.failure,
+      this.bottom,
+    );
+    this.element = h("div", { class: "review" }, this.list, panel);
     this.pending = Promise.resolve();
   }
 
-  /** Reviews are kept newest first, and the newest holds. */
+  /** The newest review of a row that this version has not yet seen. */
   decisionOn(row) {
-    return this.reviews.find((review) => review.id === row.id);
+    return this.fresh().find((review) => review.id === row.id);
+  }
+
+  fresh() {
+    return this.reviews.filter((review) => review.number > this.version.last_review);
   }
 
   /** Steps run in turn, so a quick second key acts on the row that the first one led to. */
@@ -74,9 +102,21 @@ class Queue {
     else if (event.repeat) return;
     else if (name === "n") this.note.focus();
     else if (name === "t") this.retrainButton.firstChild.click();
-    else if (/^[csx1-9]$/.test(name)) this.run(() => this.choices.find((c) => c.key === name)?.act());
+    else if (/^[csx1-9]$/.test(name)) this.choose(() => this.choices.find((c) => c.key === name));
     else return;
     event.preventDefault();
+  }
+
+  /** The note is taken now, since the next one may be typed before this step has its turn. */
+  choose(find) {
+    const note = this.note.value;
+    this.note.value = "";
+    this.run(async () => {
+      const choice = find();
+      const stored = choice && (await this.store({ ...choice.review, note: note || null }));
+      if (stored) await this.show(this.position + 1);
+      else this.note.value ||= note;
+    });
   }
 
   async show(wanted) {
@@ -85,24 +125,38 @@ class Queue {
     const row = id !== undefined && (await evidenceFor(versionPath(this.version), id));
     this.position = position;
     this.choices = row ? this.choicesFor(row) : [];
-    this.note.value = "";
     fill(this.failure);
-    fill(this.panel, row ? this.rowPanel(row) : this.lastPanel());
-    fill(this.list, this.rows.map((each, at) => this.entry(each, at)), this.entry(null, this.rows.length));
+    fill(this.top, row ? evidenceFacts(row) : this.lastPanel());
+    fill(this.buttons, row && this.choiceButtons());
+    fill(this.bottom, row && this.detail(row));
+    fill(
+      this.list,
+      this.rows.map((each, at) => this.entry(each, at)),
+      this.entry(null, this.rows.length),
+    );
     this.list.children[position].scrollIntoView({ block: "nearest" });
   }
 
-  async decide(row, decision) {
-    const review = { id: row.id, note: this.note.value || null, ...decision };
-    const stored = await post(`v1/datasets/${this.version.dataset}/reviews`, { reviews: [review] });
-    this.reviews.unshift(...stored.reviews);
-    await this.show(this.position + 1);
+  async store(review) {
+    try {
+      const path = `v1/datasets/${this.version.dataset}/reviews`;
+      this.reviews.unshift(...(await post(path, { reviews: [review] })).reviews);
+      return true;
+    } catch (error) {
+      fill(this.failure, alert(error));
+      return false;
+    }
   }
 
   choicesFor(row) {
-    const choice = (name, text, decision) => ({ key: name, text, act: () => this.decide(row, decision) });
+    const choice = (name, text, decision) => ({
+      key: name,
+      text,
+      review: { id: row.id, ...decision },
+    });
     const current = this.decisionOn(row)?.label ?? row.label;
-    const labelAs = (label) => (label === current ? { action: "confirm", label } : { action: "relabel", label });
+    const labelAs = (label) =>
+      label === current ? { action: "confirm", label } : { action: "relabel", label };
     const proposed = row.suggested ?? row.predicted;
     return [
       row.labeled && choice("c", `Keep ${row.label}`, labelAs(row.label)),
@@ -115,31 +169,42 @@ class Queue {
     ].filter(Boolean);
   }
 
-  rowPanel(row) {
-    const buttons = (minor) =>
-      this.choices
-        .filter((choice) => Boolean(choice.minor) === minor)
-        .map(({ key: name, text, act }) =>
-          h("button", { type: "button", onclick: () => this.run(act) }, text, name && key(name.toUpperCase())),
-        );
-    const history = this.reviews.filter((review) => review.id === row.id);
+  choiceButtons() {
+    const button = (choice) =>
+      h(
+        "button",
+        { type: "button", onclick: () => this.choose(() => choice) },
+        choice.text,
+        choice.key && key(choice.key.toUpperCase()),
+      );
+    const buttons = (minor) => this.choices.filter((c) => Boolean(c.minor) === minor).map(button);
     return [
-      evidenceFacts(row),
-      h("div", { class: "actions" }, buttons(false), this.note),
-      h("div", { class: "actions classes" }, h("span", { class: "muted" }, "Label as"), buttons(true)),
-      this.failure,
-      history.length > 0 && reviewTable(history),
-      evidenceDetail(row),
+      h("div", { class: "actions" }, buttons(false)),
+      h(
+        "div",
+        { class: "actions classes" },
+        h("span", { class: "muted" }, "Label as"),
+        buttons(true),
+      ),
     ];
   }
 
+  detail(row) {
+    const history = this.reviews.filter((review) => review.id === row.id);
+    return [history.length > 0 && reviewTable(history), evidenceDetail(row)];
+  }
+
   lastPanel() {
-    const fresh = this.reviews.filter((review) => review.number > this.version.last_review).length;
+    const fresh = this.fresh().length;
     return h(
       "div",
       { class: "finish" },
       h("h2", {}, this.rows.length ? "End of the queue" : "Nothing to label"),
-      h("p", {}, `${counted(fresh, "decision")} recorded since this version. The next one will honour them.`),
+      h(
+        "p",
+        {},
+        `${counted(fresh, "decision")} recorded since this version. The next one will honour them.`,
+      ),
       action(["Retrain now ", key("T")], () => retrain(this.version), "primary"),
       muted("Move with ", key("J"), " and ", key("K"), ", or the arrows."),
     );
