@@ -1,6 +1,6 @@
 """A source's cells as typed columns. Batches and predictions are read by the same rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +40,7 @@ class ValueReader:
         self._can_declare = can_declare
         self._lengths = dict(habits.vector_lengths)
         names = [column.name for column in columns if column.type == "number"]
-        self._marks: dict[str, DecimalMark | None]
+        self._marks: Mapping[str, DecimalMark | None]
         self._marks, self._marks_seen = (
             (dict.fromkeys(names, options.decimal), {options.decimal})
             if options.decimal

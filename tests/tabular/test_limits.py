@@ -26,6 +26,7 @@ CASES = {
     "workbook": (padded_workbook(), "max_upload_mb", 1),
     "one string a million times": (repeated("a" * 10**5, 10**6), "max_upload_mb", 100),
     "CSV rows": ("x\n1\n2\n3", "max_rows", 2),
+    "empty lines": ("x\n1" + "\n" * 10**6, "max_rows", 2),
     "Parquet rows": (pa.table({"x": pa.nulls(10**6)}), "max_rows", 1_000),
     "CSV columns": ("a,b,c\n1,2,3", "max_columns", 2),
     "JSON columns": ([{"a": 1}, {"b": 1}, {"c": 1}], "max_columns", 2),
@@ -44,6 +45,10 @@ CASES = {
 def test_a_table_past_a_limit_is_refused_with_the_setting(file, limit, value):
     with pytest.raises(TooLargeError, match=f"over {value:,} .*SAFELABEL_{limit.upper()}"):
         read(file, limits={limit: value})
+
+
+def test_a_file_that_swells_greatly_but_within_the_limit_is_read_whole():
+    assert len(read(gzip.compress(b"x\n" + (b"a" * 999 + b"\n") * 3_000)).values) == 3_000
 
 
 def test_a_table_at_the_limits_is_read():

@@ -18,6 +18,7 @@ from app.tabular.spelling import name_key
 
 _SEPARATORS = ("\t", ";", "|", ",")
 """The first wins a tie, since it is the least likely to be part of a cell."""
+_SPARE_LINES = 10_000
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n\0])"?[,;\t]*\s*', re.IGNORECASE)
 
 
@@ -29,7 +30,9 @@ def read(text: TextIO, options: ReadOptions, expected: Sequence[str], source: So
     separator = options.separator or (hint[1] if hint else _guess_separator(head, expected))
     source.separator = separator
     # Many tools write tab-separated text without quoting, and its quotes are then just text.
-    quoted = separator != "\t" or _quotes_are_sound(text, source.limits)
+    quoted = _has_quotes(text, source.limits) and (
+        separator != "\t" or _quotes_are_sound(text, source.limits)
+    )
     rows = _rows(text, separator, source.limits, quoted=quoted)
     if hint:
         source.warnings.append(f"The line {head[0].strip()!r} above the header was skipped.")
@@ -62,10 +65,24 @@ def _guess_separator(head: list[str], expected: Sequence[str]) -> str:
     return best if splits_rows or merits[best] > merits[","] else ","
 
 
-def _quotes_are_sound(text: TextIO, limits: Limits) -> bool:
+def _has_quotes(text: TextIO, limits: Limits) -> bool:
+    """Whether there is a quote. Until the first, lines are rows, and too many are soon seen."""
     text.seek(0)
-    if not any('"' in piece for piece in iter(lambda: text.read(MEGABYTE), "")):
-        return True
+    n_lines = 0
+    while piece := text.read(MEGABYTE):
+        if '"' in piece:
+            return True
+        _check_lines(n_lines := n_lines + piece.count("\n"), limits)
+    return False
+
+
+def _check_lines(n_lines: int, limits: Limits) -> None:
+    """Empty lines are not rows, but they too must end somewhere."""
+    if n_lines > limits.max_rows + _SPARE_LINES:
+        limits.check_shape(n_lines, 0)
+
+
+def _quotes_are_sound(text: TextIO, limits: Limits) -> bool:
     try:
         for _ in _rows(text, "\t", limits, quoted=True):
             pass
@@ -99,8 +116,7 @@ def _rows(text: TextIO, separator: str, limits: Limits, *, quoted: bool) -> Iter
         ):
             yield row
             number, length = number + 1, 0
-            if number > 2 * limits.max_rows + 1_000:
-                limits.check_shape(number, 0)
+            _check_lines(number, limits)
     except csv.Error:
         raise _BrokenQuoteError(
             f"Row {number}: a cell opens with a quote that does not close at its end. Inside a "

@@ -2,11 +2,12 @@
 
 import gzip
 import lzma
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
+from io import SEEK_END
 from tempfile import TemporaryFile
 from typing import IO, Literal
 
@@ -17,6 +18,7 @@ from app.tabular.limits import Limits
 Kind = Literal["text", "parquet", "workbook"]
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_SUSPICIOUS_RATIO = 20
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
@@ -56,7 +58,7 @@ def unpacked(file: IO[bytes], limits: Limits) -> Iterator[tuple[IO[bytes], Kind]
         plain: IO[bytes] = copy
         try:
             if start.startswith(_GZIP):
-                _copy(gzip.GzipFile(fileobj=file, mode="rb"), plain, limits)
+                _gunzip(file, plain, limits)
             elif not _unzip(file, plain, limits):
                 plain = file
         except SafelabelError:
@@ -75,6 +77,20 @@ def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     return archive
 
 
+def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> None:
+    suspicious = _SUSPICIOUS_RATIO * file.seek(0, SEEK_END)
+    file.seek(0)
+    packed, size = gzip.GzipFile(fileobj=file, mode="rb"), 0
+    while piece := packed.read(MEGABYTE):
+        limits.check_unpacked(size := size + len(piece))
+        # What swells this much is only measured at first, so that a bomb never fills the disk.
+        if size <= suspicious:
+            plain.write(piece)
+    if size > suspicious:
+        packed.seek(plain.tell())
+        shutil.copyfileobj(packed, plain)
+
+
 def _unzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> bool:
     """Copy out the archive's one file, unless the archive is itself a workbook."""
     archive = open_archive(file, limits)
@@ -90,14 +106,8 @@ def _unzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> bool:
             f"The zip archive holds {len(names)} files. Send one table, as CSV or xlsx."
         )
     with archive.open(names[0]) as member:
-        _copy(member, plain, limits)
+        shutil.copyfileobj(member, plain)
     return True
-
-
-def _copy(packed: IO[bytes] | BufferedIOBase, plain: IO[bytes], limits: Limits) -> None:
-    while piece := packed.read(MEGABYTE):
-        limits.check_unpacked(plain.tell() + len(piece))
-        plain.write(piece)
 
 
 def _kind(file: IO[bytes]) -> Kind:
