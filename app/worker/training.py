@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from app.datasets.snapshot import Snapshot
 from app.datasets.training import load_training_data
@@ -20,6 +21,8 @@ from app.models.service import notes_on_succession
 
 _LOADED, _FITTED = 0.05, 0.9
 _REPORT_EVERY_SECONDS = 0.25
+_ONE_THREAD_ROWS = 600
+"""On small matrices threads gain nothing, and on a busy machine they wait long for each other."""
 
 
 def train(attempt: Attempt) -> None:
@@ -33,12 +36,13 @@ def train(attempt: Attempt) -> None:
     params = method.params.model_validate(job.params)
     data = load_training_data(attempt.db, snapshot, job.seed, params.scaling)
     data.notes.extend(notes_on_succession(attempt.db, job))
-    fit = method.fit(
-        data.training,
-        params,
-        job.seed,
-        lambda stage, done: report(stage, _LOADED + (_FITTED - _LOADED) * done),
-    )
+    with threadpool_limits(1 if len(data.keys.ids) <= _ONE_THREAD_ROWS else None):
+        fit = method.fit(
+            data.training,
+            params,
+            job.seed,
+            lambda stage, done: report(stage, _LOADED + (_FITTED - _LOADED) * done),
+        )
     _require_finite(fit)
 
     schema = snapshot.table_schema

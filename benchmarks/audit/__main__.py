@@ -1,6 +1,7 @@
 """What a reviewer's time buys, with the true labels standing in for the reviewer.
 
-A third of each table's unlabeled rows is set aside for scoring, and is never offered for labeling.
+Checking labels is scored on all unlabeled rows. Adding labels is scored on a third of them, which
+is never offered for labeling.
 """
 
 import argparse
@@ -24,31 +25,36 @@ def measure(table: Table, rng: np.random.Generator) -> dict[str, float]:
     unlabeled = rng.permutation(np.delete(np.arange(len(table.truth)), rows))
     scored, offered = np.split(unlabeled, [len(unlabeled) // 3])
 
-    def train(labeled: Ints, labels: Ints, reviewed: Ints) -> tuple[TrainingSet, Fit, float]:
+    def train(labeled: Ints, labels: Ints, reviewed: Ints) -> tuple[TrainingSet, Fit]:
         trusted = np.isin(labeled, reviewed)
         labels = np.where(trusted, table.truth[labeled], labels)
         training = TrainingSet(table.features, table.blocks, labeled, labels, trusted)
-        fit = auto.fit(training, auto.AutoParams(), 0, no_progress)
-        predicted = fit.prediction.probabilities[scored].argmax(axis=1)
-        return training, fit, percent_right(predicted, table.truth[scored])
+        return training, auto.fit(training, auto.AutoParams(), 0, no_progress)
+
+    def gain(after: Fit, before: Fit, on: Ints) -> float:
+        new, old = (fit.prediction.probabilities[on].argmax(axis=1) for fit in (after, before))
+        return percent_right(new, table.truth[on]) - percent_right(old, table.truth[on])
 
     given, nothing = flip_a_fifth(table.truth[rows], rng), rows[:0]
-    _, doubtful, noisy = train(rows, given, nothing)
-    riskiest = rows[np.argsort(-doubtful.audit.risk, kind="stable")[:CHECKED]]
+    _, noisy = train(rows, given, nothing)
+    riskiest = rows[np.argsort(-noisy.audit.risk, kind="stable")[:CHECKED]]
 
-    training, fit, clean = train(rows, table.truth[rows], nothing)
-    atlas = Atlas.of(fit, training, ranks=np.arange(len(table.truth)), seed=0)
+    training, clean = train(rows, table.truth[rows], nothing)
+    atlas = Atlas.of(clean, training, ranks=np.arange(len(table.truth)), seed=0)
     visible = ~np.isin(atlas.ranks, scored)
     known = np.isin(atlas.ranks[visible], rows)
     picks = suggest(atlas.features[visible], atlas.margins[visible], known, ADDED)
 
     def after_labeling(added: Ints) -> float:
         labeled = np.sort(np.r_[rows, added])
-        return train(labeled, table.truth[labeled], nothing)[2] - clean
+        return gain(train(labeled, table.truth[labeled], nothing)[1], clean, scored)
+
+    def after_checking(checked: Ints) -> float:
+        return gain(train(rows, given, checked)[1], noisy, unlabeled)
 
     return {
-        "check the riskiest": train(rows, given, riskiest)[2] - noisy,
-        "check at random": train(rows, given, rng.choice(rows, CHECKED, replace=False))[2] - noisy,
+        "check the riskiest": after_checking(riskiest),
+        "check at random": after_checking(rng.choice(rows, CHECKED, replace=False)),
         "label the suggested": after_labeling(atlas.ranks[visible][picks]),
         "label at random": after_labeling(offered[:ADDED]),
     }

@@ -9,7 +9,7 @@ from app.learning.distances import squared_distances, squared_norms
 def suggest(features: Floats, margins: Floats, known: Bools, count: int) -> list[int]:
     """Pick rows one by one, each covering the most doubt that labels and earlier picks leave.
 
-    A row covers its neighbours as far as it is close to them, and doubt is one minus the margin.
+    A row covers its neighbours as far as it is close to them, and doubt falls as the margin grows.
     So an outlier, which covers only itself, is passed over, and so is a copy of an earlier pick.
     """
     open_rows = np.flatnonzero(~known)
@@ -21,7 +21,9 @@ def suggest(features: Floats, margins: Floats, known: Bools, count: int) -> list
     reach = float(np.median(to_label)) or float(squared.mean()) or 1.0
     closeness = np.exp(-squared[open_rows] / reach).astype(np.float32)
     covered = np.exp(-to_label / reach).astype(np.float32)
-    doubt = 1 - margins[open_rows]
+    # The root keeps the batch near a fair sample. Labels from the boundary alone look like noise,
+    # and would mislead a learner that chooses its kernels by held-out error.
+    doubt = np.cbrt(1 - margins[open_rows])
 
     # Gains only fall, so a stale gain is a bound, and only the leader needs working out again.
     gains = np.maximum(closeness - covered, 0) @ doubt
