@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, func, select, true
 from sqlalchemy.orm import aliased
 
 from app.audit.schemas import Change, Comparison, Side
@@ -15,7 +15,7 @@ NOTABLE_RISK_CHANGE = 0.1
 
 def compare(db: Database, name: str, reference: str, base_reference: str, limit: int) -> Comparison:
     before, after = aliased(Sample), aliased(Sample)
-    relabeled = before.predicted != after.predicted
+    repredicted = before.predicted != after.predicted
     movement = func.abs(after.risk - before.risk)
     # Risk means another thing without a label, so a newly labeled row is left out.
     moved = (movement >= NOTABLE_RISK_CHANGE) & (before.label.is_(None) == after.label.is_(None))
@@ -26,9 +26,9 @@ def compare(db: Database, name: str, reference: str, base_reference: str, limit:
             pairs = select(*columns).join_from(after, before, before.id == after.id)
             return pairs.where(before.version_id == base.id, after.version_id == version.id)
 
-        counts = of_shared_rows(*(func.count().filter(c) for c in (True, relabeled, moved)))
+        counts = of_shared_rows(*(func.count().filter(c) for c in (true(), repredicted, moved)))
         shared, predictions_changed, risks_changed = session.execute(counts).one()
-        predictions = of_shared_rows(after.id, before.predicted, after.predicted).where(relabeled)
+        predictions = of_shared_rows(after.id, before.predicted, after.predicted).where(repredicted)
         risks = of_shared_rows(after.id, before.risk, after.risk).where(moved)
 
         def changes(query: Select[*tuple[Any, ...]]) -> list[Change[Any]]:

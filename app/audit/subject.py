@@ -38,7 +38,7 @@ class Subject:
     def samples_at(self, places: Iterable[int]) -> list[Sample]:
         """The samples at these places of the atlas, in the same order."""
         ranks = self.artifact.atlas.ranks[list(places)].tolist()
-        found = {}
+        found: dict[int, Sample] = {}
         with self.db.read() as session:
             for start in range(0, len(ranks), _RANKS_PER_QUERY):
                 wanted = Sample.rank.in_(ranks[start : start + _RANKS_PER_QUERY])

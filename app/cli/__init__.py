@@ -8,11 +8,11 @@ import typer
 from app.cli import improve, inspect, keys, operate, predict, train
 from app.errors import SafelabelError
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Operate": [operate.serve, operate.worker, operate.migrate],
-    "Learn": [train.train, predict.predict],
-    "Inspect": [inspect.samples, inspect.why, inspect.compare, inspect.evaluate, inspect.report],
-    "Improve": [improve.review, improve.label_next, improve.retrain, improve.alias],
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Operate": (operate.serve, operate.worker, operate.migrate),
+    "Learn": (train.train, predict.predict),
+    "Inspect": (inspect.samples, inspect.why, inspect.compare, inspect.evaluate, inspect.report),
+    "Improve": (improve.review, improve.label_next, improve.retrain, improve.alias),
 }
 
 
