@@ -20,7 +20,7 @@ from benchmarks.service import Server, running, safelabel
 
 LABELS = 100
 ROUNDS = 3
-SECONDS = 4
+SECONDS = 3
 CONNECTIONS = 8
 
 _SCRIPT = """
@@ -67,7 +67,7 @@ def load_while_training(ours: Server, path: str, script: Path) -> Load:
         raise RuntimeError("Training ended before the measurement did")
     for job in reversed(jobs):
         ours.call("POST", f"{job}/cancel")
-    time.sleep(5)  # The worker replaces its fitting process.
+    time.sleep(4)  # The worker replaces its fitting process.
     return measured
 
 
