@@ -72,7 +72,7 @@ def _spawn() -> subprocess.Popen[bytes]:
     )
     # Fitting yields the processor to the API, and is the first to go when memory runs out.
     with suppress(OSError, psutil.Error):
-        psutil.Process(process.pid).nice(5)
+        psutil.Process(process.pid).nice(15)
         Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
     return process
 

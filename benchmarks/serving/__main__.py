@@ -8,7 +8,7 @@ import json
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
@@ -25,28 +25,36 @@ CONNECTIONS = 8
 
 _SCRIPT = """
 wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", [==[%s]==], "application/json"
-function done(summary, latency)
+function done(summary)
   local errors = summary.errors
   local failed = errors.status + errors.timeout + errors.connect + errors.read + errors.write
-  print(summary.requests / summary.duration * 1e6, latency:percentile(99) / 1000, failed)
+  print(summary.requests / summary.duration * 1e6, failed)
 end
 """
 
 
-@dataclass(frozen=True)
-class Load:
-    per_second: float
-    p99_ms: float
-
-
-def load(server: Server, path: str, script: Path, connections: int) -> Load:
+def throughput(server: Server, path: str, script: Path) -> float:
     url = str(server.http.base_url.join(path))
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", f"--script={script}", url]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", f"--script={script}", url]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    per_second, p99_ms, failed = map(float, output.splitlines()[-1].split())
+    per_second, failed = map(float, output.splitlines()[-1].split())
     if failed:
         raise RuntimeError(f"{failed:.0f} requests to {url} failed")
-    return Load(per_second, p99_ms)
+    return per_second
+
+
+def latencies(server: Server, path: str, body: str) -> list[float]:
+    """Milliseconds for each request of one client, which sends the next when it has an answer."""
+    connection = HTTPConnection("127.0.0.1", server.http.base_url.port)
+    times, end = [], time.perf_counter() + ROUNDS * SECONDS
+    while (start := time.perf_counter()) < end:
+        connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
+        answer = connection.getresponse()
+        content = answer.read()
+        if answer.status != 200:
+            raise RuntimeError(content)
+        times.append(1000 * (time.perf_counter() - start))
+    return times
 
 
 def partly_labeled(features: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
@@ -56,13 +64,13 @@ def partly_labeled(features: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
     return table
 
 
-def load_while_training(ours: Server, path: str, script: Path) -> Load:
+def latencies_while_training(ours: Server, path: str, body: str) -> list[float]:
     # Two jobs, so that the worker is still busy when the measurement ends.
     jobs = [ours.submit("large") for _ in range(2)]
     while ours.call("GET", jobs[0])["status"] == "queued":
         time.sleep(0.1)
     time.sleep(1)
-    measured = load(ours, path, script, 1)
+    measured = latencies(ours, path, body)
     if ours.call("GET", jobs[1])["status"] not in ("queued", "running"):
         raise RuntimeError("Training ended before the measurement did")
     for job in reversed(jobs):
@@ -74,25 +82,25 @@ def load_while_training(ours: Server, path: str, script: Path) -> Load:
 def compare(ours: Server, name: str, table: pd.DataFrame, folder: Path) -> dict[str, float]:
     file, script = folder / "table.parquet", folder / "request.lua"
     table.to_parquet(file)
-    script.write_text(
-        _SCRIPT % json.dumps({"rows": [table.drop(columns="label").iloc[0].to_dict()]})
-    )
+    body = json.dumps({"rows": [table.drop(columns="label").iloc[0].to_dict()]})
+    script.write_text(_SCRIPT % body)
     ours.upload(name, file.read_bytes())
     ours.train(name)
     path = f"/v1/models/{name}/versions/latest/predict"
     command = ["uvicorn", "--factory", "benchmarks.serving.bare:create_app"]
     with running(command, BENCHMARK_TABLE=str(file)) as bare:
         rounds = [
-            (load(ours, path, script, CONNECTIONS), load(bare, "/predict", script, CONNECTIONS))
+            (throughput(ours, path, script), throughput(bare, "/predict", script))
             for _ in range(ROUNDS)
         ]
-    idle = [load(ours, path, script, 1) for _ in range(ROUNDS)]
-    busy = [load_while_training(ours, path, script) for _ in range(ROUNDS)]
+    idle, busy = latencies(ours, path, body), latencies_while_training(ours, path, body)
     return {
-        "safelabel, requests/s": median(first.per_second for first, _ in rounds),
-        "bare SVC, requests/s": median(second.per_second for _, second in rounds),
-        "p99 idle, ms": median(each.p99_ms for each in idle),
-        "p99 while training, ms": median(each.p99_ms for each in busy),
+        "safelabel, requests/s": median(first for first, _ in rounds),
+        "bare SVC, requests/s": median(second for _, second in rounds),
+        "p99 idle, ms": float(np.percentile(idle, 99)),
+        "p99 while training, ms": float(np.percentile(busy, 99)),
+        "slowest idle, ms": max(idle),
+        "slowest while training, ms": max(busy),
     }
 
 
