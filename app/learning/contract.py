@@ -4,13 +4,15 @@ Shapes: n training rows, of which l are labeled; m new rows; d features; c class
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
+
+from app.learning.memo import Memo
 
 if TYPE_CHECKING:
     from app.learning.scaling import Scaler
@@ -42,6 +44,8 @@ class TrainingSet:
     """(l,) their classes, counted from 0. Every class occurs."""
     trusted: Bools | None = None
     """(l,) labels that a reviewer has confirmed. They keep their full weight and have no risk."""
+    memo: Memo = field(default_factory=Memo)
+    """What earlier fits on the same rows have worked out."""
 
     @property
     def n_classes(self) -> int:
@@ -157,5 +161,7 @@ class Method(Generic[P]):
     """Takes the data, the parameters, a seed and a progress callback."""
     predictor: type[Predictor]
     """The class to restore a stored model as."""
+    twin: str | None = None
+    """The supervised method that its twin is, if that has a name. A supervised one names itself."""
     max_rows: int | None = None
     max_labels: int | None = None

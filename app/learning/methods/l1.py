@@ -51,5 +51,6 @@ METHOD = Method(
     params=L1Params,
     fit=fit,
     predictor=KernelModel,
+    twin="rls",
     max_rows=MAX_ROWS,
 )

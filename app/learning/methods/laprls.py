@@ -28,5 +28,6 @@ METHOD = Method(
     params=GraphParams,
     fit=fit,
     predictor=KernelModel,
+    twin="rls",
     max_rows=MAX_ROWS,
 )

@@ -28,5 +28,6 @@ METHOD = Method(
     params=RlsParams,
     fit=fit,
     predictor=KernelModel,
+    twin="rls",
     max_labels=MAX_ROWS,
 )

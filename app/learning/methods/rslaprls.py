@@ -53,5 +53,6 @@ METHOD = Method(
     params=TetherParams,
     fit=fit,
     predictor=KernelModel,
+    twin="rls",
     max_rows=MAX_ROWS,
 )
