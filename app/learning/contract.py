@@ -149,6 +149,21 @@ class Params(BaseModel):
     )
 
 
+@dataclass(frozen=True)
+class Size:
+    """What the cost of a fit depends on."""
+
+    rows: int
+    labels: int
+    features: int
+    classes: int
+
+
+def dense_memory(size: Size) -> int:
+    """For a method that works on matrices of all rows by all rows."""
+    return 12 * 8 * size.rows**2
+
+
 P = TypeVar("P", bound=Params)
 
 
@@ -165,3 +180,5 @@ class Method(Generic[P]):
     """The supervised method that its twin is, if that has a name. A supervised one names itself."""
     max_rows: int | None = None
     max_labels: int | None = None
+    memory: Callable[[Size], int] = dense_memory
+    """The estimated peak bytes of a fit, beyond those of the training set."""

@@ -12,7 +12,7 @@ from app.learning.auto.evidence import Evidence, weigh_evidence
 from app.learning.auto.model import AutoModel, Departure
 from app.learning.auto.preparation import Prepared
 from app.learning.auto.reweighting import reweight
-from app.learning.contract import Fit, Method, Params, Progress, TrainingSet
+from app.learning.contract import Fit, Method, Params, Progress, Size, TrainingSet
 from app.learning.l1_loss import l1_weight
 
 MAX_LABELS = 50_000
@@ -80,6 +80,11 @@ def _kernel_shares(average: Average) -> dict[str, float]:
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
+def memory(size: Size) -> int:
+    per_row = 8 * size.features + 80 * size.classes
+    return 150_000 * min(size.labels, 2_000) + 140_000 * size.labels + per_row * size.rows
+
+
 METHOD = Method(
     name="auto",
     summary="Averages kernels and graphs chosen from the data, and falls back to its twin.",
@@ -87,4 +92,5 @@ METHOD = Method(
     fit=fit,
     predictor=AutoModel,
     max_labels=MAX_LABELS,
+    memory=memory,
 )

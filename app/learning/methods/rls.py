@@ -30,4 +30,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_labels=MAX_ROWS,
+    memory=lambda size: 12 * 8 * size.labels**2,
 )
