@@ -1,14 +1,15 @@
-"""Supervised regularised least squares: the twin of the paper's methods, and their tether g."""
+"""The supervised model: the twin of the paper's methods, and their tether g."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import eigh
 
-from app.learning.contract import Bools, Floats, Ints, TrainingSet
+from app.learning.contract import Bools, Convergence, Floats, Ints, TrainingSet
 from app.learning.dense.coding import encode
 from app.learning.dense.kernels import Expansion, Kernel, mean_distance
+from app.learning.dense.least_squares import fit_rls
+from app.learning.dense.machine import Learner, Machine
 from app.learning.dense.params import ANCHOR_RIDGE, WIDTHS, KernelParams, given_or
 from app.learning.dense.selection import best_setting
 from app.learning.folds import assign_folds
@@ -16,6 +17,8 @@ from app.learning.scaling import Scaler
 
 _FEW_LABELS = 10
 """Up to here the paper leaves one label out at a time, and does not search the width."""
+
+_RLS = partial(fit_rls, ridge=ANCHOR_RIDGE)
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ class Anchor:
     folds: Bools
     """(folds, l), true where a label is held out."""
     width: float | None
-    ridge: float
     function: Expansion
-    fold_alphas: Floats
-    """(folds, l, outputs), its coefficients when each fold is held out."""
+    convergence: Convergence
+    refits: tuple[Machine, ...]
+    """The model when each fold is held out."""
     held_out: Floats
     """(l, outputs)."""
 
@@ -51,11 +54,12 @@ class Anchor:
 
     def fold_outputs(self) -> Floats:
         """(folds, n, outputs): g on every row, when each fold is held out."""
-        return self.function.kernel(self.features, self.function.support) @ self.fold_alphas
+        gram = self.function.kernel(self.features, self.function.support)
+        return np.stack([refit.outputs(gram) for refit in self.refits])
 
 
 def fit_anchor(
-    training: TrainingSet, params: KernelParams, seed: int, ridge: float = ANCHOR_RIDGE
+    training: TrainingSet, params: KernelParams, seed: int, learner: Learner = _RLS
 ) -> Anchor:
     scaler = Scaler.fit(training, params.scaling)
     features = scaler.apply(training.features)
@@ -66,25 +70,24 @@ def fit_anchor(
 
     def anchor_for(kernel: Kernel, width: float | None) -> Anchor:
         gram = kernel(support, support)
-        alpha, fold_alphas = _ridge(gram, targets, folds, ridge)
-        held_out = own_fold(gram @ fold_alphas, folds)
-        function = Expansion(kernel, support, alpha)
+        whole = learner(gram, targets)
+        refits = tuple(_refit(learner, gram, targets, ~fold) for fold in folds)
         return Anchor(
-            training,
-            scaler,
-            features,
-            targets,
-            folds,
-            width,
-            ridge,
-            function,
-            fold_alphas,
-            held_out,
+            training=training,
+            scaler=scaler,
+            features=features,
+            targets=targets,
+            folds=folds,
+            width=width,
+            function=Expansion(kernel, support, whole.alpha, whole.intercept),
+            convergence=whole.convergence,
+            refits=refits,
+            held_out=own_fold(np.stack([refit.outputs(gram) for refit in refits]), folds),
         )
 
     if params.kernel == "linear":
         return anchor_for(Kernel(None), None)
-    distance = mean_distance(features, seed)
+    distance = training.memo(mean_distance, features, seed)
     widths = given_or(params.width, (1.0,) if few else WIDTHS)
     anchors = [anchor_for(Kernel(width * distance), width) for width in widths]
     return anchors[best_setting(np.stack([anchor.held_out for anchor in anchors]), targets)]
@@ -95,15 +98,8 @@ def own_fold(outputs: Floats, folds: Bools) -> Floats:
     return outputs[..., folds.argmax(axis=0), np.arange(folds.shape[1]), :]
 
 
-def _ridge(gram: Floats, targets: Floats, folds: Bools, ridge: float) -> tuple[Floats, Floats]:
-    """α = (K + ridge I)⁻¹ y, on all labels and without each fold, from one decomposition."""
-    spectrum, basis = eigh(gram, driver="evd")
-    # A linear kernel on large numbers has rounding noise that a small ridge would not cover.
-    floor = spectrum[-1] * len(gram) * np.finfo(float).eps
-    inverse = (basis / np.maximum(spectrum + ridge, max(floor, ridge))) @ basis.T
-    alpha = inverse @ targets
-    corrections = [
-        inverse[:, fold] @ np.linalg.solve(inverse[np.ix_(fold, fold)], alpha[fold])
-        for fold in folds
-    ]
-    return alpha, alpha - np.stack(corrections)
+def _refit(learner: Learner, gram: Floats, targets: Floats, kept: Bools) -> Machine:
+    machine = learner(gram[np.ix_(kept, kept)], targets[kept])
+    alpha = np.zeros_like(targets)
+    alpha[kept] = machine.alpha
+    return replace(machine, alpha=alpha)

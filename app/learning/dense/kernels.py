@@ -1,5 +1,6 @@
 """Kernels, and the functions that are sums of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,15 +26,22 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Expansion:
-    """f(x) = Σ_i α_i k(x, x_i)."""
+    """f(x) = Σ_i α_i k(x, x_i) + b."""
 
     kernel: Kernel
     support: Floats
     alpha: Floats
+    intercept: Floats | None = None
 
     def __call__(self, features: Floats) -> Floats:
-        chunks = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
-        return np.concatenate([self.kernel(chunk, self.support) @ self.alpha for chunk in chunks])
+        outputs = in_chunks(lambda rows: self.kernel(rows, self.support) @ self.alpha, features)
+        return outputs if self.intercept is None else outputs + self.intercept
+
+
+def in_chunks(function: Callable[[Floats], Floats], features: Floats) -> Floats:
+    """For a function that compares each row with every training row."""
+    chunks = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
+    return np.concatenate([function(chunk) for chunk in chunks])
 
 
 def mean_distance(features: Floats, seed: int) -> float:

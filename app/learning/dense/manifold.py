@@ -8,17 +8,25 @@ from scipy.linalg import cho_factor, cho_solve, eigh
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
 
-from app.learning.contract import Floats
+from app.learning.contract import Floats, Ints
 from app.learning.distances import squared_distances
 
 
 def graph_laplacian(features: Floats, neighbors: int) -> csr_matrix:
+    return laplacian_of_nearest(ranked(squared_distances(features, features))[:, :neighbors])
+
+
+def ranked(distances: Floats) -> Ints:
+    """(n, n − 1) each row's other rows, nearest first. It overwrites the diagonal."""
+    np.fill_diagonal(distances, np.inf)
+    return np.argsort(distances, axis=1, kind="stable")[:, :-1]
+
+
+def laplacian_of_nearest(nearest: Ints) -> csr_matrix:
     """L = D − W, with an edge of weight 1 where either row is among the other's nearest."""
-    squared = squared_distances(features, features)
-    np.fill_diagonal(squared, np.inf)
-    nearest = np.argsort(squared, axis=1, kind="stable")[:, : min(neighbors, len(features) - 1)]
-    starts = np.arange(len(features) + 1) * nearest.shape[1]
-    edges = csr_matrix((np.ones(nearest.size), nearest.ravel(), starts), squared.shape)
+    rows, neighbors = nearest.shape
+    starts = np.arange(rows + 1) * neighbors
+    edges = csr_matrix((np.ones(nearest.size), nearest.ravel(), starts), (rows, rows))
     return csr_matrix(laplacian(edges.maximum(edges.T)))
 
 

@@ -1,22 +1,17 @@
-"""The trained form of the paper's methods, and what is reported about it."""
+"""The trained form of the paper's methods."""
 
 from dataclasses import dataclass
-from typing import Any, Self
-
-import numpy as np
+from typing import Self
 
 from app.learning.calibration import Calibration
-from app.learning.contract import Convergence, Fit, Floats, LabelAudit, Prediction
+from app.learning.contract import Floats, LabelAudit, Prediction
 from app.learning.dense.anchor import Anchor
-from app.learning.dense.coding import class_scores, decode
+from app.learning.dense.coding import class_scores
 from app.learning.dense.kernels import Expansion
-from app.learning.dense.lineage import GraphSystem, Lineage
-from app.learning.dense.params import GraphParams, KernelParams
-from app.learning.dense.reweighting import Solution
-from app.learning.dense.search import Choice
+from app.learning.dense.lineage import Lineage
+from app.learning.dense.overruling import Overruling
 from app.learning.familiarity import Familiarity
 from app.learning.risk import audit_labels
-from app.learning.safety import judge, own_twin
 from app.learning.scaling import Scaler
 
 
@@ -24,6 +19,7 @@ from app.learning.scaling import Scaler
 class Classifier:
     function: Expansion
     calibration: Calibration
+    overruling: Overruling | None = None
 
     @classmethod
     def calibrated(cls, function: Expansion, held_out: Floats, anchor: Anchor) -> Self:
@@ -38,15 +34,20 @@ class Classifier:
             class_scores(held_out), labels, self.calibration, anchor.copy_of, trusted
         )
 
+    def outputs(self, features: Floats) -> Floats:
+        outputs = self.function(features)
+        return outputs + self.overruling(features) if self.overruling else outputs
+
     def probabilities(self, features: Floats) -> Floats:
-        return self.calibration.probabilities(class_scores(self.function(features)))
+        return self.calibration.probabilities(class_scores(self.outputs(features)))
 
 
 @dataclass(frozen=True)
 class KernelModel:
     scaler: Scaler
     familiarity: Familiarity
-    lineage: Lineage
+    lineage: Lineage | None
+    """For a fit that is linear in its labels. In any other, the labeled rows lead the support."""
     twin: Classifier
     semi_supervised: Classifier | None = None
 
@@ -55,13 +56,16 @@ class KernelModel:
         cls,
         anchor: Anchor,
         semi_supervised: Classifier | None = None,
-        graph: GraphSystem | None = None,
+        lineage: Lineage | None = None,
     ) -> Self:
         twin = Classifier.calibrated(anchor.function, anchor.held_out, anchor)
         rescaled = anchor.scaler.rescale(anchor.training.features)
         familiarity = Familiarity.fit(rescaled, anchor.training.labels)
-        lineage = Lineage(anchor.targets, anchor.ridge, graph)
         return cls(anchor.scaler, familiarity, lineage, twin, semi_supervised)
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.semi_supervised or self.twin
 
     def predict(self, features: Floats) -> Prediction:
         rescaled = self.scaler.rescale(features)
@@ -72,57 +76,9 @@ class KernelModel:
         return self.familiarity.qualify(rescaled, probabilities, baseline)
 
     def influence(self, features: Floats) -> Floats:
-        function = (self.semi_supervised or self.twin).function
-        return self.lineage.influence(function, self.scaler.apply(features))
-
-
-def supervised_fit(anchor: Anchor, params: KernelParams, objective: float) -> Fit:
-    labels = anchor.training.labels
-    model = KernelModel.of(anchor)
-    return Fit(
-        predictor=model,
-        params=_as_used(params, width=anchor.width),
-        prediction=model.predict(anchor.training.features),
-        weight=None,
-        residual=_residual(anchor, anchor.function),
-        audit=model.twin.audit(anchor.held_out, anchor),
-        safety=own_twin(decode(anchor.held_out), labels),
-        convergence=Convergence((objective,), "closed_form"),
-    )
-
-
-def graph_fit(anchor: Anchor, params: GraphParams, choice: Choice, solution: Solution) -> Fit:
-    labels = anchor.training.labels
-    alpha = choice.manifold.to_alpha @ solution.coefficients
-    function = Expansion(anchor.function.kernel, anchor.features, alpha)
-    classifier = Classifier.calibrated(function, choice.held_out, anchor)
-    gamma_a, gamma_i, _ = choice.setting
-    graph = GraphSystem(solution.pull, gamma_a, gamma_i, params.neighbors, anchor.training.labeled)
-    model = KernelModel.of(anchor, classifier, graph)
-    safety = judge(choice.nested, decode(anchor.held_out), labels, anchor.copy_of)
-    notes = []
-    if safety.gain_interval[1] < 0:
-        notes.append("On held-out labels this model is worse than its supervised twin.")
-    if solution.convergence.stopped == "iteration_limit":
-        notes.append("The solver reached its iteration limit while the objective was falling.")
-    return Fit(
-        predictor=model,
-        params=_as_used(params, width=anchor.width, **choice.setting._asdict()),
-        prediction=model.predict(anchor.training.features),
-        weight=solution.weights,
-        residual=_residual(anchor, function),
-        audit=classifier.audit(choice.held_out, anchor),
-        safety=safety,
-        convergence=solution.convergence,
-        notes=tuple(notes),
-    )
-
-
-def _residual(anchor: Anchor, function: Expansion) -> Floats:
-    residual: Floats = np.linalg.norm(function(anchor.features) - anchor.tether(), axis=1)
-    return residual
-
-
-def _as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
-    known = {name: value for name, value in chosen.items() if name in type(params).model_fields}
-    return params.model_copy(update=known).model_dump(by_alias=True)
+        function, scaled = self.classifier.function, self.scaler.apply(features)
+        if self.lineage:
+            return self.lineage.influence(function, scaled)
+        labeled = self.twin.function.support
+        similarity = function.kernel(scaled, labeled)
+        return class_scores(similarity[:, :, None] * function.alpha[: len(labeled)])

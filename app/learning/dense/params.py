@@ -14,7 +14,7 @@ LAMBDAS = (1e-6, 1e-4, 1e-2, 0.1, 0.5, 0.9, 1.0, 5.0, 9.0)
 MAX_ROWS = 5_000
 """Memory grows with the square of the rows under the kernel, and time with the cube."""
 
-_SEARCHED = "Chosen by cross-validation when left out."
+SEARCHED = "Chosen by cross-validation when left out."
 
 
 class KernelParams(Params):
@@ -31,10 +31,10 @@ class KernelParams(Params):
 class GraphParams(KernelParams):
     neighbors: int = Field(5, ge=1, le=MAX_ROWS, description="Neighbours of a row in the graph.")
     gamma_a: float | None = Field(
-        None, ge=1e-9, le=1e9, description=f"γ_A, the ridge on the kernel norm. {_SEARCHED}"
+        None, ge=1e-9, le=1e9, description=f"γ_A, the ridge on the kernel norm. {SEARCHED}"
     )
     gamma_i: float | None = Field(
-        None, ge=0, le=1e6, description=f"γ_I, the weight of smoothness on the graph. {_SEARCHED}"
+        None, ge=0, le=1e6, description=f"γ_I, the weight of smoothness on the graph. {SEARCHED}"
     )
 
 
@@ -44,7 +44,7 @@ class TetherParams(GraphParams):
         alias="lambda",
         ge=0,
         le=1e6,
-        description=f"λ, the pull of unlabeled rows toward the supervised model. {_SEARCHED}",
+        description=f"λ, the pull of unlabeled rows toward the supervised model. {SEARCHED}",
     )
 
 

@@ -7,8 +7,10 @@ from pydantic import Field
 
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
-from app.learning.dense.model import KernelModel, graph_fit
+from app.learning.dense.memory import kernel_over_rows
+from app.learning.dense.model import KernelModel
 from app.learning.dense.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
+from app.learning.dense.report import graph_fit
 from app.learning.dense.reweighting import MAX_ITERATIONS, solve_l1
 from app.learning.dense.search import SEARCH_SHARE, cross_validate
 
@@ -53,4 +55,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_rows=MAX_ROWS,
+    memory=kernel_over_rows,
 )

@@ -2,8 +2,10 @@
 
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
-from app.learning.dense.model import KernelModel, graph_fit
+from app.learning.dense.memory import kernel_over_rows
+from app.learning.dense.model import KernelModel
 from app.learning.dense.params import MAX_ROWS, GraphParams
+from app.learning.dense.report import graph_fit
 from app.learning.dense.reweighting import solve_l2
 from app.learning.dense.search import FoldProblems, cross_validate
 
@@ -30,4 +32,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_rows=MAX_ROWS,
+    memory=kernel_over_rows,
 )

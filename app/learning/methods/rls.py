@@ -1,11 +1,17 @@
 """Regularised least squares: min Σ_l (f − y)² + γ_A αᵀKα."""
 
+from functools import partial
+
 from pydantic import Field
 
 from app.learning.contract import Fit, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
-from app.learning.dense.model import KernelModel, supervised_fit
+from app.learning.dense.least_squares import fit_rls
+from app.learning.dense.lineage import Lineage
+from app.learning.dense.memory import kernel_over_labels
+from app.learning.dense.model import KernelModel
 from app.learning.dense.params import ANCHOR_RIDGE, MAX_ROWS, KernelParams
+from app.learning.dense.report import supervised_fit
 
 
 class RlsParams(KernelParams):
@@ -16,10 +22,8 @@ class RlsParams(KernelParams):
 
 def fit(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
     progress("fitting", 0)
-    anchor = fit_anchor(training, params, seed, ridge=params.gamma_a)
-    # At the optimum y − f = γ_A α, which reduces the objective to γ_A αᵀy.
-    objective = params.gamma_a * float((anchor.function.alpha * anchor.targets).sum())
-    return supervised_fit(anchor, params, objective)
+    anchor = fit_anchor(training, params, seed, partial(fit_rls, ridge=params.gamma_a))
+    return supervised_fit(anchor, params, Lineage(anchor.targets, params.gamma_a))
 
 
 METHOD = Method(
@@ -30,5 +34,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_labels=MAX_ROWS,
-    memory=lambda size: 12 * 8 * size.labels**2,
+    memory=kernel_over_labels,
 )

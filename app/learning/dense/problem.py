@@ -1,0 +1,70 @@
+"""One semi-supervised problem, as the methods that are refitted for each fold see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.learning.contract import Convergence, Floats, Ints
+from app.learning.dense.machine import Machine
+from app.learning.dense.margin import separate, side_by_side, signs_of
+from app.learning.memo import Memo
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: Floats
+    gram: Floats
+    labeled: Ints
+    targets: Floats
+    """(l, outputs), or (l,) signs in a problem of one class against the rest."""
+    seed: int
+    memo: Memo
+    """Shared by the folds, which have the same rows."""
+    report: Callable[[float], None] = lambda _: None
+    """Told the share of this problem that is solved."""
+
+    @cached_property
+    def unlabeled(self) -> Ints:
+        return np.delete(np.arange(len(self.gram)), self.labeled)
+
+    @property
+    def labeled_gram(self) -> Floats:
+        gram: Floats = self.gram[np.ix_(self.labeled, self.labeled)]
+        return gram
+
+    def per_row(self, labeled: Floats | float, unlabeled: Floats | float) -> Floats:
+        values = np.empty((len(self.gram), *np.shape(labeled)[1:]))
+        values[self.labeled], values[self.unlabeled] = labeled, unlabeled
+        return values
+
+    def over_all_rows(self, supervised: Machine) -> Machine:
+        return replace(supervised, alpha=self.per_row(supervised.alpha, 0))
+
+    def svm(self, cost: float) -> Machine:
+        return self.over_all_rows(separate(self.labeled_gram, self.targets, cost))
+
+    def on_unlabeled(self, machine: Machine) -> Floats:
+        return machine.outputs(self.gram)[self.unlabeled]
+
+    def overrule(self, svm: Machine, signs: Floats, convergence: Convergence) -> Machine:
+        """The SVM, moved to its margin on each unlabeled row where `signs` disagrees with it."""
+        outputs = self.on_unlabeled(svm)
+        corrections = np.where(signs == signs_of(outputs), 0, signs - outputs)
+        return replace(svm, corrections=self.per_row(0, corrections), convergence=convergence)
+
+    def one_against_rest(self, solve: Callable[["Problem"], Machine], cost: float) -> Machine:
+        """`solve` sees both signs and unlabeled rows. Without them, the SVM is all there is."""
+        count = self.targets.shape[1]
+
+        def solve_output(output: int) -> Machine:
+            part = replace(
+                self,
+                targets=signs_of(self.targets[:, output]),
+                report=lambda share: self.report((output + share) / count),
+            )
+            solvable = len(np.unique(part.targets)) == 2 and len(self.unlabeled)
+            return solve(part) if solvable else part.svm(cost)
+
+        return side_by_side([solve_output(output) for output in range(count)])

@@ -1,0 +1,81 @@
+"""Training a method whose held-out outputs have no shortcut: it is solved again for every fold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from app.learning.contract import Bools, Fit, Floats, Progress, TrainingSet
+from app.learning.dense.anchor import Anchor, own_fold
+from app.learning.dense.kernels import Expansion
+from app.learning.dense.machine import Machine
+from app.learning.dense.model import Classifier, KernelModel
+from app.learning.dense.overruling import Overruling
+from app.learning.dense.params import KernelParams
+from app.learning.dense.problem import Problem
+from app.learning.dense.report import as_used, semi_supervised_fit
+from app.learning.dense.selection import best_setting, nested_classes
+from app.learning.dense.threads import Report, in_threads
+from app.learning.memo import Memo
+
+P = TypeVar("P", bound=KernelParams)
+
+
+@dataclass(frozen=True)
+class Refitting(Generic[P]):
+    """A `Method.fit`. A held-out row stays in the problem as an unlabeled one."""
+
+    twin: Callable[[TrainingSet, P, int], Anchor]
+    solve: Callable[[Problem, P], Machine]
+    settings: Callable[[P], Sequence[P]] = lambda params: [params]
+    """The settings to choose among."""
+
+    def __call__(self, training: TrainingSet, params: P, seed: int, progress: Progress) -> Fit:
+        progress("building the kernel", 0)
+        anchor = self.twin(training, params, seed)
+        problem, settings = pose(anchor, seed), self.settings(params)
+
+        def solve_without(task: tuple[P, Bools], report: Report) -> Machine:
+            setting, fold = task
+            labeled, targets = problem.labeled[~fold], problem.targets[~fold]
+            part = replace(problem, labeled=labeled, targets=targets, report=report)
+            return self.solve(part, setting)
+
+        # The fits on all labels join the folds' fits, so that no core waits for the choice.
+        left_out = [np.zeros_like(anchor.folds[0]), *anchor.folds]
+        tasks = list(product(settings, left_out))
+        machines = in_threads(solve_without, tasks, lambda share: progress("fitting", share))
+        outputs = np.stack([machine.outputs(problem.gram)[problem.labeled] for machine in machines])
+        by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
+        held_out = own_fold(by_setting[:, 1:], anchor.folds)
+        best = best_setting(held_out, anchor.targets)
+        machine = machines[best * len(left_out)]
+        return semi_supervised_fit(
+            anchor,
+            KernelModel.of(anchor, _classifier(anchor, machine, held_out[best])),
+            as_used(settings[best], width=anchor.width),
+            held_out[best],
+            nested_classes(held_out, anchor.targets, anchor.folds),
+            machine.convergence,
+        )
+
+
+def pose(anchor: Anchor, seed: int) -> Problem:
+    gram = anchor.function.kernel(anchor.features, anchor.features)
+    # Room for one more such matrix, or for the sparse graphs of a small table.
+    memo = Memo(gram.nbytes + 2**20)
+    return Problem(anchor.features, gram, anchor.training.labeled, anchor.targets, seed, memo)
+
+
+def _classifier(anchor: Anchor, machine: Machine, held_out: Floats) -> Classifier:
+    labeled, unlabeled = anchor.training.labeled, anchor.training.unlabeled
+    support = np.concatenate([labeled, unlabeled[machine.alpha[unlabeled].any(axis=1)]])
+    function = Expansion(
+        anchor.function.kernel, anchor.features[support], machine.alpha[support], machine.intercept
+    )
+    classifier = Classifier.calibrated(function, held_out, anchor)
+    if machine.corrections is None:
+        return classifier
+    return replace(classifier, overruling=Overruling(anchor.features, machine.corrections))
