@@ -16,10 +16,14 @@ def draw_rows(truth: Ints, count: int, rng: np.random.Generator) -> Ints:
 
 
 def flip_a_fifth(labels: Ints, rng: np.random.Generator) -> Ints:
+    return flip(labels, len(labels) // 5, rng)
+
+
+def flip(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
     n_classes = labels.max() + 1
     while True:
         given = labels.copy()
-        wrong = rng.choice(len(labels), len(labels) // 5, replace=False)
+        wrong = rng.choice(len(labels), count, replace=False)
         given[wrong] = (given[wrong] + rng.integers(1, n_classes, len(wrong))) % n_classes
         if len(set(given)) == n_classes:
             return given
