@@ -68,12 +68,14 @@ def require_unused(session: Session, dataset: Dataset, what: str, position: int 
     """Refuse to delete rows, from a batch position on, that a job or a model's trail needs."""
     # Jobs first: one that finishes between the two queries is then found as a version.
     job = session.scalar(
-        select(Job.id).where(
+        select(Job).where(
             Job.dataset_id == dataset.id, Job.last_position >= position, Job.status.in_(ACTIVE)
         )
     )
     if job:
-        raise ConflictError(f"{what} is needed by job {job}. Cancel it or wait for it to end.")
+        raise ConflictError(
+            f"{what} is needed by {job.kind} job {job.id}. Cancel it or wait for it to end."
+        )
     version = session.scalar(
         select(Version).where(
             Version.dataset_id == dataset.id,

@@ -1,1 +1,1 @@
-"""Requests to train, and the queue that carries them to workers."""
+"""Requests to train or to compare, and the queue that carries them to workers."""

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from app.db.base import now
 from app.db.engine import Database
 from app.jobs.queue import Producer
-from app.jobs.tables import ACTIVE, Job
+from app.jobs.tables import ACTIVE, AnyJob, Job
 
 
 class SupersededError(Exception):
@@ -27,10 +27,17 @@ class Attempt:
 
     def hold(self, session: Session) -> Job:
         """Lock the job for the rest of the transaction."""
-        job = session.scalar(select(Job).where(self._is_mine).with_for_update())
+        return self.hold_as(session, Job)
+
+    def hold_as(self, session: Session, kind: type[AnyJob]) -> AnyJob:
+        job = session.scalar(select(kind).where(self._is_mine).with_for_update())
         if job is None:
             raise SupersededError
         return job
+
+    def kind(self) -> str:
+        with self.db.write() as session:
+            return self.hold(session).kind
 
     def is_current(self) -> bool:
         with self.db.read() as session:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from app.datasets.snapshot import Snapshot
 from app.datasets.training import TrainingData
-from app.jobs.tables import Job
+from app.jobs.tables import TrainingJob
 from app.learning.contract import Bools, Fit, Floats, Ints, Safety, TrainingSet
 from app.learning.risk import FLAG_ABOVE, row_risk
 from app.models.schemas import (
@@ -23,7 +23,9 @@ from app.models.schemas import (
 _NUMERIC_PACKAGES = ("safelabel", "numpy", "scipy", "scikit-learn", "faiss-cpu")
 
 
-def describe_version(fit: Fit, data: TrainingData, snapshot: Snapshot, job: Job) -> VersionReport:
+def describe_version(
+    fit: Fit, data: TrainingData, snapshot: Snapshot, job: TrainingJob
+) -> VersionReport:
     training, risk = data.training, row_risk(fit, data.training)
     software = {package: version(package) for package in _NUMERIC_PACKAGES}
     return VersionReport(

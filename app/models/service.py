@@ -10,7 +10,7 @@ from app.db import blobs
 from app.db.engine import Database
 from app.db.paging import paginate
 from app.errors import ConflictError, NotFoundError
-from app.jobs.tables import Job
+from app.jobs.tables import TrainingJob
 from app.models.artifact import Artifact
 from app.models.cache import ModelCache
 from app.models.schemas import ModelAnswer, VersionAnswer
@@ -105,7 +105,7 @@ def load_version(
         raise _missing(session, name, reference)
 
 
-def notes_on_succession(db: Database, job: Job) -> list[str]:
+def notes_on_succession(db: Database, job: TrainingJob) -> list[str]:
     """Reviews belong to a dataset, so a model that moves to another one leaves them behind."""
     with db.read() as session:
         latest = session.scalar(select(Version).where(_NAMED), _naming(job.model, "latest"))

@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 from app.access.schemas import Scope
 from app.aliases import routes as aliases
 from app.audit import routes as audit
+from app.comparisons import routes as comparisons
 from app.datasets import routes as datasets
 from app.db.engine import Database
 from app.inference import routes as inference
@@ -25,7 +26,7 @@ from app.web.dependencies import Resources
 from app.web.guard import Guard
 from app.web.tracing import Tracing
 
-_SECTIONS = ("Datasets", "Jobs", "Models", "Predictions", "Audit", "Aliases")
+_SECTIONS = ("Datasets", "Jobs", "Comparing methods", "Models", "Predictions", "Audit", "Aliases")
 
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
@@ -49,7 +50,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     # Routes are tried in order, and predictions are the most frequent.
     for router in (predictions.router, inference.router):
         app.include_router(router, dependencies=[Depends(Guard(Scope.PREDICT))])
-    for feature in (datasets, reviews, jobs, models, aliases, metrics):
+    for feature in (datasets, reviews, jobs, comparisons, models, aliases, metrics):
         app.include_router(feature.router, dependencies=[Depends(Guard())])
     app.include_router(audit.router, dependencies=[Depends(Guard(Scope.READ))])
     for router in (health.router, inference.public_router):

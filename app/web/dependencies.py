@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.db.engine import Database
 from app.jobs.queue import Producer
+from app.jobs.submission import Submission
 from app.models.cache import ModelCache
 from app.schemas import NAME_PATTERN, PRINTABLE, Id, ModelName, Paging
 from app.settings import Settings
@@ -62,3 +63,13 @@ IdempotencyKey = Annotated[
         description="A retry with the same key and body gets the first result, and adds nothing.",
     ),
 ]
+
+
+async def _submission(
+    resources: ResourcesDep, idempotency_key: IdempotencyKey = None
+) -> Submission:
+    limit = resources.settings.max_queued_jobs
+    return Submission(resources.db, resources.queue, limit, idempotency_key)
+
+
+SubmissionDep = Annotated[Submission, Depends(_submission)]

@@ -9,18 +9,19 @@ import os
 import signal
 import sys
 
-from numpy.linalg import LinAlgError
-
 from app import logs
 from app.db.engine import UNAVAILABLE, Database
-from app.errors import SafelabelError
 from app.jobs.attempts import Attempt, SupersededError
 from app.processes import follow_parent
 from app.settings import load_settings
+from app.worker.comparing import compare
+from app.worker.fitting import explain
 from app.worker.trainer import Outcome
 from app.worker.training import train
 
 logger = logging.getLogger("app.worker.child")
+
+_WORK = {"training": train, "comparison": compare}
 
 
 def main() -> None:
@@ -41,28 +42,15 @@ def main() -> None:
 
 def _run(attempt: Attempt) -> Outcome:
     try:
-        train(attempt)
+        _WORK[attempt.kind()](attempt)
     except SupersededError:
         pass
     except UNAVAILABLE as error:
         return Outcome(kind="interrupted", reason=f"the database failed ({type(error).__name__})")
     except Exception as error:
         logger.exception("The job failed", extra={"job": attempt.job_id})
-        return Outcome(kind="failed", reason=_explain(error))
+        return Outcome(kind="failed", reason=explain(error))
     return Outcome(kind="ended")
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, SafelabelError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "The job ran out of memory. Give workers more, or train on fewer rows or columns."
-    if isinstance(error, LinAlgError):
-        return "The equations could not be solved. Leave `scaling` at `auto`, or raise `gamma_a`."
-    return (
-        f"Training failed on a fault in safelabel ({type(error).__name__}). The worker's log has "
-        "the details under this job's id. Please report it, and try another method meanwhile."
-    )
 
 
 if __name__ == "__main__":

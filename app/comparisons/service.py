@@ -1,0 +1,36 @@
+"""Submitting a comparison. From then on it is a job like any other."""
+
+from app.comparisons.schemas import NewComparison
+from app.datasets.schemas import Counts
+from app.errors import InvalidInputError
+from app.jobs import methods
+from app.jobs.submission import Submission
+from app.jobs.tables import ComparisonJob, Job
+from app.learning.contest import TOO_FEW_LABELS
+from app.learning.methods import METHODS
+
+
+def submit(submission: Submission, new: NewComparison) -> Job:
+    """Refuse what can be seen to fail, and queue the rest."""
+    chosen = {name: methods.find(name, "methods") for name in new.methods or METHODS}
+    for name, params in new.params.items():
+        method = methods.find(name, "params")
+        if name not in chosen:
+            raise InvalidInputError(f"params: {name!r} is not among the chosen `methods`.")
+        methods.require_valid(method, params, f"params.{name}")
+
+    def plan(counts: Counts) -> Job:
+        if sum(labels > 1 for labels in counts.classes.values()) < 2:
+            raise InvalidInputError(TOO_FEW_LABELS)
+        # Only a method that nobody named is passed over.
+        for name in new.methods or new.params:
+            methods.require_fits(chosen[name], counts)
+        reasons = {name: methods.why_too_large(method, counts) for name, method in chosen.items()}
+        left_out = {name: reason for name, reason in reasons.items() if reason}
+        if not (fitting := [name for name in chosen if name not in left_out]):
+            raise InvalidInputError(" ".join(left_out.values()))
+        return ComparisonJob(
+            **new.model_dump(exclude={"methods"}), methods=fitting, left_out=left_out
+        )
+
+    return submission.enqueue(new, plan)

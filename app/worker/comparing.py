@@ -1,0 +1,67 @@
+"""One attempt at a comparison: draw the folds, and store the findings after each method."""
+
+import logging
+from contextlib import suppress
+from functools import lru_cache, partial
+
+from app.comparisons.findings import notes_on_folds, tabulate
+from app.datasets.snapshot import Snapshot
+from app.datasets.training import load_training_data
+from app.db.engine import UNAVAILABLE
+from app.jobs.attempts import Attempt
+from app.jobs.tables import ComparisonJob
+from app.learning.contest import Contest, Entry
+from app.learning.contract import Progress
+from app.learning.methods import METHODS
+from app.worker.fitting import Reporter, explain, threads_for
+
+logger = logging.getLogger(__name__)
+
+_LOADED = 0.02
+
+
+def compare(attempt: Attempt) -> None:
+    report = Reporter(attempt)
+    with attempt.db.write() as session:
+        job = attempt.hold_as(session, ComparisonJob)
+        snapshot = Snapshot.model_validate(job.snapshot)
+
+    report("loading", 0)
+    load = lru_cache(maxsize=1)(partial(load_training_data, attempt.db, snapshot, job.seed))
+    # The folds must not depend on any method's parameters, and `scaling` changes the features.
+    contest = Contest.draw(load("auto").training, job.folds, job.seed)
+    notes = load("auto").notes + notes_on_folds(contest, load("auto").classes, job.folds)
+    entries: dict[str, Entry] = {}
+    failures: dict[str, str] = {}
+
+    def store(*, ended: bool = False) -> None:
+        findings = tabulate(contest, entries, failures, notes).model_dump(mode="json")
+        with attempt.db.write() as session:
+            held = attempt.hold_as(session, ComparisonJob)
+            held.findings = findings
+            if ended and entries:
+                held.progress = 1
+                held.finish("succeeded")
+            elif ended:
+                held.finish("failed", "Every method failed.")
+
+    for name in job.methods:
+        with suppress(*UNAVAILABLE):
+            store()
+        method = METHODS[name]
+        params = method.params.model_validate(job.params.get(name, {}))
+        training = load(params.scaling).training
+        try:
+            with threads_for(training):
+                progress = _share_of(report, job.methods, name)
+                entries[name] = contest.enter(method, params, training, job.seed, progress)
+        except Exception as error:
+            logger.exception("A method failed", extra={"job": job.id, "method": name})
+            failures[name] = explain(error)
+    store(ended=True)
+
+
+def _share_of(report: Reporter, methods: list[str], name: str) -> Progress:
+    share = (1 - _LOADED) / len(methods)
+    start = _LOADED + share * methods.index(name)
+    return lambda stage, done: report(f"{name}, {stage}", start + share * done)
