@@ -9,6 +9,8 @@ from app.learning.auto.kernels import Diffusions, Family, Gaussians, Powers
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.views import View, principal_views, relevance_view
 from app.learning.contract import Floats, Ints
+from app.learning.memo import Memo
+from app.learning.threads import Report, part_of
 
 EXHAUSTIVE = 300
 """Up to this many points, every candidate is tried on all of them and pairs are left out."""
@@ -72,14 +74,20 @@ def supervised_candidates(labeled: Labeled, blocks: Ints) -> list[Candidate]:
 
 
 def unlabeled_candidates(
-    labeled: Labeled, sample: Floats, graph: Graph, gaussian: Candidate, seed: int
+    labeled: Labeled,
+    sample: Floats,
+    graph: Graph,
+    gaussian: Candidate,
+    seed: int,
+    memo: Memo,
+    report: Report,
 ) -> list[Candidate]:
     """Kernels shaped by a shuffled sample of all rows and its graph. Their priors sum to one."""
     points = labeled.points
-    strong_axes, stretched_axes = principal_views(sample, seed)
+    strong_axes, stretched_axes = memo(principal_views, sample, seed)
     principal = Gaussians(points, strong_axes, _PRINCIPAL_WIDTHS)
     powers = Powers(points, sample[-_POWER_SAMPLE:].copy(), _POWER_WIDTH)
-    principal_graph = Graph.build(sample, stretched_axes, _PRINCIPAL_NEIGHBOURS)
+    principal_graph = memo(Graph.build, sample, stretched_axes, _PRINCIPAL_NEIGHBOURS)
 
     on_axes = [
         Candidate(f"gaussian on principal axes, width {width:g}", ((principal, member),), 1, False)
@@ -90,8 +98,11 @@ def unlabeled_candidates(
         for member, exponent in enumerate(Powers.EXPONENTS)
     ]
     diffused = []
-    for name, each in (("graph", graph), ("graph on principal axes", principal_graph)):
-        heat = Diffusions(points, each, _TIMES)
+    for name, each, watch in (
+        ("graph", graph, part_of(report, 0.1, 0.5)),
+        ("graph on principal axes", principal_graph, part_of(report, 0.5, 1)),
+    ):
+        heat = Diffusions(points, each, _TIMES, memo, watch)
         for member, time in enumerate(_TIMES):
             alone = Candidate(f"{name}, time {time}", ((heat, member),), 1, False)
             added = (*alone.parts, *gaussian.parts)

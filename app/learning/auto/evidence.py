@@ -46,10 +46,18 @@ def weigh_evidence(
         return replace(as_twin, notes=("There are no unlabeled rows, so the model is supervised.",))
 
     progress("linking neighbours", 0.2)
-    graph = Graph.build(prepared.sample, View(), NEIGHBOURS)
+    graph = training.memo(Graph.build, prepared.sample, View(), NEIGHBOURS)
     islands = Islands.find(graph, labeled.points)
     progress("shaping kernels", 0.3)
-    shaped = unlabeled_candidates(labeled, prepared.sample, graph, supervised[0], seed)
+    shaped = unlabeled_candidates(
+        labeled,
+        prepared.sample,
+        graph,
+        supervised[0],
+        seed,
+        training.memo,
+        lambda done: progress("shaping kernels", 0.3 + done / 5),
+    )
     trials += run_trials(shaped, labeled, lambda done: progress("trying kernels", 0.5 + done / 5))
     free = Average.of(trials, labeled)
     free_scores = np.where(islands.sole_label[:, None], twin.held_out, free.held_out)

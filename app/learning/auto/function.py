@@ -1,14 +1,35 @@
 """The trained function: a sum of terms that can each be evaluated on any row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from app.learning.auto.graph import Neighbourhood
+from app.learning.auto.neighbourhood import Links, Neighbourhood
 from app.learning.auto.views import View
 from app.learning.contract import Floats
-from app.learning.distances import squared_distances, squared_norms
+from app.learning.distances import squared_norms
+from app.learning.memo import Memo
+from app.learning.threads import slices
+
+_CACHED_ROWS = 128
+"""The kernel between so many rows and the centres stays in the processor's cache."""
+_PROBED_CENTRES = 256
+_TOLERATED_ROUNDING = 1e-4
+
+
+class Rows:
+    """Scaled rows, which are placed in a neighbourhood once however many terms share it."""
+
+    def __init__(self, features: Floats, memo: Memo) -> None:
+        self.features, self._memo = features, memo
+        self._links: dict[bytes, Links] = {}
+
+    def links(self, into: Neighbourhood) -> Links:
+        if into.digest not in self._links:
+            self._links[into.digest] = self._memo(Neighbourhood.links, into, self.features)
+        return self._links[into.digest]
 
 
 @dataclass(frozen=True)
@@ -19,18 +40,38 @@ class GaussianSum:
     centres: Floats
     rates: Floats
     coefficients: Floats
-    """(rates, centres, outputs)."""
+    """(rates, centres, outputs). The sum is worked out in their precision."""
+
+    def quickened(self) -> Self:
+        """In single precision, unless large coefficients that cancel would magnify its rounding."""
+        single = replace(self, coefficients=self.coefficients.astype(np.float32))
+        probes = self.centres[:_PROBED_CENTRES]
+        rounding = np.abs(single._sum(probes) - self._sum(probes)).max()
+        return single if rounding < _TOLERATED_ROUNDING else self
+
+    def __call__(self, rows: Rows) -> Floats:
+        return self._sum(self.view(rows.features))
+
+    def _sum(self, points: Floats) -> Floats:
+        origin, right = self._factor
+        left = np.ones((len(points), len(right)), right.dtype)
+        left[:, :-2] = shifted = points - origin
+        left[:, -2] = squared_norms(shifted)
+        outputs = np.zeros((len(points), self.coefficients.shape[2]))
+        for rows in slices(len(points), _CACHED_ROWS):
+            squared = left[rows] @ right
+            for rate, coefficients in zip(self.rates.tolist(), self.coefficients, strict=True):
+                exponents = -rate * squared
+                outputs[rows] += np.exp(exponents, out=exponents) @ coefficients
+        return outputs
 
     @cached_property
-    def _norms(self) -> Floats:
-        return squared_norms(self.centres)
-
-    def __call__(self, features: Floats) -> Floats:
-        squared = squared_distances(self.view(features), self.centres, self._norms)
-        outputs = np.zeros((len(features), self.coefficients.shape[2]))
-        for rate, coefficients in zip(self.rates, self.coefficients, strict=True):
-            outputs += np.exp(-rate * squared) @ coefficients
-        return outputs
+    def _factor(self) -> tuple[Floats, Floats]:
+        """An origin among the centres, and the R with which [x, |x|², 1] R is |x − centre|²."""
+        origin = self.centres.mean(axis=0)
+        shifted = self.centres - origin
+        right = np.vstack([-2 * shifted.T, np.ones(len(shifted)), squared_norms(shifted)])
+        return origin, right.astype(self.coefficients.dtype)
 
 
 @dataclass(frozen=True)
@@ -41,8 +82,8 @@ class NodeAverage:
     values: Floats
     """(nodes, outputs)."""
 
-    def __call__(self, features: Floats) -> Floats:
-        nearest, weights = self.neighbourhood.links(features)
+    def __call__(self, rows: Rows) -> Floats:
+        nearest, weights = rows.links(self.neighbourhood)
         outputs: Floats = (weights[:, None] @ self.values[nearest])[:, 0]
         return outputs
 
@@ -53,10 +94,13 @@ class Function:
     gaussians: tuple[GaussianSum, ...]
     averages: tuple[NodeAverage, ...]
 
-    def __call__(self, features: Floats) -> Floats:
-        outputs = np.zeros((len(features), 1)) + self.intercept
+    def quickened(self) -> Self:
+        return replace(self, gaussians=tuple(each.quickened() for each in self.gaussians))
+
+    def __call__(self, rows: Rows) -> Floats:
+        outputs = np.zeros((len(rows.features), 1)) + self.intercept
         for gaussian in self.gaussians:
-            outputs += gaussian(features)
+            outputs += gaussian(rows)
         for average in self.averages:
-            outputs += average(features)
+            outputs += average(rows)
         return outputs

@@ -2,95 +2,111 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ive
 
+from app.learning.auto.neighbourhood import Neighbourhood
 from app.learning.auto.views import View
 from app.learning.contract import Floats, Ints
-from app.learning.distances import squared_norms
+from app.learning.memo import Digested
+from app.learning.threads import Report, in_threads, no_report, slices
 
-_DECAY = 3.0
-_TAPER = 200.0
-_LEAST_WEIGHT = 1e-6
 _SELF_LOOP = 0.01
 _SERIES_TOLERANCE = 1e-5
-_AT_ONCE = 2_000
-_COLUMNS_AT_ONCE = 32
+_NEGLIGIBLE_FLOW = 1e-7
+_COLUMNS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Neighbourhood:
-    """Places any row, seen in training or not, among its nearest nodes."""
+class Graph(Digested):
+    """Its heat kernel at time t is D^-½ exp(−tL) D^-½, for the normalised Laplacian L."""
 
-    view: View
-    nodes: Floats
-    """(nodes, k) in the view, in single precision."""
-    size: int
-
-    def links(self, features: Floats) -> tuple[Ints, Floats]:
-        """(m, size) nearest nodes, and weights that sum to one."""
-        nearest, weights = self.closeness(self.view(features))
-        return nearest, weights / weights.sum(axis=1, keepdims=True)
-
-    def matrix(self, features: Floats) -> sparse.csr_array:
-        """(m, nodes) the links as a sparse matrix."""
-        return _as_matrix(*self.links(features), len(self.nodes))
-
-    def closeness(self, points: Floats) -> tuple[Ints, Floats]:
-        import faiss  # slow to import, and a model that fell back never needs it
-
-        _, nearest = faiss.knn(points.astype(np.float32), self.nodes, self.size)
-        squared = np.empty(nearest.shape)
-        for start in range(0, len(points), _AT_ONCE):
-            rows = slice(start, start + _AT_ONCE)
-            squared[rows] = squared_norms(self.nodes[nearest[rows]] - points[rows, None])
-        relative = squared / (squared.max(axis=1, keepdims=True) + 1e-30)
-        # The farthest gets next to no weight, so it hardly matters how a tie for it is broken.
-        taper = np.minimum(_TAPER * (1 - relative) + _LEAST_WEIGHT, 1)
-        return nearest, np.exp(-_DECAY * relative) * taper
-
-
-@dataclass(frozen=True)
-class Graph:
     neighbourhood: Neighbourhood
     edges: sparse.csr_array
     """W: symmetric, and never negative."""
 
     @classmethod
     def build(cls, rows: Floats, view: View, neighbours: int) -> Self:
-        nodes = _distinct(view(rows).astype(np.float32))
         # Two more: the node itself, and the farthest, which only sets the scale.
-        return cls.over(Neighbourhood(view, nodes, min(neighbours + 2, len(nodes))))
+        return cls.over(Neighbourhood.of(rows, view, neighbours + 2))
 
     @classmethod
     def over(cls, neighbourhood: Neighbourhood) -> Self:
-        nodes = neighbourhood.nodes
-        nearest, weights = neighbourhood.closeness(nodes.astype(np.float64))
-        weights[nearest == np.arange(len(nodes))[:, None]] = 0
-        directed = _as_matrix(nearest, weights, len(nodes))
+        count = len(neighbourhood.nodes)
+        links = neighbourhood.closeness(neighbourhood.nodes)
+        links.weights[links.nearest == np.arange(count)[:, None]] = 0
+        directed = links.matrix(count)
         edges = directed + directed.T
-        loop = _SELF_LOOP * edges.sum() / len(nodes) or 1.0
-        return cls(neighbourhood, (edges + loop * sparse.eye_array(len(nodes))).tocsr())
+        loop = _SELF_LOOP * edges.sum() / count or 1.0
+        return cls(neighbourhood, (edges + loop * sparse.eye_array(count)).tocsr())
 
-    def diffuse(self, sources: sparse.csr_array, times: Sequence[float]) -> Floats:
-        """(times, nodes, m): D^-½ exp(−tL) D^-½ sourcesᵀ, for the normalised Laplacian L.
+    def diffuse(self, sources: Floats, time: float) -> Floats:
+        """(nodes, m) the heat kernel applied to sources of that shape."""
+        scale = self._scale[:, None]
+        start, everywhere = (scale * sources).astype(np.float32), np.arange(len(sources))
+        pieces = in_threads(
+            lambda columns: self._spread(start[:, columns], [time], everywhere)[0],
+            slices(start.shape[1], _COLUMNS_AT_ONCE),
+        )
+        return scale * np.hstack(pieces)
+
+    def heat_between(
+        self,
+        targets: sparse.csr_array,
+        sources: sparse.csr_array,
+        times: Sequence[float],
+        report: Report = no_report,
+    ) -> Floats:
+        """(times, targets, sources) the heat kernel between rows, given their links."""
+        scale, read = sparse.diags_array(self._scale), np.unique(targets.indices)
+        starts = (sources @ scale).astype(np.float32)
+        readers = (targets @ scale).astype(np.float32)[:, read].sorted_indices()
+        gram = np.empty((len(times), targets.shape[0], sources.shape[0]), dtype=np.float32)
+
+        def fill(columns: slice) -> None:
+            heats = self._spread(starts[columns].T.toarray("C"), times, read)
+            gram[:, :, columns] = [readers @ heat for heat in heats]
+
+        in_threads(fill, slices(sources.shape[0], _COLUMNS_AT_ONCE), report)
+        return gram
+
+    def _spread(self, start: Floats, times: Sequence[float], read: Ints) -> list[Floats]:
+        """exp(−tL) start for each time, at the nodes that are read.
 
         A Chebyshev series in I − L needs about √t products where plain steps need t, and all
         times share them.
         """
-        scale = sparse.diags_array(self.edges.sum(axis=1) ** -0.5)
-        doubled = (2 * scale @ self.edges @ scale).tocsr().astype(np.float32)
         series = [_heat_series(time) for time in times]
-        start = (scale @ sources.T).tocsc().astype(np.float32)
-        heat = np.empty((len(times), *start.shape), dtype=np.float32)
-        for first in range(0, start.shape[1], _COLUMNS_AT_ONCE):
-            columns = slice(first, first + _COLUMNS_AT_ONCE)
-            heat[:, :, columns] = _sum_series(doubled, start[:, columns].toarray("C"), series)
-        heat *= scale.diagonal()[:, None]
-        return heat
+        sums = [coefficients[0] * start[read] for coefficients in series]
+        previous, current = start, self._doubled @ start / 2
+        for degree in range(1, max(map(len, series))):
+            reached = current[read]
+            for total, coefficients in zip(sums, series, strict=True):
+                if degree < len(coefficients):
+                    total += coefficients[degree] * reached
+            following = self._doubled @ current
+            following -= previous
+            previous, current = current, following
+        return sums
+
+    @cached_property
+    def _scale(self) -> Floats:
+        """D^-½."""
+        scale: Floats = self.edges.sum(axis=1) ** -0.5
+        return scale
+
+    @cached_property
+    def _doubled(self) -> sparse.csr_array:
+        """2 (I − L), without the edges to farthest neighbours, which single precision loses."""
+        scale = sparse.diags_array(self._scale)
+        doubled = (2 * scale @ self.edges @ scale).tocsr().astype(np.float32)
+        doubled.data[doubled.data < _NEGLIGIBLE_FLOW] = 0
+        doubled.eliminate_zeros()
+        return doubled
 
 
 def _heat_series(time: float) -> Floats:
@@ -98,28 +114,3 @@ def _heat_series(time: float) -> Floats:
     coefficients = 2 * ive(np.arange(int(time) + 20), time)
     coefficients[0] /= 2
     return np.asarray(coefficients[coefficients > _SERIES_TOLERANCE], dtype=np.float32)
-
-
-def _sum_series(doubled: sparse.csr_array, start: Floats, series: list[Floats]) -> list[Floats]:
-    sums = [coefficients[0] * start for coefficients in series]
-    previous, current = start, doubled @ start / 2
-    for degree in range(1, max(map(len, series))):
-        for total, coefficients in zip(sums, series, strict=True):
-            if degree < len(coefficients):
-                total += coefficients[degree] * current
-        following = doubled @ current
-        following -= previous
-        previous, current = current, following
-    return sums
-
-
-def _as_matrix(nearest: Ints, weights: Floats, n_nodes: int) -> sparse.csr_array:
-    starts = np.arange(len(nearest) + 1) * nearest.shape[1]
-    return sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (len(nearest), n_nodes))
-
-
-def _distinct(rows: Floats) -> Floats:
-    """Copies would fill each other's neighbour lists and cut themselves off."""
-    rows = np.ascontiguousarray(rows)
-    as_bytes = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
-    return rows[np.sort(np.unique(as_bytes, return_index=True)[1])]

@@ -95,7 +95,7 @@ class Tracer:
             else:
                 graph, links = self.graphs[part.term - len(self.function.gaussians)]
                 placed = sparse.vstack([links[:LANDMARKS], graph.neighbourhood.matrix(rows)])
-                heat = graph.diffuse(sparse.csr_array(weights.T @ placed), [part.setting])[0]
+                heat = graph.diffuse(placed.T @ weights, part.setting)
                 total += part.scale * (links[:count] @ heat)
         return total
 

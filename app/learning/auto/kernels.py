@@ -13,6 +13,8 @@ from app.learning.auto.graph import Graph
 from app.learning.auto.views import View
 from app.learning.contract import Floats
 from app.learning.distances import squared_distances
+from app.learning.memo import Memo
+from app.learning.threads import Report
 
 LANDMARKS = 1_500
 
@@ -80,17 +82,27 @@ class Powers:
 class Diffusions:
     """The heat that reaches a row from a landmark over a graph, after several lengths of time."""
 
-    def __init__(self, points: Floats, graph: Graph, times: Sequence[float]) -> None:
-        self.neighbourhood, self.times = graph.neighbourhood, times
-        self.links = self.neighbourhood.matrix(points).astype(np.float32)
-        self.heat = graph.diffuse(self.links[:LANDMARKS], times)
+    def __init__(
+        self, points: Floats, graph: Graph, times: tuple[float, ...], memo: Memo, report: Report
+    ) -> None:
+        self.graph, self.times = graph, times
+        links = graph.neighbourhood.links(points)
+        links = links._replace(weights=links.weights.astype(np.float32))
+        targets = links.matrix(len(graph.neighbourhood.nodes))
+        self.sources = targets[:LANDMARKS]
+        self.grams = memo.pairwise(
+            lambda: graph.heat_between(targets, self.sources, times, report),
+            rows=np.hstack(links),
+            count=self.sources.shape[0],
+            context=(graph, times),
+        )
 
     def gram(self, member: int, count: int) -> Floats:
-        return np.asarray(self.links[:count] @ self.heat[member][:, :count], dtype=np.float64)
+        return self.grams[member, :count, :count].astype(np.float64)
 
     def term(self, alphas: dict[int, Floats]) -> NodeAverage:
-        values = np.sum([self.heat[m] @ alpha for m, alpha in alphas.items()], axis=0)
-        return NodeAverage(self.neighbourhood, values)
+        heats = [self.graph.diffuse(self.sources.T @ a, self.times[m]) for m, a in alphas.items()]
+        return NodeAverage(self.graph.neighbourhood, np.sum(heats, axis=0))
 
     def describe(self, member: int) -> tuple[float, int]:
         return float(self.times[member]), 1

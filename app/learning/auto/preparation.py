@@ -8,9 +8,10 @@ import numpy as np
 from app.learning.auto.kernels import LANDMARKS
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.model import ROWS_AT_ONCE, rounded
-from app.learning.contract import Floats, Scaling, TrainingSet
+from app.learning.contract import Bools, Floats, Ints, Scaling, TrainingSet
 from app.learning.familiarity import Familiarity
 from app.learning.scaling import Scaler
+from app.learning.threads import in_threads, slices
 
 SAMPLE = 20_000
 
@@ -21,26 +22,61 @@ class Prepared:
     familiarity: Familiarity
     labeled: Labeled
     sample: Floats
-    """Scaled rows in random order: all of them, or SAMPLE that include the landmarks."""
+    """Scaled rows in random order."""
 
     @classmethod
     def of(cls, training: TrainingSet, scaling: Scaling, seed: int) -> Self:
         rng, features = np.random.default_rng(seed), training.features
-        scaler = Scaler.fit(training, scaling)
-        if scaling == "none":
-            # One shift and one unit for all columns change no kernel, and suit single precision.
-            unit = float(features.max()) - float(features.min()) or 1.0
-            centre = features.mean(axis=0, dtype=np.float64)
-            scaler = replace(scaler, centre=centre, unit=unit * scaler.unit)
+        background = _background(training, rng)
+        scaler = _scaler(_rows_to_scale_by(training, background), scaling)
         rescaled = np.empty(features.shape, dtype=np.float32)
-        for start in range(0, len(features), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+
+        def rescale(rows: slice) -> None:
             rescaled[rows] = rounded(scaler.rescale(features[rows]))
 
+        in_threads(rescale, slices(len(features), ROWS_AT_ONCE))
         labeled_rows = rounded(scaler.limit(rescaled[training.labeled]))
         labeled = Labeled.merge(labeled_rows, training.labels, rng)
-        priority = rng.random(len(features))
-        priority[training.labeled[np.unique(labeled.copy_of, return_index=True)[1][:LANDMARKS]]] = 0
-        chosen = rng.permutation(np.argsort(priority, kind="stable")[:SAMPLE])
+        chosen = _with_landmarks(training, labeled, rng) if background is None else background
         sample = rounded(scaler.limit(rescaled[chosen])).astype(np.float64)
         return cls(scaler, Familiarity.fit(rescaled, training.labels), labeled, sample)
+
+
+def _background(training: TrainingSet, rng: np.random.Generator) -> Ints | None:
+    """A sample of unlabeled rows alone, if there are enough.
+
+    What is built on it stays the same when a label is changed or a labeled row is left out.
+    """
+    if len(training.unlabeled) < SAMPLE:
+        return None
+    return rng.choice(training.unlabeled, SAMPLE, replace=False)
+
+
+def _with_landmarks(training: TrainingSet, labeled: Labeled, rng: np.random.Generator) -> Ints:
+    """All rows, or a sample that includes the landmarks."""
+    priority = rng.random(len(training.features))
+    priority[training.labeled[np.unique(labeled.copy_of, return_index=True)[1][:LANDMARKS]]] = 0
+    return rng.permutation(np.argsort(priority, kind="stable")[:SAMPLE])
+
+
+def _rows_to_scale_by(training: TrainingSet, background: Ints | None) -> TrainingSet:
+    """The background, unless it would flatten a column that only labeled rows vary in."""
+    if background is None:
+        return training
+    rows, nothing = training.features[background], background[:0]
+
+    def varies(among: Floats) -> Bools:
+        return np.bincount(training.blocks, (among != rows[0]).any(axis=0)) > 0
+
+    if (varies(training.features[training.labeled]) & ~varies(rows)).any():
+        return training
+    return TrainingSet(rows, training.blocks, nothing, nothing)
+
+
+def _scaler(training: TrainingSet, scaling: Scaling) -> Scaler:
+    scaler, features = Scaler.fit(training, scaling), training.features
+    if scaling != "none":
+        return scaler
+    # One shift and one unit for all columns change no kernel, and suit single precision.
+    unit = float(features.max()) - float(features.min()) or 1.0
+    return replace(scaler, centre=features.mean(axis=0, dtype=np.float64), unit=unit * scaler.unit)

@@ -16,6 +16,7 @@ from app.learning.contract import Fit, Method, Params, Progress, Size, TrainingS
 from app.learning.l1_loss import l1_weight
 
 MAX_LABELS = 50_000
+_DOUBLE_PRECISION_ROWS = 20_000
 
 
 class AutoParams(Params):
@@ -44,12 +45,19 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         calibration = calibrate(evidence.held_out, labeled, trusted)
         departure = Departure(evidence.freedom, epsilon, calibration, evidence.islands.indicator)
     function, attribution = assemble(solutions, labeled)
+    if len(training.features) > _DOUBLE_PRECISION_ROWS:
+        function = function.quickened()
     model = AutoModel(
         prepared.scaler, prepared.familiarity, function, attribution, twin_calibration, departure
     )
 
     progress("scoring every row", 0.8)
-    prediction, scores, targets = model.score(training.features)
+    prediction, scores, targets = model.score_groups(
+        training.features,
+        [training.unlabeled, training.labeled],
+        training.memo,
+        lambda done: progress("scoring every row", 0.8 + done / 5),
+    )
     residual = np.linalg.norm(scores - targets, axis=1)
     residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
     weight = l1_weight(residual, epsilon)

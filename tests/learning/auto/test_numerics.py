@@ -79,11 +79,14 @@ def test_diffusion_matches_the_matrix_exponential_and_no_edge_is_negative():
     scale = np.diag(edges.sum(axis=1) ** -0.5)
     laplacian = np.eye(80) - scale @ edges @ scale
 
-    heat = graph.diffuse(sparse.eye_array(80).tocsr(), [12, 192])
+    each_node = sparse.eye_array(80).tocsr()
+    heat = graph.heat_between(each_node, each_node, [12, 192])
 
     assert edges.min() >= 0
     for time, computed in zip([12, 192], heat, strict=True):
-        np.testing.assert_allclose(computed, scale @ expm(-time * laplacian) @ scale, atol=2e-4)
+        expected = scale @ expm(-time * laplacian) @ scale
+        np.testing.assert_allclose(computed, expected, atol=2e-4)
+        np.testing.assert_allclose(graph.diffuse(np.eye(80), time), expected, atol=2e-4)
 
 
 @pytest.mark.parametrize(("freedom", "epsilon"), [(0.1, 1.0), (0.7, 1.0), (0.01, 0.001)])

@@ -1,0 +1,65 @@
+"""Running pieces of numeric work side by side.
+
+Sparse products and elementwise functions use one core, and decompositions gain little from a
+second. All of them release the GIL, so whole pieces in threads keep every core busy.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+Report = Callable[[float], None]
+"""Told the share of a step that is done."""
+
+_cores = threading.Lock()
+"""Held while threads run, as the limit on BLAS's own threads is the whole process's."""
+
+
+def no_report(done: float) -> None:
+    """For steps that nobody watches."""
+
+
+def part_of(report: Report, start: float, end: float) -> Report:
+    """For a step that takes the whole from `start` to `end`."""
+    return lambda done: report(start + (end - start) * done)
+
+
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def in_threads(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], report: Report = no_report
+) -> list[Result]:
+    """The results in order, from as many threads as BLAS is allowed. The caller's one reports."""
+    results = []
+    with _mapper(len(pieces)) as mapper:
+        for result in mapper(work, pieces):
+            results.append(result)
+            report(len(results) / len(pieces))
+    return results
+
+
+@contextmanager
+def _mapper(
+    n_pieces: int,
+) -> Iterator[Callable[[Callable[[Piece], Result], Sequence[Piece]], Iterable[Result]]]:
+    if n_pieces < 2 or not _cores.acquire(blocking=False):
+        yield map
+        return
+    with ExitStack() as stack:
+        stack.callback(_cores.release)
+        libraries = ThreadpoolController()
+        count = min((each["num_threads"] for each in libraries.info()), default=1)
+        stack.enter_context(libraries.limit(limits=1))
+        # OpenMP keeps a limit for each thread.
+        pool = ThreadPoolExecutor(count, initializer=lambda: libraries.limit(limits=1))
+        stack.callback(pool.shutdown, cancel_futures=True)
+        yield pool.map if count > 1 else map
