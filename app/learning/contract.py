@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.learning.memo import Memo
+from app.learning.threads import Report, part_of
 
 if TYPE_CHECKING:
     from app.learning.scaling import Scaler
@@ -30,6 +31,12 @@ Progress = Callable[[str, float], None]
 
 def no_progress(stage: str, done: float) -> None:
     """For callers that nobody watches."""
+
+
+def stage(progress: Progress, name: str, start: float, end: float) -> Report:
+    """Begin a stage that takes the fit from `start` to `end`."""
+    progress(name, start)
+    return part_of(lambda done: progress(name, done), start, end)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,12 @@ def part_of(report: Report, start: float, end: float) -> Report:
     return lambda done: report(start + (end - start) * done)
 
 
+def in_turn(pieces: Sequence[Piece], report: Report) -> Iterator[tuple[Piece, Report]]:
+    """Each piece, with a report for its equal part of the whole."""
+    for done, piece in enumerate(pieces):
+        yield piece, part_of(report, done / len(pieces), (done + 1) / len(pieces))
+
+
 def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 

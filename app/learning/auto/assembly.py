@@ -10,9 +10,12 @@ from app.learning.auto.kernels import Family
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.reweighting import Solution
 from app.learning.contract import Floats
+from app.learning.threads import Report, in_threads
 
 
-def assemble(solutions: list[Solution], labeled: Labeled) -> tuple[Function, Attribution]:
+def assemble(
+    solutions: list[Solution], labeled: Labeled, report: Report
+) -> tuple[Function, Attribution]:
     """The solutions' outputs go side by side, so that a kernel they share is evaluated once."""
     n_classes = labeled.codes.shape[1]
     intercept = -np.tile(labeled.share_bias(), len(solutions))
@@ -29,7 +32,8 @@ def assemble(solutions: list[Solution], labeled: Labeled) -> tuple[Function, Att
     terms = {family: family.term(members) for family, members in alphas.items()}
     gaussians = {family: term for family, term in terms.items() if isinstance(term, GaussianSum)}
     averages = {family: term for family, term in terms.items() if isinstance(term, NodeAverage)}
-    mixtures = tuple(_mixture(each, labeled, [*gaussians, *averages]) for each in solutions)
+    order = [*gaussians, *averages]
+    mixtures = tuple(in_threads(lambda each: _mixture(each, labeled, order), solutions, report))
     return (
         Function(intercept, tuple(gaussians.values()), tuple(averages.values())),
         Attribution(labeled.points.astype(np.float32), labeled.copy_of, labeled.labels, mixtures),

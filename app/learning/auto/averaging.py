@@ -1,6 +1,5 @@
 """Averaging fits by their held-out error. Picking the single best would often pick a lucky one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,11 +7,13 @@ import numpy as np
 from scipy.special import softmax
 
 from app.learning.auto.basis import Basis
-from app.learning.auto.candidates import EXHAUSTIVE, Candidate, Member
+from app.learning.auto.candidates import EXHAUSTIVE, Candidate
+from app.learning.auto.kernels import LANDMARKS
 from app.learning.auto.labeled import Labeled
-from app.learning.auto.ridge import RidgePath
+from app.learning.auto.ridge import RIDGES, RidgePath
 from app.learning.contract import Floats
 from app.learning.distances import squared_norms
+from app.learning.threads import Report, in_threads, in_turn, no_report
 
 _SHORTLIST = 3
 _SHARPNESS = 0.35
@@ -32,22 +33,13 @@ class Trial:
     """(ridges, p) the same, had a point never been labeled."""
 
     @classmethod
-    def run(cls, candidate: Candidate, labeled: Labeled) -> Self:
-        weights, targets = labeled.regression()
-        count = len(targets)
-        forms: list[tuple[Member, ...]] = [(member,) for member in candidate.blinded] or [
-            candidate.parts
-        ]
-        paths = (RidgePath(Basis.of(f, count).features, weights, targets) for f in forms)
-        first = next(paths)
-        errors = first.held_out_errors()
-        for fold, path in enumerate(paths, start=1):
-            errors[:, fold :: len(forms)] = path.held_out_errors()[:, fold :: len(forms)]
+    def run(cls, candidate: Candidate, labeled: Labeled, report: Report = no_report) -> Self:
+        errors, path = _held_out_errors(candidate, labeled, report)
         squares = squared_norms(errors)
         loss = squares.sum(axis=1)
-        exact = count <= EXHAUSTIVE and not candidate.blinded
-        without = first.losses_without_each() if exact else loss[:, None] - squares
-        return cls(candidate, targets - errors, loss, without)
+        exact = len(labeled.points) <= EXHAUSTIVE and not candidate.blinded
+        without = path.losses_without_each() if exact else loss[:, None] - squares
+        return cls(candidate, labeled.regression()[1] - errors, loss, without)
 
 
 @dataclass(frozen=True)
@@ -71,19 +63,40 @@ class Average:
         return cls({trial.candidate: each for trial, each in pairs if each.any()}, held_out)
 
 
-def run_trials(
-    candidates: list[Candidate], labeled: Labeled, on_progress: Callable[[float], None]
-) -> list[Trial]:
+def run_trials(candidates: list[Candidate], labeled: Labeled, report: Report) -> list[Trial]:
     """Try every candidate or, when there are many labels, the few that do best on a sample."""
     if len(labeled.points) > EXHAUSTIVE:
-        sample = labeled.head(EXHAUSTIVE)
-        ranked = sorted(candidates, key=lambda each: Trial.run(each, sample).loss.min())
-        candidates = ranked[:_SHORTLIST]
-    trials: list[Trial] = []
-    for candidate in candidates:
-        on_progress(len(trials) / len(candidates))
-        trials.append(Trial.run(candidate, labeled))
-    return trials
+        candidates = _shortlist(candidates, labeled.head(EXHAUSTIVE))
+    if len(labeled.points) <= LANDMARKS:
+        return in_threads(lambda each: Trial.run(each, labeled), candidates, report)
+    # One at a time takes less memory, and products this large fill the cores by themselves.
+    return [Trial.run(each, labeled, part) for each, part in in_turn(candidates, report)]
+
+
+def _shortlist(candidates: list[Candidate], sample: Labeled) -> list[Candidate]:
+    def least_loss(candidate: Candidate) -> float:
+        errors, _ = _held_out_errors(candidate, sample, no_report)
+        return float(squared_norms(errors).sum(axis=1).min())
+
+    ranking = np.argsort(in_threads(least_loss, candidates), kind="stable")
+    return [candidates[position] for position in ranking[:_SHORTLIST]]
+
+
+def _held_out_errors(
+    candidate: Candidate, labeled: Labeled, report: Report
+) -> tuple[Floats, RidgePath]:
+    """(ridges, p, c), each fold's from the form that is blind to it, and the last form's path."""
+    weights, targets = labeled.regression()
+    count, folds = len(targets), len(candidate.blinded) or 1
+    errors = np.empty((len(RIDGES), *targets.shape))
+    for fold, part in in_turn(range(folds), report):
+        blinded = candidate.blinded[fold : fold + 1]
+        basis = Basis.of(blinded, count) if blinded else candidate.basis(count)
+        part(0.5)
+        path = RidgePath(basis.features, weights, targets)
+        errors[:, fold::folds] = path.held_out_errors()[:, fold::folds]
+        part(1)
+    return errors, path
 
 
 def _shares(log_priors: Floats, losses: Floats, count: int) -> Floats:

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from app.learning.auto.candidates import Member
-from app.learning.auto.kernels import LANDMARKS
+from app.learning.auto.kernels import LANDMARKS, Member
 from app.learning.contract import Floats
 
 _NEGLIGIBLE = 1e-6
@@ -35,7 +34,8 @@ class Basis:
             spread = diagonal - float(gram[:count].mean())
             # A kernel that is constant but for rounding must not have that rounding magnified.
             scales.append(1 / (len(parts) * spread) if spread > 1e-3 * abs(diagonal) else 0.0)
-            kernel += scales[-1] * gram
+            kernel += np.multiply(gram, scales[-1], out=gram)
+        del gram
         mean_row = kernel[:count].mean(axis=0)
         kernel -= mean_row
         centred = kernel[:count] - kernel[:count].mean(axis=1, keepdims=True)
@@ -44,7 +44,8 @@ class Basis:
         kept = spectrum > max(_NEGLIGIBLE, -4 * spectrum[0])
         whitening = vectors[:, kept] / np.sqrt(spectrum[kept])
         whitening -= whitening.mean(axis=0)
-        features = np.c_[kernel @ whitening, np.ones(n_points)]
+        features = np.ones((n_points, whitening.shape[1] + 1))
+        np.matmul(kernel, whitening, out=features[:, :-1])
         return cls(features, tuple(scales), mean_row, whitening)
 
     def expansion(self, beta: Floats) -> tuple[Floats, Floats]:

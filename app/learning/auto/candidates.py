@@ -1,11 +1,12 @@
 """The kernels that compete, and how much each is believed before any label is seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from app.learning.auto.basis import Basis
 from app.learning.auto.graph import Graph
-from app.learning.auto.kernels import Diffusions, Family, Gaussians, Powers
+from app.learning.auto.kernels import LANDMARKS, Diffusions, Gaussians, Member, Powers
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.views import View, principal_views, relevance_view
 from app.learning.contract import Floats, Ints
@@ -26,8 +27,6 @@ _POWER_WIDTH = 0.5
 _POWER_SAMPLE = 1_500
 _TIMES = (12, 48, 192)
 
-Member = tuple[Family, int]
-
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -38,6 +37,14 @@ class Candidate:
     supervised: bool
     blinded: tuple[Member, ...] = ()
     """For a kernel shaped by labels: its form without each fold of points f, f + folds, ...."""
+    _bases: dict[int, Basis] = field(default_factory=dict, init=False)
+
+    def basis(self, n_points: int) -> Basis:
+        """Kept from the trial for the final fit, unless it is large."""
+        basis = self._bases.get(n_points) or Basis.of(self.parts, n_points)
+        if n_points <= LANDMARKS:
+            self._bases[n_points] = basis
+        return basis
 
 
 def supervised_candidates(labeled: Labeled, blocks: Ints) -> list[Candidate]:

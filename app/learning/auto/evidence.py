@@ -11,7 +11,7 @@ from app.learning.auto.islands import Islands
 from app.learning.auto.preparation import Prepared
 from app.learning.auto.tether import earned_freedom, tether
 from app.learning.auto.views import View
-from app.learning.contract import Floats, Progress, Safety, TrainingSet
+from app.learning.contract import Floats, Progress, Safety, TrainingSet, stage
 from app.learning.safety import judge, own_twin
 
 
@@ -36,7 +36,7 @@ def weigh_evidence(
     labeled = prepared.labeled
     rows, labels = labeled.copy_of, labeled.labels
     supervised = supervised_candidates(labeled, training.blocks)
-    trials = run_trials(supervised, labeled, lambda done: progress("fitting the twin", done / 5))
+    trials = run_trials(supervised, labeled, stage(progress, "fitting the twin", 0.02, 0.2))
     twin = Average.of(trials, labeled)
     twin_scores = twin.held_out[rows]
     twin_classes = twin_scores.argmax(axis=1)
@@ -48,17 +48,11 @@ def weigh_evidence(
     progress("linking neighbours", 0.2)
     graph = training.memo(Graph.build, prepared.sample, View(), NEIGHBOURS)
     islands = Islands.find(graph, labeled.points)
-    progress("shaping kernels", 0.3)
+    shaping = stage(progress, "shaping kernels", 0.22, 0.55)
     shaped = unlabeled_candidates(
-        labeled,
-        prepared.sample,
-        graph,
-        supervised[0],
-        seed,
-        training.memo,
-        lambda done: progress("shaping kernels", 0.3 + done / 5),
+        labeled, prepared.sample, graph, supervised[0], seed, training.memo, shaping
     )
-    trials += run_trials(shaped, labeled, lambda done: progress("trying kernels", 0.5 + done / 5))
+    trials += run_trials(shaped, labeled, stage(progress, "trying kernels", 0.55, 0.65))
     free = Average.of(trials, labeled)
     free_scores = np.where(islands.sole_label[:, None], twin.held_out, free.held_out)
     freedom, freedom_without = earned_freedom(free_scores, twin.held_out, labeled)

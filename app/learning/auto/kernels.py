@@ -21,7 +21,7 @@ LANDMARKS = 1_500
 
 class Family(Protocol):
     def gram(self, member: int, count: int) -> Floats:
-        """The kernel between the first `count` points and those of them that are landmarks."""
+        """A new array: the kernel between the first `count` points and the landmarks among them."""
 
     def term(self, alphas: dict[int, Floats]) -> GaussianSum | NodeAverage:
         """x ↦ Σ_member k(x, landmarks) alpha, for (landmarks, outputs) alphas."""
@@ -30,18 +30,19 @@ class Family(Protocol):
         """Its rate or time, and the power that its spectrum is raised to."""
 
 
+Member = tuple[Family, int]
+
+
 class Gaussians:
     """exp(−d² / 2(wδ)²) for several widths w, where δ² is the mean of d² between landmarks."""
 
     def __init__(self, points: Floats, view: View, widths: Sequence[float]) -> None:
-        self.view = view
+        self.points, self.view = points, view
         self.centres = view(points[:LANDMARKS])
-        self.squared = squared_distances(view(points), self.centres).astype(np.float32)
         self.rates = np.array([_rate(self.centres, width) for width in widths])
 
     def gram(self, member: int, count: int) -> Floats:
-        gram: Floats = np.exp(-self.rates[member] * self.squared[:count, :count])
-        return gram
+        return gaussian(self.view(self.points[:count]), self.centres[:count], self.rates[member])
 
     def term(self, alphas: dict[int, Floats]) -> GaussianSum:
         coefficients = np.stack(list(alphas.values()))
@@ -61,22 +62,25 @@ class Powers:
     EXPONENTS = (2, 4)
 
     def __init__(self, points: Floats, sample: Floats, width: float) -> None:
-        self.sample = sample
+        self.points, self.sample = points, sample
         self.rate = _rate(sample, width)
-        within = gaussian(sample, sample, self.rate)
-        self.to_sample = gaussian(points, sample, self.rate)
-        centred = self.to_sample[:LANDMARKS].T - within.mean(axis=1, keepdims=True)
-        self.columns = [raise_spectrum(within, centred, power) for power in self.EXPONENTS]
+        self.within = gaussian(sample, sample, self.rate)
+        self.centred = gaussian(sample, points[:LANDMARKS], self.rate)
+        self.centred -= self.within.mean(axis=1, keepdims=True)
 
     def gram(self, member: int, count: int) -> Floats:
-        return self.to_sample[:count] @ self.columns[member][:, :count]
+        to_sample = gaussian(self.points[:count], self.sample, self.rate)
+        return to_sample @ self._raised(member, self.centred[:, :count])
 
     def term(self, alphas: dict[int, Floats]) -> GaussianSum:
-        coefficients = np.sum([self.columns[m] @ alpha for m, alpha in alphas.items()], axis=0)
+        coefficients = np.sum([self._raised(m, self.centred @ a) for m, a in alphas.items()], 0)
         return GaussianSum(View(), self.sample, np.array([self.rate]), coefficients[None])
 
     def describe(self, member: int) -> tuple[float, int]:
         return self.rate, self.EXPONENTS[member]
+
+    def _raised(self, member: int, columns: Floats) -> Floats:
+        return raise_spectrum(self.within, columns, self.EXPONENTS[member])
 
 
 class Diffusions:
@@ -98,7 +102,10 @@ class Diffusions:
         )
 
     def gram(self, member: int, count: int) -> Floats:
-        return self.grams[member, :count, :count].astype(np.float64)
+        gram: Floats = self.grams[member, :count, :count].astype(np.float64)
+        # Exact symmetry keeps the features orthogonal, which spares a decomposition.
+        gram[:LANDMARKS] = (gram[:LANDMARKS] + gram[:LANDMARKS].T) / 2
+        return gram
 
     def term(self, alphas: dict[int, Floats]) -> NodeAverage:
         heats = [self.graph.diffuse(self.sources.T @ a, self.times[m]) for m, a in alphas.items()]

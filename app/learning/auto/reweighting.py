@@ -6,17 +6,18 @@ r_i² = Σ_m π_m |f_m(x_i) − y_i|² and φ is the smoothed ℓ1 loss. Least s
 A confirmed label keeps the full weight 1/ε, which makes its loss r²/ε.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
-from app.learning.auto.basis import Basis
-from app.learning.auto.candidates import Candidate, Member
+from app.learning.auto.candidates import Candidate
 from app.learning.auto.labeled import Labeled
 from app.learning.auto.ridge import RIDGES, normal_matrix
 from app.learning.contract import Bools, Convergence, Floats
 from app.learning.distances import squared_norms
 from app.learning.l1_loss import l1_weight, smoothed_l1
+from app.learning.threads import Report, no_report
 
 _MAX_ITERATIONS = 20
 _TOLERANCE = 1e-3
@@ -25,9 +26,8 @@ _TOLERANCE = 1e-3
 class KernelFit:
     """One candidate at the ridges that have a share."""
 
-    def __init__(self, parts: tuple[Member, ...], shares: Floats, n_points: int) -> None:
-        self.parts = parts
-        self.basis = Basis.of(parts, n_points)
+    def __init__(self, candidate: Candidate, shares: Floats, n_points: int) -> None:
+        self.parts, self.basis = candidate.parts, candidate.basis(n_points)
         self.shares, self.ridges = shares[shares > 0], RIDGES[shares > 0]
 
     def solve(self, weights: Floats, targets: Floats) -> None:
@@ -66,14 +66,24 @@ class Solution:
 
 
 def reweight(
-    shares: dict[Candidate, Floats], labeled: Labeled, epsilon: float, trusted: Bools | None
+    shares: dict[Candidate, Floats],
+    labeled: Labeled,
+    epsilon: float,
+    trusted: Bools | None,
+    report: Report = no_report,
 ) -> Solution:
-    fits = [KernelFit(each.parts, share, len(labeled.points)) for each, share in shares.items()]
+    # How many solves it takes is not known, so each step covers a part of what is left.
+    done = (step / (step + 3 * len(shares)) for step in itertools.count(1))
+    fits = []
+    for candidate, share in shares.items():
+        fits.append(KernelFit(candidate, share, len(labeled.points)))
+        report(next(done))
     confirmed = np.zeros(len(labeled.labels), dtype=bool) if trusted is None else trusted
 
     def solve(trust: Floats | float) -> Floats:
         for fit in fits:
             fit.solve(*labeled.regression(trust))
+            report(next(done))
         squares: Floats = np.sum([fit.squared_residuals(labeled) for fit in fits], axis=0)
         return np.sqrt(squares)
 

@@ -12,8 +12,9 @@ from app.learning.auto.evidence import Evidence, weigh_evidence
 from app.learning.auto.model import AutoModel, Departure
 from app.learning.auto.preparation import Prepared
 from app.learning.auto.reweighting import reweight
-from app.learning.contract import Fit, Method, Params, Progress, Size, TrainingSet
+from app.learning.contract import Fit, Method, Params, Progress, Size, TrainingSet, stage
 from app.learning.l1_loss import l1_weight
+from app.learning.threads import in_turn
 
 MAX_LABELS = 50_000
 _DOUBLE_PRECISION_ROWS = 20_000
@@ -35,28 +36,29 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     labeled, trusted = prepared.labeled, training.trusted
     evidence = weigh_evidence(training, prepared, epsilon, seed, progress)
 
-    progress("weighting the labels", 0.7)
+    weighting = stage(progress, "weighting the labels", 0.65, 0.72)
     averages = [evidence.twin, evidence.free] if evidence.free else [evidence.twin]
-    solutions = [reweight(average.shares, labeled, epsilon, trusted) for average in averages]
+    solutions = [
+        reweight(average.shares, labeled, epsilon, trusted, part)
+        for average, part in in_turn(averages, weighting)
+    ]
 
     twin_calibration = calibrate(evidence.twin.held_out[labeled.copy_of], labeled, trusted)
     departure = None
     if evidence.islands:
         calibration = calibrate(evidence.held_out, labeled, trusted)
         departure = Departure(evidence.freedom, epsilon, calibration, evidence.islands.indicator)
-    function, attribution = assemble(solutions, labeled)
+    function, attribution = assemble(solutions, labeled, stage(progress, "assembling", 0.72, 0.75))
     if len(training.features) > _DOUBLE_PRECISION_ROWS:
         function = function.quickened()
     model = AutoModel(
         prepared.scaler, prepared.familiarity, function, attribution, twin_calibration, departure
     )
 
-    progress("scoring every row", 0.8)
+    scoring = stage(progress, "scoring every row", 0.75, 1)
+    groups = [training.unlabeled, training.labeled]
     prediction, scores, targets = model.score_groups(
-        training.features,
-        [training.unlabeled, training.labeled],
-        training.memo,
-        lambda done: progress("scoring every row", 0.8 + done / 5),
+        training.features, groups, training.memo, scoring
     )
     residual = np.linalg.norm(scores - targets, axis=1)
     residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
