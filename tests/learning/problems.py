@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist, pdist
 from app.learning.contract import TrainingSet, no_progress
 from app.learning.methods import METHODS
 
+RAW = {"scaling": "none", "width": 1}
+
 
 def training_set(features, truth, labeled):
     labeled = np.sort(labeled)
@@ -20,9 +22,23 @@ def blobs(n=60, n_labels=15, n_classes=2, spread=1.5, seed=0):
     return training_set(features, truth, np.arange(n_labels)), truth
 
 
+def spirals(n=600, n_labels=40, seed=0):
+    """Two arms that a graph can follow and a few labels cannot."""
+    rng = np.random.default_rng(seed)
+    truth = np.arange(n) % 2
+    angle = np.sqrt(rng.uniform(4, 150, n))
+    arm = np.c_[np.cos(angle + np.pi * truth), np.sin(angle + np.pi * truth)]
+    features = angle[:, None] * arm + rng.normal(scale=0.2, size=(n, 2))
+    return training_set(features, truth, np.arange(n_labels)), truth
+
+
 def fit(name, training, seed=0, **params):
     method = METHODS[name]
     return method.fit(training, method.params.model_validate(params), seed, no_progress)
+
+
+def outputs(result, features):
+    return result.predictor.classifier.outputs(features)
 
 
 def gram(features, kernel):

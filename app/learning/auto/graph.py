@@ -80,15 +80,15 @@ class Graph(Digested):
         A Chebyshev series in I − L needs about √t products where plain steps need t, and all
         times share them.
         """
-        series = [_heat_series(time) for time in times]
+        series = [heat_series(time) for time in times]
         sums = [coefficients[0] * start[read] for coefficients in series]
-        previous, current = start, self._doubled @ start / 2
+        previous, current = start, self.step @ start / 2
         for degree in range(1, max(map(len, series))):
             reached = current[read]
             for total, coefficients in zip(sums, series, strict=True):
                 if degree < len(coefficients):
                     total += coefficients[degree] * reached
-            following = self._doubled @ current
+            following = self.step @ current
             following -= previous
             previous, current = current, following
         return sums
@@ -100,7 +100,7 @@ class Graph(Digested):
         return scale
 
     @cached_property
-    def _doubled(self) -> sparse.csr_array:
+    def step(self) -> sparse.csr_array:
         """2 (I − L), without the edges to farthest neighbours, which single precision loses."""
         scale = sparse.diags_array(self._scale)
         doubled = (2 * scale @ self.edges @ scale).tocsr().astype(np.float32)
@@ -109,7 +109,7 @@ class Graph(Digested):
         return doubled
 
 
-def _heat_series(time: float) -> Floats:
+def heat_series(time: float) -> Floats:
     """The Chebyshev coefficients of exp(t (x − 1)) on [−1, 1]."""
     coefficients = 2 * ive(np.arange(int(time) + 20), time)
     coefficients[0] /= 2

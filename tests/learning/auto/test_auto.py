@@ -8,17 +8,7 @@ from sklearn.datasets import make_moons
 
 from app.learning.auto.model import AutoModel
 from app.state import flatten, restore
-from tests.learning.problems import blobs, fit, training_set
-
-
-def spirals(n=600, n_labels=40, seed=0):
-    """Two arms that a graph can follow and a few labels cannot."""
-    rng = np.random.default_rng(seed)
-    truth = np.arange(n) % 2
-    angle = np.sqrt(rng.uniform(4, 150, n))
-    arm = np.c_[np.cos(angle + np.pi * truth), np.sin(angle + np.pi * truth)]
-    features = angle[:, None] * arm + rng.normal(scale=0.2, size=(n, 2))
-    return training_set(features, truth, np.arange(n_labels)), truth
+from tests.learning.problems import blobs, fit, spirals, training_set
 
 
 def accuracy(probabilities, truth):

@@ -1,0 +1,119 @@
+"""The paths that large tables take, with their thresholds lowered."""
+
+from dataclasses import replace
+
+import faiss
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from app.learning.auto.function import GaussianSum, Rows
+from app.learning.auto.graph import Graph
+from app.learning.auto.model import AutoModel
+from app.learning.auto.neighbourhood import Neighbourhood
+from app.learning.auto.views import View
+from app.learning.contract import TrainingSet
+from app.learning.memo import Memo
+from app.learning.methods import auto
+from app.state import flatten, restore
+from tests.learning.problems import fit, spirals
+
+LABELS = 40
+
+
+@pytest.fixture(autouse=True)
+def _low_thresholds(monkeypatch):
+    monkeypatch.setattr("app.learning.auto.preparation.SAMPLE", 1_000)
+    monkeypatch.setattr("app.learning.auto.candidates._POWER_SAMPLE", 200)
+    monkeypatch.setattr("app.learning.auto.neighbourhood.EXACT_NODES", 500)
+    monkeypatch.setattr("app.learning.methods.auto._DOUBLE_PRECISION_ROWS", 1_000)
+
+
+@pytest.fixture
+def arms():
+    return spirals(3_000, LABELS)
+
+
+def reviewed(training):
+    """With two labeled rows excluded, then one label changed and five confirmed."""
+    labels = training.labels[2:].copy()
+    labels[0] = 1 - labels[0]
+    rows = np.arange(len(labels))
+    return replace(
+        training, features=training.features[2:], labeled=rows, labels=labels, trusted=rows < 6
+    )
+
+
+def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, monkeypatch):
+    training = replace(arms[0], memo=Memo(2**26))
+    fit("auto", training)
+    afresh = fit("auto", replace(reviewed(training), memo=Memo()))
+    searched, search = [], Neighbourhood._search
+    monkeypatch.setattr(
+        Neighbourhood,
+        "_search",
+        lambda self, rows: searched.append(len(rows)) or search(self, rows),
+    )
+    monkeypatch.delattr(Graph, "heat_between")
+
+    again = fit("auto", reviewed(training))
+
+    assert again.predictor.function.averages
+    assert max(searched) < LABELS
+    np.testing.assert_equal(flatten(again.predictor), flatten(afresh.predictor))
+    np.testing.assert_equal(vars(again.prediction), vars(afresh.prediction))
+
+
+def test_a_stored_model_scores_and_explains_rows_as_the_fit_did(arms):
+    training, truth = arms
+    result = fit("auto", training)
+    model, rows = restore(AutoModel, flatten(result.predictor)), training.features[::300]
+
+    alone = [model.predict(row[None]).probabilities[0] for row in rows]
+
+    assert model.function.averages[0].neighbourhood.cells
+    assert (result.prediction.probabilities.argmax(axis=1) == truth).mean() > 0.98
+    np.testing.assert_allclose(alone, result.prediction.probabilities[::300], atol=1e-4)
+    assert np.ptp(model.score(rows)[1] - model.influence(rows).sum(axis=1), axis=0).max() < 1e-3
+
+
+def test_progress_only_rises_and_in_small_steps(arms):
+    done = []
+
+    auto.fit(arms[0], auto.AutoParams(), 0, lambda _, share: done.append(share))
+
+    steps = np.diff([0, *done, 1])
+    assert -1e-9 < steps.min() < steps.max() < 0.2
+
+
+def test_a_column_that_only_labeled_rows_vary_in_is_kept():
+    features = np.c_[np.random.default_rng(0).normal(size=1_200), np.arange(1_200) < 20]
+    labels = (np.arange(LABELS) < 20) * 1
+
+    result = fit("auto", TrainingSet(features, np.arange(2), np.arange(LABELS), labels))
+
+    assert result.safety.model.accuracy == 1
+
+
+def test_cells_find_nearly_all_true_neighbours():
+    rows, queries = np.random.default_rng(0).standard_normal((2, 2_000, 6), np.float32)
+    neighbourhood = Neighbourhood.of(rows, View(), 7)
+
+    found = neighbourhood.links(queries).nearest
+
+    _, exact = faiss.knn(queries, neighbourhood.nodes, 7)
+    assert neighbourhood.cells
+    assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95
+
+
+@pytest.mark.parametrize(("size", "precision"), [(1, np.float32), (1e4, np.float64)])
+def test_single_precision_is_taken_only_where_it_is_accurate(size, precision):
+    rng = np.random.default_rng(0)
+    centres, rows = 1_000 + rng.normal(size=(2, 300, 5))
+    coefficients = size * rng.normal(size=(300, 2))
+
+    term = GaussianSum(View(), centres, np.array([0.1]), coefficients[None]).quickened()
+
+    expected = np.exp(-0.1 * cdist(rows, centres, "sqeuclidean")) @ coefficients
+    assert term.coefficients.dtype == precision
+    np.testing.assert_allclose(term(Rows(rows, Memo())), expected, atol=1e-4)
