@@ -27,8 +27,12 @@ def fit_lssvm(gram: Floats, targets: Floats, costs: Floats | float) -> Machine:
 def _solve(gram: Floats, ridge: Floats | float, targets: Floats) -> Floats:
     # A linear kernel on large numbers has rounding noise that a small ridge would not cover.
     floor = np.trace(gram) * len(gram) * np.finfo(float).eps
-    system = gram.copy()
-    system[np.diag_indices_from(system)] += np.maximum(ridge, floor)
+    return solve_ridged(gram.copy(), np.maximum(ridge, floor), targets)
+
+
+def solve_ridged(system: Floats, ridge: Floats, targets: Floats) -> Floats:
+    """(system + diag(ridge))⁻¹ targets. It overwrites `system`."""
+    system[np.diag_indices_from(system)] += ridge
     factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
     solved: Floats = cho_solve(factor, targets, check_finite=False)
     return solved

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, eigh
+from numpy.linalg import eigh
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
 
 from app.learning.contract import Floats, Ints
+from app.learning.dense.kernels import Kernel
 from app.learning.distances import squared_distances
+from app.learning.memo import Digested
 
 
 def graph_laplacian(features: Floats, neighbors: int) -> csr_matrix:
@@ -31,7 +33,7 @@ def laplacian_of_nearest(nearest: Ints) -> csr_matrix:
 
 
 @dataclass(frozen=True)
-class Manifold:
+class Manifold(Digested):
     """With f = Ψw the penalty is Σ_k (γ_A + γ_I roughness_k) w_k². K has rank r."""
 
     basis: Floats
@@ -42,36 +44,25 @@ class Manifold:
     """(n, r), such that α = to_alpha · w."""
 
     @classmethod
-    def build(cls, gram: Floats, graph: csr_matrix) -> Self:
-        spectrum, vectors = eigh(gram, driver="evd")
-        floor = max(spectrum[-1] * len(gram) * np.finfo(float).eps, np.finfo(float).tiny)
+    def build(cls, kernel: Kernel, features: Floats, neighbors: int) -> Self:
+        graph = graph_laplacian(features, neighbors)
+        spectrum, vectors = eigh(kernel(features, features))
+        floor = max(spectrum[-1] * len(features) * np.finfo(float).eps, np.finfo(float).tiny)
         kept = spectrum >= min(floor, spectrum[-1])
         root, vectors = np.sqrt(np.maximum(spectrum[kept], floor)), vectors[:, kept]
         factor = vectors * root
-        roughness, rotation = eigh(factor.T @ (graph @ factor), driver="evd")
+        roughness, rotation = eigh(factor.T @ (graph @ factor))
         return cls(factor @ rotation, roughness.clip(min=0), (vectors / root) @ rotation)
 
     def penalty(self, gamma_a: float, gamma_i: float) -> Floats:
         return gamma_a + gamma_i * self.roughness
 
-    def solve(self, penalty: Floats, weights: Floats, targets: Floats) -> Floats:
-        """The w that minimises Σ_i weights_i ‖f_i − t_i‖² plus the penalty.
-
-        This is α = (RK + γ_A I + γ_I LK)⁻¹ Rt as a symmetric system.
-        """
-        root = np.sqrt(weights)[:, None]
-        design = root * self.basis
-        system = design.T @ design
-        diagonal = np.diag_indices_from(system)
-        # Rounding in the product must not outweigh a tiny ridge and make the system indefinite.
-        system[diagonal] += np.maximum(penalty, 1e-13 * system[diagonal])
-        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-        coefficients: Floats = cho_solve(factor, design.T @ (root * targets), check_finite=False)
-        return coefficients
-
     def deformed_kernel(self, ratio: float) -> tuple[Floats, Floats]:
         """Eigenvalues and vectors of the kernel whose norm is the penalty at γ = (1, ratio)."""
         factor = self.basis / np.sqrt(self.penalty(1, ratio))
-        spectrum, rotation = eigh(factor.T @ factor, driver="evd")
+        # The product over the columns is smaller, but its vectors need one more product.
+        narrow = factor.shape[1] < 0.9 * len(factor)
+        spectrum, vectors = eigh(factor.T @ factor if narrow else factor @ factor.T)
         kept = spectrum > spectrum[-1] * 1e-13
-        return spectrum[kept], factor @ (rotation[:, kept] / np.sqrt(spectrum[kept]))
+        spectrum, vectors = spectrum[kept], vectors[:, kept]
+        return spectrum, factor @ (vectors / np.sqrt(spectrum)) if narrow else vectors

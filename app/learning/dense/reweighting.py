@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.learning.contract import Convergence, Floats, Ints
-from app.learning.dense.manifold import Manifold
+from app.learning.dense.weighted import WeightedSystem
 from app.learning.l1_loss import l1_weight, smoothed_l1
 
 MAX_ITERATIONS = 300
@@ -25,13 +25,12 @@ class Solution:
 
 
 def solve_l1(
-    manifold: Manifold,
-    penalty: Floats,
+    system: WeightedSystem,
     costs: Floats,
     targets: Floats,
     epsilon: float,
     trusted: Ints,
-    on_iteration: Callable[[int], None] = lambda _: None,
+    on_iteration: Callable[[int, Floats], None],
 ) -> Solution:
     """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty.
 
@@ -40,15 +39,16 @@ def solve_l1(
     objective: list[float] = []
     next_weights: Floats = np.ones(len(costs))
     for iteration in range(MAX_ITERATIONS):
-        on_iteration(iteration)
         weights = next_weights
         weights[trusted] = 1 / epsilon
-        coefficients = manifold.solve(penalty, weights * costs, targets)
-        residual = np.linalg.norm(manifold.basis @ coefficients - targets, axis=1)
+        coefficients = system.solve(weights * costs, targets)
+        outputs = system.basis @ coefficients
+        on_iteration(iteration, outputs)
+        residual = np.linalg.norm(outputs - targets, axis=1)
         next_weights = l1_weight(residual, epsilon)
         losses = smoothed_l1(residual, epsilon)
         losses[trusted] = residual[trusted] ** 2 / epsilon
-        objective.append(float(costs @ losses + (penalty @ coefficients**2).sum()))
+        objective.append(float(costs @ losses) + system.cost(coefficients))
         if iteration and objective[-2] - objective[-1] <= TOLERANCE * objective[-1]:
             convergence = Convergence(tuple(objective), "converged")
             break
@@ -57,9 +57,9 @@ def solve_l1(
     return Solution(coefficients, convergence, weights * costs, weights)
 
 
-def solve_l2(manifold: Manifold, penalty: Floats, costs: Floats, targets: Floats) -> Solution:
+def solve_l2(system: WeightedSystem, costs: Floats, targets: Floats) -> Solution:
     """Minimise Σ_i costs_i ‖f_i − t_i‖² plus the penalty."""
-    coefficients = manifold.solve(penalty, costs, targets)
-    loss = costs @ (manifold.basis @ coefficients - targets) ** 2
-    objective = float((loss + penalty @ coefficients**2).sum())
+    coefficients = system.solve(costs, targets)
+    loss = costs @ (system.basis @ coefficients - targets) ** 2
+    objective = float(loss.sum()) + system.cost(coefficients)
     return Solution(coefficients, Convergence((objective,), "closed_form"), costs)

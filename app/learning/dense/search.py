@@ -14,10 +14,12 @@ import numpy as np
 
 from app.learning.contract import Floats, Ints, Progress
 from app.learning.dense.anchor import Anchor, own_fold
-from app.learning.dense.manifold import Manifold, graph_laplacian
+from app.learning.dense.manifold import Manifold
 from app.learning.dense.params import GAMMAS, GraphParams, given_or
 from app.learning.dense.selection import best_setting, nested_classes
 from app.learning.dense.smoother import FoldSmoother
+from app.learning.dense.threads import Report, in_threads
+from app.learning.dense.weighted import WeightedSystem
 
 SEARCH_SHARE = 0.8
 """Roughly how much of a fit's time the search takes."""
@@ -52,14 +54,17 @@ class FoldProblems:
         """
         smooth = self.smoother(self.lambdas)
         residual = np.zeros((len(self.lambdas), *self.targets.shape), dtype=np.float32)
-        dual = np.zeros_like(residual)
+        dual, outputs = np.zeros_like(residual), np.empty_like(residual)
+        moving = np.arange(len(self.lambdas))
         for _ in range(_MAX_STEPS):
-            outputs = smooth(self.targets + residual - dual)
-            step = outputs - self.targets - residual
+            outputs[moving] = smooth(self.targets + residual - dual, moving)
+            step = outputs[moving] - self.targets - residual
             dual += residual + _RELAXATION * step
             previous, residual = residual, shrink(dual)
             dual -= residual
-            if max(np.abs(step).max(), np.abs(residual - previous).max()) < _SETTLED:
+            change = np.maximum(np.abs(step), np.abs(residual - previous)).max(axis=(1, 2, 3))
+            moving, residual, dual = (each[change >= _SETTLED] for each in (moving, residual, dual))
+            if not len(moving):
                 break
         return outputs
 
@@ -76,8 +81,9 @@ class Choice:
     """(l,) held-out classes, with each fold left out of the choice as well."""
 
     @property
-    def penalty(self) -> Floats:
-        return self.manifold.penalty(self.setting.gamma_a, self.setting.gamma_i)
+    def system(self) -> WeightedSystem:
+        penalty = self.manifold.penalty(self.setting.gamma_a, self.setting.gamma_i)
+        return WeightedSystem(self.manifold.basis, penalty)
 
     def costs(self, labeled: Ints) -> Floats:
         """r: 1 on labeled rows and λ on the others."""
@@ -95,23 +101,27 @@ def cross_validate(
 ) -> Choice:
     """Try each setting that `params` leaves open. `solve` gives (λ, folds, outputs, n)."""
     progress("building the kernel and graph", 0)
-    features, labeled, folds = anchor.features, anchor.training.labeled, anchor.folds
-    gram = anchor.function.kernel(features, features)
-    manifold = Manifold.build(gram, graph_laplacian(features, params.neighbors))
+    memo, labeled, folds = anchor.training.memo, anchor.training.labeled, anchor.folds
+    manifold = memo(Manifold.build, anchor.function.kernel, anchor.features, params.neighbors)
     targets, tethered = _fold_targets(anchor)
     grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
     gammas = sorted(grid, key=_ratio)
-    settings: list[Setting] = []
-    outputs: list[Floats] = []
-    for ratio, alike in groupby(gammas, _ratio):
-        spectrum, vectors = manifold.deformed_kernel(ratio)
-        for gamma_a, gamma_i in alike:
-            progress("cross-validating", SEARCH_SHARE * len(outputs) / len(gammas))
+
+    def hold_out(alike: list[tuple[float, float]], report: Report) -> Floats:
+        spectrum, vectors = memo(Manifold.deformed_kernel, manifold, _ratio(alike[0]))
+        outputs: list[Floats] = []
+        for gamma_a, _ in alike:
+            report((len(outputs) + 1) / (len(alike) + 1))
             smoother = partial(FoldSmoother, spectrum, vectors, gamma_a, labeled, folds)
             solved = solve(FoldProblems(smoother, lambdas, targets, tethered))
             outputs.append(own_fold(solved[..., labeled].swapaxes(-1, -2), folds))
-            settings += [Setting(gamma_a, gamma_i, lambda_) for lambda_ in lambdas]
-    held_out = np.concatenate(outputs, dtype=np.float64)
+        return np.concatenate(outputs, dtype=np.float64)
+
+    groups = [list(alike) for _, alike in groupby(gammas, _ratio)]
+    held_out = np.concatenate(
+        in_threads(hold_out, groups, lambda done: progress("cross-validating", SEARCH_SHARE * done))
+    )
+    settings = [Setting(*pair, lambda_) for pair in gammas for lambda_ in lambdas]
     best = best_setting(held_out, anchor.targets)
     nested = nested_classes(held_out, anchor.targets, folds)
     progress("fitting", SEARCH_SHARE)

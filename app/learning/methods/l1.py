@@ -27,14 +27,12 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
     lambdas = given_or(params.lambda_, LAMBDAS)
     choice = cross_validate(anchor, params, lambdas, lambda folds: folds.minimise(shrink), progress)
 
-    def on_iteration(iteration: int) -> None:
+    def on_iteration(iteration: int, _: Floats) -> None:
         progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
 
     costs, targets = choice.costs(training.labeled), anchor.tether()
     trusted = training.labeled[training.trusted if training.trusted is not None else []]
-    solution = solve_l1(
-        choice.manifold, choice.penalty, costs, targets, params.epsilon, trusted, on_iteration
-    )
+    solution = solve_l1(choice.system, costs, targets, params.epsilon, trusted, on_iteration)
     return graph_fit(anchor, params, choice, solution)
 
 

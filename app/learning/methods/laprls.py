@@ -1,5 +1,7 @@
 """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
 
+import numpy as np
+
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
 from app.learning.dense.memory import kernel_over_rows
@@ -16,12 +18,12 @@ def fit(training: TrainingSet, params: GraphParams, seed: int, progress: Progres
     anchor = fit_anchor(training, params, seed)
     choice = cross_validate(anchor, params, _UNTETHERED, solve_folds, progress)
     costs = choice.costs(training.labeled)
-    solution = solve_l2(choice.manifold, choice.penalty, costs, anchor.tether())
+    solution = solve_l2(choice.system, costs, anchor.tether())
     return graph_fit(anchor, params, choice, solution)
 
 
 def solve_folds(problems: FoldProblems) -> Floats:
-    return problems.smoother(_UNTETHERED)(problems.targets[None])
+    return problems.smoother(_UNTETHERED)(problems.targets[None], np.arange(1))
 
 
 METHOD = Method(

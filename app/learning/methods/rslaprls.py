@@ -20,14 +20,14 @@ def fit(training: TrainingSet, params: TetherParams, seed: int, progress: Progre
     anchor = fit_anchor(training, params, seed)
     lambdas = given_or(params.lambda_, LAMBDAS)
     choice = cross_validate(anchor, params, lambdas, _solve_folds, progress)
-    manifold, targets, unlabeled = choice.manifold, anchor.tether(), training.unlabeled
+    system, targets, unlabeled = choice.system, anchor.tether(), training.unlabeled
     costs = choice.costs(training.labeled)
 
     labels_only = costs.copy()
     labels_only[unlabeled] = 0
-    untethered = manifold.basis @ manifold.solve(choice.penalty, labels_only, targets)
+    untethered = system.basis @ system.solve(labels_only, targets)
     costs[unlabeled] *= risk_degree(untethered, targets)[unlabeled]
-    return graph_fit(anchor, params, choice, solve_l2(manifold, choice.penalty, costs, targets))
+    return graph_fit(anchor, params, choice, solve_l2(system, costs, targets))
 
 
 def risk_degree(laplacian: Floats, supervised: Floats) -> Floats:

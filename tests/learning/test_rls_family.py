@@ -8,21 +8,14 @@ import pytest
 from scipy.io import loadmat
 from sklearn.datasets import make_moons
 
-from app import state
 from app.learning.dense.anchor import fit_anchor
 from app.learning.dense.params import TetherParams
 from app.learning.dense.search import cross_validate
-from app.learning.methods import METHODS, l1, laprls, rslaprls
-from tests.learning.problems import blobs, fit, gram, laplacian, tether, training_set
+from app.learning.methods import l1, laprls, rslaprls
+from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, tether, training_set
 
-RAW = {"scaling": "none", "width": 1}
 SETTING = {"gamma_a": 0.1, "gamma_i": 0.05, "lambda": 0.3}
-PAPER_METHODS = ["l1", "rslaprls", "laprls", "rls"]
-
-
-def outputs(result, features):
-    model = result.predictor
-    return (model.semi_supervised or model.twin).function(features)
+RLS_FAMILY = ["l1", "rslaprls", "laprls", "rls"]
 
 
 def convex_optimum(training, kernel, labeled):
@@ -197,42 +190,7 @@ def test_risk_finds_a_wrong_label_that_a_flexible_kernel_has_fitted():
     assert result.audit.risk[3] > 5 * np.median(result.audit.risk)
 
 
-@pytest.mark.parametrize("name", PAPER_METHODS)
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name, kernel):
-    training, _ = blobs(n_classes=3)
-    first, second = (fit(name, training, seed=5, kernel=kernel) for _ in range(2))
-
-    restored = state.restore(METHODS[name].predictor, state.flatten(first.predictor))
-
-    again = restored.predict(training.features)
-    assert np.array_equal(again.probabilities, second.prediction.probabilities)
-    assert np.array_equal(again.baseline, second.prediction.baseline)
-
-
-@pytest.mark.parametrize("name", PAPER_METHODS)
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@pytest.mark.parametrize(
-    "features",
-    [
-        np.array([[0.0], [1.0]]),
-        np.array([[0.0], [0.0], [1.0]]),
-        np.zeros((6, 2)),
-        np.random.default_rng(0).normal(size=(30, 3)) * [1e9, 1, 1e-9],
-    ],
-    ids=["two rows", "identical labeled rows", "all zero", "wild units"],
-)
-def test_degenerate_tables_give_finite_results(name, kernel, features):
-    training = training_set(features, np.arange(len(features)) % 2, np.arange(2))
-
-    result = fit(name, training, kernel=kernel, scaling="none")
-
-    assert np.isfinite(result.prediction.probabilities).all()
-    assert np.isfinite([*result.residual, *result.audit.risk, *result.convergence.objective]).all()
-    assert not result.audit.checkable.any()
-
-
-@pytest.mark.parametrize("name", PAPER_METHODS)
+@pytest.mark.parametrize("name", RLS_FAMILY)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_influences_of_the_labels_add_up_to_the_outputs(name, n_classes):
     training, _ = blobs(n_classes=n_classes)
