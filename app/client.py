@@ -79,13 +79,13 @@ class Client:
         finally:
             partial.unlink(missing_ok=True)
 
-    def submit(self, job: Json) -> Json:
+    def submit(self, route: str, job: Json) -> Json:
         key = {"Idempotency-Key": uuid4().hex}
-        return _patiently(lambda: self.json("POST", "/v1/jobs", json=job, headers=key))
+        return _patiently(lambda: self.json("POST", route, json=job, headers=key))
 
-    def follow(self, job: Json) -> Iterator[Json]:
+    def follow(self, route: str, job: Json) -> Iterator[Json]:
         """The job's state now and then, the last being its end."""
-        path = f"/v1/jobs/{job['id']}"
+        path = f"{route}/{job['id']}"
         while job["status"] in ("queued", "running"):
             job = _patiently(lambda: self.get(path, wait=0.3))
             yield job

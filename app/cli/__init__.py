@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import improve, inspect, keys, operate, predict, train
+from app.cli import improve, inspect, keys, methods, operate, predict, train
 from app.errors import SafelabelError
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Operate": (operate.serve, operate.worker, operate.migrate),
     "Learn": (train.train, predict.predict),
+    "Choose a method": (methods.methods, methods.compare_methods),
     "Inspect": (inspect.samples, inspect.why, inspect.compare, inspect.evaluate, inspect.report),
     "Improve": (improve.review, improve.label_next, improve.retrain, improve.alias),
 }

@@ -74,7 +74,7 @@ def compare(
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
-    """Show what changed between two versions."""
+    """Show what changed between two versions of a model."""
     path = f"{version_path(model, version)}/comparison"
     changes = Client(url, api_key).get(path, base=base, limit=limit)
     sides = [changes[side] | changes[side]["safety"] for side in ("base", "version")]

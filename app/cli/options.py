@@ -1,5 +1,7 @@
 """Arguments that the client commands share."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -10,9 +12,12 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Version = Annotated[str, typer.Option(help="A number or an alias.")]
-TableFile = Annotated[
-    Path,
-    typer.Argument(exists=True, dir_okay=False, help="CSV, JSON, JSON Lines, Parquet or xlsx."),
+_TABLE = typer.Argument(exists=True, dir_okay=False, help="CSV, JSON, JSON Lines, Parquet or xlsx.")
+TableFile = Annotated[Path, _TABLE]
+JobFile = Annotated[Path | None, _TABLE]
+JobDataset = Annotated[
+    str | None,
+    typer.Option(help="Use this dataset, after adding the file if any. Default: a new one."),
 ]
 Url = Annotated[str, typer.Option(envvar="SAFELABEL_URL", help="Where the service runs.")]
 ApiKey = Annotated[
@@ -61,3 +66,16 @@ def column_types(pairs: list[str] | None) -> dict[str, str]:
     if faulty := [pair for pair in pairs or [] if "=" not in pair]:
         raise typer.BadParameter(f"{faulty[0]!r} is not NAME=TYPE", param_hint="--column")
     return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
+
+
+def parameters(pairs: list[str] | None) -> dict[str, Any]:
+    return dict(map(_parameter, pairs or []))
+
+
+def _parameter(pair: str) -> tuple[str, Any]:
+    name, equals, value = pair.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"{pair!r} is not NAME=VALUE", param_hint="--param")
+    with suppress(ValueError):
+        return name, json.loads(value, parse_constant=str)
+    return name, value

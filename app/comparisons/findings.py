@@ -13,7 +13,9 @@ def tabulate(
     contest: Contest, entries: dict[str, Entry], failures: dict[str, str], notes: list[str]
 ) -> Findings:
     def merit(name: str) -> tuple[float, float]:
-        return contest.accuracy(entries[name]).value, contest.balanced_accuracy(entries[name]).value
+        # Rounded, or the order of a sum would decide between equals.
+        balanced = round(contest.balanced_accuracy(entries[name]).value, 12)
+        return contest.accuracy(entries[name]).value, balanced
 
     ranked = sorted(entries, key=merit, reverse=True)
     return Findings(

@@ -1,7 +1,7 @@
 """Submitting a comparison. From then on it is a job like any other."""
 
 from app.comparisons.schemas import NewComparison
-from app.datasets.schemas import Counts
+from app.datasets.extent import Extent
 from app.errors import InvalidInputError
 from app.jobs import methods
 from app.jobs.submission import Submission
@@ -19,13 +19,16 @@ def submit(submission: Submission, new: NewComparison) -> Job:
             raise InvalidInputError(f"params: {name!r} is not among the chosen `methods`.")
         methods.require_valid(method, params, f"params.{name}")
 
-    def plan(counts: Counts) -> Job:
-        if sum(labels > 1 for labels in counts.classes.values()) < 2:
+    def plan(extent: Extent) -> Job:
+        limit = submission.memory_limit
+        if sum(labels > 1 for labels in extent.counts.classes.values()) < 2:
             raise InvalidInputError(TOO_FEW_LABELS)
         # Only a method that nobody named is passed over.
         for name in new.methods or new.params:
-            methods.require_fits(chosen[name], counts)
-        reasons = {name: methods.why_too_large(method, counts) for name, method in chosen.items()}
+            methods.require_fits(chosen[name], extent, limit)
+        reasons = {
+            name: methods.why_too_large(method, extent, limit) for name, method in chosen.items()
+        }
         left_out = {name: reason for name, reason in reasons.items() if reason}
         if not (fitting := [name for name in chosen if name not in left_out]):
             raise InvalidInputError(" ".join(left_out.values()))

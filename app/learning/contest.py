@@ -97,7 +97,7 @@ class Contest:
         return self._share_right(entry, np.ones(len(self.labels)))
 
     def balanced_accuracy(self, entry: Entry) -> Estimate:
-        return self._share_right(entry, 1 / np.bincount(self.labels)[self.labels])
+        return self._share_right(entry, 1 / self._class_sizes())
 
     def against_twin(self, entry: Entry) -> Duel:
         """By the rule that gives a trained model its verdict."""
@@ -118,13 +118,23 @@ class Contest:
 
     def _share_right(self, entry: Entry, weights: Floats) -> Estimate:
         """With Wilson's interval, for as many independent rows as weights and copies are worth."""
-        share = float(np.average(entry.predicted == self.labels, weights=weights))
-        count = weights.sum() ** 2 / (np.bincount(self.copy_of, weights) ** 2).sum()
+        right = entry.predicted == self.labels
+        share, weights = float(np.average(right, weights=weights)), weights / weights.sum()
+        count = 1 / (np.bincount(self.copy_of, weights) ** 2).sum()
+        # They are worth fewer still when the errors gather in a rare class of great weight.
+        of_class = np.bincount(self.labels, right)[self.labels] / self._class_sizes()
+        variance = (np.bincount(self.copy_of, weights * (right - of_class)) ** 2).sum()
+        if variance > 0:
+            count = min(count, share * (1 - share) / variance)
         pull = ndtri((1 + CONFIDENCE) / 2) ** 2 / count
         margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
         # Rounding must not put an end past a share of 0 or 1.
         return Estimate(share, (float(np.clip(low, 0, share)), float(np.clip(high, share, 1))))
+
+    def _class_sizes(self) -> Ints:
+        """(s,) how many scored labels each row's class has."""
+        return np.bincount(self.labels)[self.labels]
 
     def _within(self, fold: int, progress: Progress) -> Progress:
         total = len(self.folds)

@@ -4,7 +4,9 @@ import pytest
 
 from app.jobs import attempts
 from app.learning.methods import METHODS
+from app.settings import Settings
 from app.worker.comparing import compare
+from app.worker.workspace import Workspace
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 
 PATH = "/v1/comparisons"
@@ -16,7 +18,7 @@ def submit(api, headers=None, **comparison):
 
 
 def finish(api, db, comparison):
-    compare(attempts.begin(db, comparison["id"], comparison["id"]))
+    compare(attempts.begin(db, comparison["id"], comparison["id"]), Workspace(Settings()))
     return api.get(f"{PATH}/{comparison['id']}", wait=1)
 
 

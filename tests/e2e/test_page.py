@@ -94,6 +94,19 @@ def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page
     assert [review["note"] for review in reviews] == ["says the source", "see box 12", None]
     assert api.get("/v1/models/my-table/versions/2")["last_review"] == 3
 
+    page.goto(f"{api.url}/#/datasets/{dataset['name']}")
+    page.get_by_role("button", name="None").click()
+    for method in ("rls", "laprls"):
+        page.locator(f"input[value={method}]").check()
+    page.get_by_label("Folds").fill("2")
+    page.get_by_role("button", name="Compare").click()
+    # Both are ranked, and one has a twin to be judged against.
+    expect(page.locator("svg.interval")).to_have_count(3)
+    page.get_by_label("Train as the model").fill("chosen")
+    page.get_by_role("row", name="laprls").get_by_role("button", name="Train").click()
+    page.wait_for_url("**/models/chosen/1", timeout=60_000)
+    assert api.get("/v1/models/chosen/versions/1")["method"] == "laprls"
+
 
 def test_a_refused_file_and_a_failed_job_say_why(cluster, page):
     api = cluster.serve(job_timeout_seconds=0.1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 
 import numpy as np
@@ -84,6 +85,18 @@ def test_the_audit_loop_on_the_command_line(cluster):
     assert len(pd.read_csv(cluster.folder / "risks.csv")) == 172
     assert "[bold]checked" in (cluster.folder / "wine-v2-audit.html").read_text()
     assert api.get("/v1/models/wine/versions/2")["seed"] == 7
+
+    choice = ("--method=rls,laprls", "--param=width=2", "--param=rls.width=1", "--folds=2")
+    table = run("compare-methods", WINE, *choice)
+    run(*shlex.split(table.partition("To train the best: safelabel")[2]))
+
+    (comparison,) = api.get("/v1/comparisons")["items"]
+    best, trained = comparison["findings"]["results"][0], api.get("/v1/models/wine/versions/3")
+    assert comparison["params"] == {"rls": {"width": 1}, "laprls": {"width": 2}}
+    assert re.search(rf"{best['method']}\s+{100 * best['accuracy']:.1f}\s.*best", table)
+    assert re.search(r"laprls\s+rls\s.*(win|tie|loss)", table)
+    assert trained["method"] == best["method"]
+    assert trained["given_params"] == comparison["params"][best["method"]]
 
 
 def test_a_command_that_cannot_start_says_why_in_one_line(cluster):

@@ -86,3 +86,17 @@ export function rowMap(rows, classes, linkTo) {
     h("ul", { class: "legend" }, legend, entry("flagged", "flagged label")),
   ];
 }
+
+/** Gives a function that draws a value and its interval, each on the scale of all `intervals`. */
+export function intervalPlot(intervals, reference) {
+  const x = scale([reference, ...intervals.flat()], 2, 98);
+  const at = (value) => `${x(value)}%`;
+  return (value, [low, high], kind) =>
+    svg(
+      "svg",
+      { class: `interval ${kind}`, "aria-hidden": "true" },
+      svg("line", { class: "reference", x1: at(reference), x2: at(reference), y2: "100%" }),
+      svg("line", { x1: at(low), x2: at(high), y1: "50%", y2: "50%" }),
+      svg("circle", { cx: at(value), cy: "50%", r: 4.5 }),
+    );
+}

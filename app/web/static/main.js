@@ -3,6 +3,7 @@ import { fill } from "./dom.js";
 import { datasetView } from "./views/dataset.js";
 import { jobView } from "./views/job.js";
 import { keyView } from "./views/key.js";
+import { methodComparisonView } from "./views/method-comparison.js";
 import { modelView } from "./views/model.js";
 import { overview } from "./views/overview.js";
 import { labelQueue, reviewQueue, singleRow } from "./views/queue.js";
@@ -16,6 +17,7 @@ const VIEWS = [
   ["key", () => keyView(() => (location.hash = "#/"))],
   [`datasets/${NAME}`, datasetView],
   [`jobs/${NAME}`, jobView],
+  [`comparisons/${NAME}`, methodComparisonView],
   [VERSION, modelView],
   [`${VERSION}/review`, reviewQueue],
   [`${VERSION}/label`, labelQueue],

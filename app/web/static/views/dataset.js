@@ -2,14 +2,18 @@ import { get, getAll, train } from "../api.js";
 import { action, card, heading, meter, table } from "../components.js";
 import { h } from "../dom.js";
 import { count, counted, when } from "../format.js";
+import { comparisonTable, methodChooser } from "./method-chooser.js";
+
+const COMPARISONS_SHOWN = 10;
 
 export async function datasetView(signal, name) {
   const path = `v1/datasets/${name}`;
-  const [dataset, batches, reviews, methods] = await Promise.all([
+  const [dataset, batches, reviews, methods, comparisons] = await Promise.all([
     get(path),
     getAll(`${path}/batches`),
     get(`${path}/reviews`),
     get("v1/methods"),
+    get("v1/comparisons", { dataset: name, limit: COMPARISONS_SHOWN }),
   ]);
   const model = h("input", { value: name });
   const method = h(
@@ -34,6 +38,14 @@ export async function datasetView(signal, name) {
         h("label", {}, "Method", method),
         action("Train", start, "primary"),
       ),
+    ),
+    card(
+      "Compare methods",
+      methodChooser(dataset, methods.items),
+      comparisons.items.length > 0 && [
+        h("h3", {}, "Latest comparisons"),
+        comparisonTable(comparisons.items),
+      ],
     ),
     h(
       "div",

@@ -14,7 +14,7 @@ import {
 } from "../components.js";
 import { h } from "../dom.js";
 import { brief, count, counted, percent, points, when } from "../format.js";
-import { comparison } from "./comparison.js";
+import { changesSince } from "./changes.js";
 
 const VERDICTS = {
   helped: ["The unlabeled rows helped", "The model beats its twin by more than chance explains."],
@@ -78,7 +78,10 @@ export async function modelView(signal, model, reference) {
       ),
     ),
     previous &&
-      card(`Since version ${previous.version}`, eventually(comparison(version, previous, rowLink))),
+      card(
+        `Since version ${previous.version}`,
+        eventually(changesSince(version, previous, rowLink)),
+      ),
   ];
 }
 

@@ -3,6 +3,7 @@ import { alert, badge, card, heading, link, meter, poll, table } from "../compon
 import { fill, h } from "../dom.js";
 import { count, when } from "../format.js";
 import { dropzone } from "./dropzone.js";
+import { comparisonTable } from "./method-chooser.js";
 
 const JOBS_SHOWN = 10;
 
@@ -50,18 +51,25 @@ const jobTable = (jobs) =>
 
 export async function overview(signal) {
   const [models, datasets, jobs] = [h("div"), h("div"), h("div")];
+  const comparisons = h("div");
   let shown, shownStatuses;
 
   async function refresh() {
-    const { items } = await get("v1/jobs", { limit: JOBS_SHOWN });
-    const statuses = items.map((job) => job.id + job.status).join();
+    const recent = async (path) => (await get(path, { limit: JOBS_SHOWN })).items;
+    const lists = await Promise.all([recent("v1/jobs"), recent("v1/comparisons")]);
+    const [trainings, compared] = lists;
+    const statuses = lists.flatMap((list) => list.map((job) => job.id + job.status)).join();
     if (statuses !== shownStatuses) {
       fill(models, modelTable(await getAll("v1/models")));
       fill(datasets, datasetTable(await getAll("v1/datasets")));
     }
     // Redrawing what has not changed would take the keyboard's focus away.
-    if (JSON.stringify(items) !== shown) fill(jobs, jobTable(items));
-    [shown, shownStatuses] = [JSON.stringify(items), statuses];
+    if (JSON.stringify(lists) !== shown) {
+      fill(jobs, jobTable(trainings));
+      fill(comparisons, card("Recent comparisons of methods", comparisonTable(compared)));
+      comparisons.hidden = compared.length === 0;
+    }
+    [shown, shownStatuses] = [JSON.stringify(lists), statuses];
   }
 
   await refresh();
@@ -77,5 +85,6 @@ export async function overview(signal) {
     dropzone(signal),
     h("div", { class: "columns" }, card("Models", models), card("Datasets", datasets)),
     card("Recent jobs", jobs),
+    comparisons,
   ];
 }

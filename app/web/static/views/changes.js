@@ -3,7 +3,7 @@ import { link, notice, table } from "../components.js";
 import { h } from "../dom.js";
 import { count, counted, percent } from "../format.js";
 
-export async function comparison(version, previous, rowLink) {
+export async function changesSince(version, previous, rowLink) {
   const changes = await get(`${versionPath(version)}/comparison`, {
     base: previous.version,
     limit: 8,
