@@ -45,9 +45,9 @@ class Graph(Digested):
         return cls(neighbourhood, (edges + loop * sparse.eye_array(count)).tocsr())
 
     def diffuse(self, sources: Floats, time: float) -> Floats:
-        """(nodes, m) the heat kernel applied to sources of that shape."""
+        """(nodes, m) the heat kernel applied to sources of that shape, in double precision."""
         scale = self._scale[:, None]
-        start, everywhere = (scale * sources).astype(np.float32), np.arange(len(sources))
+        start, everywhere = scale * sources, np.arange(len(sources))
         pieces = in_threads(
             lambda columns: self._spread(start[:, columns], [time], everywhere)[0],
             slices(start.shape[1], _COLUMNS_AT_ONCE),

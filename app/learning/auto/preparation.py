@@ -13,7 +13,8 @@ from app.learning.familiarity import Familiarity
 from app.learning.scaling import Scaler
 from app.learning.threads import in_threads, slices
 
-SAMPLE = 20_000
+SAMPLE, LARGEST_SAMPLE = 20_000, 60_000
+_SAMPLED_ONE_IN = 3
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,18 @@ class Prepared:
         return cls(scaler, Familiarity.fit(rescaled, training.labels), labeled, sample)
 
 
+def sample_size(n_unlabeled: int) -> int:
+    """More nodes make a truer graph, but each adds to the cost of diffusing every label."""
+    return min(max(SAMPLE, n_unlabeled // _SAMPLED_ONE_IN), LARGEST_SAMPLE)
+
+
 def _background(training: TrainingSet, rng: np.random.Generator) -> Ints | None:
     """A sample of unlabeled rows alone, if there are enough.
 
     What is built on it stays the same when a label is changed or a labeled row is left out.
     """
-    if len(training.unlabeled) < SAMPLE:
-        return None
-    return rng.choice(training.unlabeled, SAMPLE, replace=False)
+    rows = training.unlabeled
+    return rng.choice(rows, sample_size(len(rows)), replace=False) if len(rows) >= SAMPLE else None
 
 
 def _with_landmarks(training: TrainingSet, labeled: Labeled, rng: np.random.Generator) -> Ints:

@@ -18,7 +18,7 @@ from app.learning.methods import auto
 from app.state import flatten, restore
 from tests.learning.problems import fit, spirals
 
-LABELS = 40
+LABELS = 120
 
 
 @pytest.fixture(autouse=True)
