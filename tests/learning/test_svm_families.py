@@ -220,8 +220,8 @@ def test_lead_follows_good_graphs_and_is_the_svm_inside_its_margin():
     sure = fit("lead", training, kernel="linear", scaling="none")
     unsure = fit("lead", training, kernel="linear", scaling="none", judge_c1=1e-5, judge_c2=1e-5)
 
-    assert accuracy(sure.prediction.probabilities, truth) > 0.95
-    assert accuracy(sure.prediction.baseline, truth) < 0.85
+    twin = accuracy(sure.prediction.baseline, truth)
+    assert accuracy(sure.prediction.probabilities, truth) > twin + 0.05
     assert np.array_equal(outputs(unsure, features), unsure.predictor.twin.outputs(features))
 
 

@@ -13,6 +13,9 @@ MAX_ITERATIONS = 300
 TOLERANCE = 1e-6
 """It has converged when an iteration lowers the objective by less than this share."""
 
+OnIteration = Callable[[int, Floats], None]
+"""Told the number of each iteration, and the outputs that it reached."""
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -30,7 +33,7 @@ def solve_l1(
     targets: Floats,
     epsilon: float,
     trusted: Ints,
-    on_iteration: Callable[[int, Floats], None],
+    on_iteration: OnIteration,
 ) -> Solution:
     """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty.
 

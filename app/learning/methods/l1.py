@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
-from app.learning.dense.anchor import fit_anchor
+from app.learning.dense.anchor import Anchor, fit_anchor
 from app.learning.dense.memory import kernel_over_rows
 from app.learning.dense.model import KernelModel
 from app.learning.dense.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
 from app.learning.dense.report import graph_fit
-from app.learning.dense.reweighting import MAX_ITERATIONS, solve_l1
-from app.learning.dense.search import SEARCH_SHARE, cross_validate
+from app.learning.dense.reweighting import MAX_ITERATIONS, OnIteration, Solution, solve_l1
+from app.learning.dense.search import SEARCH_SHARE, Choice, cross_validate
 
 
 class L1Params(TetherParams):
@@ -22,18 +22,25 @@ class L1Params(TetherParams):
 
 
 def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) -> Fit:
-    anchor = fit_anchor(training, params, seed)
-    shrink = partial(_shrink, epsilon=params.epsilon)
-    lambdas = given_or(params.lambda_, LAMBDAS)
-    choice = cross_validate(anchor, params, lambdas, lambda folds: folds.minimise(shrink), progress)
-
     def on_iteration(iteration: int, _: Floats) -> None:
         progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
 
+    anchor = fit_anchor(training, params, seed)
+    choice = choose(anchor, params, progress)
+    return graph_fit(anchor, params, choice, reweight(anchor, params, choice, on_iteration))
+
+
+def choose(anchor: Anchor, params: L1Params, progress: Progress) -> Choice:
+    shrink = partial(_shrink, epsilon=params.epsilon)
+    lambdas = given_or(params.lambda_, LAMBDAS)
+    return cross_validate(anchor, params, lambdas, lambda folds: folds.minimise(shrink), progress)
+
+
+def reweight(anchor: Anchor, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
+    training = anchor.training
     costs, targets = choice.costs(training.labeled), anchor.tether()
     trusted = training.labeled[training.trusted if training.trusted is not None else []]
-    solution = solve_l1(choice.system, costs, targets, params.epsilon, trusted, on_iteration)
-    return graph_fit(anchor, params, choice, solution)
+    return solve_l1(choice.system, costs, targets, params.epsilon, trusted, watch)
 
 
 def _shrink(residual: Floats, epsilon: float) -> Floats:

@@ -1,0 +1,53 @@
+"""python -m benchmarks.paper [--quick] [--sets ...] [--out FOLDER]"""
+
+import argparse
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.paper import plots, tables
+from benchmarks.paper.measure import carry_out, read_results
+from benchmarks.paper.protocol import BOOK_SETS, UCI_SETS, runs
+
+QUICK_SETS = ("heart", "sonar")
+QUICK_SPLITS = 2
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Rerun the paper's experiments.")
+    parser.add_argument("--quick", action="store_true", help="two splits of two small sets")
+    parser.add_argument("--sets", nargs="+", choices=BOOK_SETS + UCI_SETS)
+    parser.add_argument(
+        "--out", type=Path, default="paper-results", help="folder to write to, and to resume from"
+    )
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="sets to run at once")
+    parser.add_argument("--report-only", action="store_true", help="use only the runs so far")
+    args = parser.parse_args()
+    sets = args.sets or (QUICK_SETS if args.quick else BOOK_SETS + UCI_SETS)
+    plans = [[r for r in runs(name) if not args.quick or r.split < QUICK_SPLITS] for name in sets]
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    if not args.report_only:
+        with ProcessPoolExecutor(args.jobs) as pool:
+            for name, _ in zip(
+                sets, pool.map(partial(carry_out, folder=args.out), plans), strict=True
+            ):
+                print(name, "is done", flush=True)
+
+    done = read_results(args.out)
+    results = pd.DataFrame(done[run] for plan in plans for run in plan if run in done)
+    if results.empty:
+        raise SystemExit(f"{args.out} holds no results yet.")
+    report = tables.markdown(results)
+    (args.out / "tables.md").write_text(report)
+    plots.draw(results, args.out)
+    print(report)
+    print(f"{len(results):,} of {sum(map(len, plans)):,} runs,", end=" ")
+    print(f"{results['seconds'].sum() / 3600:.1f} hours of one core. The plots are in {args.out}.")
+
+
+if __name__ == "__main__":
+    main()
