@@ -35,6 +35,7 @@ class Settings(BaseSettings, TableLimits):
 
     job_timeout_seconds: PositiveFloat = 6 * 3_600
     job_memory_mb: PositiveInt | None = None
+    retraining_cache_mb: int = Field(512, ge=0)
     worker_timeout_seconds: float = Field(15, ge=1)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"

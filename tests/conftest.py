@@ -11,6 +11,7 @@ from app.settings import Settings
 from app.startup import open_database
 from app.web.application import create_app
 from app.worker.training import train
+from app.worker.workspace import Workspace
 from tests.support.api import Api
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres, find_programs
@@ -93,7 +94,8 @@ class InProcessApi(Api):
     """Trains in the test's own process. Tests under e2e/ use real workers."""
 
     def finish(self, job):
-        train(attempts.begin(self.http.app.state.resources.db, job["id"], job["id"]))
+        resources = self.http.app.state.resources
+        train(attempts.begin(resources.db, job["id"], job["id"]), Workspace(resources.settings))
         return super().finish(job)
 
 

@@ -1,5 +1,6 @@
 """A dataset as it was at one moment, and its rows once later batches and reviews are applied."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -63,6 +64,11 @@ class Snapshot(BaseModel):
     def last_position(self) -> int:
         return self.batches[-1].position if self.batches else 0
 
+    @property
+    def stored_rows(self) -> int:
+        """With those that were replaced or excluded since."""
+        return sum(batch.labeled + batch.unlabeled for batch in self.batches if batch.values_blob)
+
 
 @dataclass(frozen=True)
 class Keys:
@@ -123,11 +129,22 @@ def load_keys(db: Database, snapshot: Snapshot, *, with_excluded: bool = False) 
     return Keys(ids.filter(kept), labels.filter(kept), sources, confirmed[kept], int((~kept).sum()))
 
 
-def load_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
+def load_values(
+    db: Database, snapshot: Snapshot, keys: Keys, progress: Callable[[float], None] = lambda _: None
+) -> pa.Table:
     """The typed values of the rows of `keys`, in their order."""
     columns, habits = snapshot.table_schema.columns, snapshot.table_schema.habits
+    n_read = 0
+
+    def pieces(blob_id: str) -> Iterator[pa.Table]:
+        nonlocal n_read
+        for piece in read_pieces(db, blob_id):
+            n_read += len(piece)
+            progress(n_read / snapshot.stored_rows)
+            yield piece
+
     parts = [
-        conform(list(read_pieces(db, batch.values_blob)), columns, habits)
+        conform(list(pieces(batch.values_blob)), columns, habits)
         for batch in snapshot.batches
         if batch.values_blob
     ]

@@ -10,12 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from cachetools import LRUCache
-from sqlalchemy import select
+from sqlalchemy import LargeBinary, func, select
 
 from app.db.blobs import CHUNK_BYTES
 from app.db.engine import Database
 from app.db.tables import Blob, BlobChunk
 from app.errors import NotFoundError
+
+_PIECE_BYTES = 2**20
+"""What is written and fetched at once. To show one row, all of its piece is read."""
+_FEWEST_ROWS_PER_PIECE = 1_024
+"""Each column of each piece adds to the footer, which is read too."""
 
 
 class TableWriter:
@@ -29,7 +34,8 @@ class TableWriter:
             self._writer = pq.ParquetWriter(
                 self._file, table.schema, use_dictionary=text, write_statistics=False
             )
-        self._writer.write_table(table)
+        n_rows = max(len(table) * _PIECE_BYTES // (table.nbytes or 1), _FEWEST_ROWS_PER_PIECE)
+        self._writer.write_table(table, row_group_size=n_rows)
 
     def close(self) -> None:
         if self._writer:
@@ -78,7 +84,7 @@ class _BlobFile(io.RawIOBase):
     def __init__(self, db: Database, blob_id: str) -> None:
         self._db, self._blob_id, self._at = db, blob_id, 0
         self._size: int = self._fetch(select(Blob.size).where(Blob.id == blob_id))
-        self._chunks: LRUCache[int, bytes] = LRUCache(2)
+        self._windows: LRUCache[int, bytes] = LRUCache(2)
 
     def readable(self) -> bool:
         return True
@@ -93,11 +99,13 @@ class _BlobFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if self._at >= self._size:
             return 0
-        position, start = divmod(self._at, CHUNK_BYTES)
-        if position not in self._chunks:
-            chunk = select(BlobChunk.data).filter_by(blob_id=self._blob_id, position=position)
-            self._chunks[position] = self._fetch(chunk)
-        piece = memoryview(self._chunks[position])[start : start + len(buffer)]
+        window, start = divmod(self._at, _PIECE_BYTES)
+        if window not in self._windows:
+            position, offset = divmod(window * _PIECE_BYTES, CHUNK_BYTES)
+            part = func.substr(BlobChunk.data, offset + 1, _PIECE_BYTES, type_=LargeBinary)
+            its = (BlobChunk.blob_id == self._blob_id) & (BlobChunk.position == position)
+            self._windows[window] = self._fetch(select(part).where(its))
+        piece = memoryview(self._windows[window])[start : start + len(buffer)]
         buffer[: len(piece)] = piece
         self._at += len(piece)
         return len(piece)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from app.datasets.schemas import Counts
+from app.datasets.extent import Extent
 from app.datasets.snapshot import Keys, Snapshot, load_first_values, load_keys, load_values
 from app.db.engine import Database
 from app.errors import InvalidInputError
-from app.learning.contract import Scaling, TrainingSet
+from app.learning.contract import Progress, Scaling, TrainingSet, no_progress
 from app.tabular.duplicates import conflicts, row_codes
 from app.tabular.encoder import Encoder
 from app.tabular.schema import Column
@@ -30,7 +30,7 @@ class TrainingData:
     """Sentences for the user about the table."""
 
 
-def require_trainable(db: Database, snapshot: Snapshot) -> Counts:
+def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
     keys = load_keys(db, snapshot)
     counts, dataset = keys.counts(), f"Dataset {snapshot.name!r}"
     if counts.rows == 0:
@@ -55,28 +55,42 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Counts:
     first = load_first_values(db, snapshot, keys)
     if not usable_columns(first, snapshot.table_schema.columns)[0]:
         _require_usable(load_values(db, snapshot, keys), snapshot)
-    return counts
+    return Extent.of(snapshot, keys, first)
 
 
 def load_training_data(
-    db: Database, snapshot: Snapshot, seed: int, scaling: Scaling = "auto"
+    db: Database,
+    snapshot: Snapshot,
+    seed: int,
+    scaling: Scaling = "auto",
+    progress: Progress = no_progress,
 ) -> TrainingData:
     keys = load_keys(db, snapshot)
-    values = load_values(db, snapshot, keys)
+    values = load_values(db, snapshot, keys, lambda done: progress("loading", done / 2))
     columns, notes = _require_usable(values, snapshot)
     habits = snapshot.table_schema.habits
-    encoder = Encoder.fit(values, columns, habits, seed=seed, as_they_are=scaling == "none")
+    encoder = Encoder.fit(
+        values,
+        columns,
+        habits,
+        seed=seed,
+        as_they_are=scaling == "none",
+        is_unlabeled=keys.labels.is_null(),
+    )
     labeled, labels = keys.labeled()
     notes += leak_notes(values, columns, labeled, labels)
     groups = conflicts(row_codes(values.take(labeled), columns), labels)
     notes += _conflict_notes([keys.ids.take(labeled[group]).to_pylist() for group in groups])
     training = TrainingSet(
-        features=encoder.encode(values).features,
+        features=encoder.encode(values, lambda done: progress("loading", (1 + done) / 2)).features,
         blocks=encoder.blocks,
         labeled=labeled,
         labels=labels,
         trusted=keys.confirmed[labeled],
     )
+    # Otherwise Arrow keeps the table's memory for itself, all through the fit.
+    del values
+    pa.default_memory_pool().release_unused()
     return TrainingData(keys, list(keys.counts().classes), encoder, training, notes)
 
 

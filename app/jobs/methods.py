@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from app.datasets.extent import Extent
 from app.datasets.schemas import Counts
 from app.errors import InvalidInputError
+from app.jobs.memory import MemoryLimit
 from app.jobs.schemas import MethodAnswer
 from app.learning.contract import Method
 from app.learning.methods import METHODS
@@ -42,12 +44,19 @@ def require_valid(method: Method[Any], params: dict[str, Any], field: str) -> No
         raise InvalidInputError(f"{faults}. The parameters of {method.name} are {known}.") from None
 
 
-def require_fits(method: Method[Any], counts: Counts) -> None:
-    if reason := why_too_large(method, counts):
+def require_fits(method: Method[Any], extent: Extent, memory: MemoryLimit | None) -> None:
+    if reason := _why_too_many(method, extent.counts):
         raise InvalidInputError(f"{reason} `GET /v1/methods` lists each method's limits.")
+    if reason := why_too_large(method, extent, memory):
+        raise InvalidInputError(reason)
 
 
-def why_too_large(method: Method[Any], counts: Counts) -> str | None:
+def why_too_large(method: Method[Any], extent: Extent, memory: MemoryLimit | None) -> str | None:
+    too_many = _why_too_many(method, extent.counts)
+    return too_many or (memory.why_exceeded(method, extent) if memory else None)
+
+
+def _why_too_many(method: Method[Any], counts: Counts) -> str | None:
     sizes = (("rows", counts.rows, method.max_rows), ("labels", counts.labeled, method.max_labels))
     for what, size, limit in sizes:
         if limit is not None and size > limit:

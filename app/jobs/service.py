@@ -6,7 +6,7 @@ from typing import get_args
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.datasets.schemas import Counts
+from app.datasets.extent import Extent
 from app.db.engine import Database
 from app.db.paging import paginate
 from app.errors import ConflictError, NotFoundError
@@ -22,8 +22,8 @@ def submit(submission: Submission, new: NewJob) -> Job:
     method = methods.find(new.method, "method")
     methods.require_valid(method, new.params, "params")
 
-    def plan(counts: Counts) -> Job:
-        methods.require_fits(method, counts)
+    def plan(extent: Extent) -> Job:
+        methods.require_fits(method, extent, submission.memory_limit)
         return TrainingJob(**new.model_dump())
 
     return submission.enqueue(new, plan)

@@ -10,13 +10,14 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
-from app.datasets.schemas import Counts
+from app.datasets.extent import Extent
 from app.datasets.snapshot import Snapshot
 from app.datasets.training import require_trainable
 from app.db.base import new_id
 from app.db.engine import Database
 from app.errors import BusyError, ConflictError
 from app.idempotency import Idempotency
+from app.jobs.memory import MemoryLimit
 from app.jobs.queue import Producer
 from app.jobs.schemas import JobRequest
 from app.jobs.tables import Job
@@ -27,9 +28,10 @@ class Submission:
     db: Database
     queue: Producer
     max_queued: int
+    memory_limit: MemoryLimit | None
     idempotency_key: str | None
 
-    def enqueue(self, request: JobRequest, plan: Callable[[Counts], Job]) -> Job:
+    def enqueue(self, request: JobRequest, plan: Callable[[Extent], Job]) -> Job:
         """Queue the job that `plan` makes for a dataset of that size, unless it refuses."""
         asked = json.dumps(request.model_dump(), sort_keys=True).encode()
         idempotency = Idempotency(self.idempotency_key, hashlib.sha256(asked).hexdigest())

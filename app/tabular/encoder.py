@@ -5,7 +5,7 @@ it can give each column one weight, however wide.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,14 +14,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.tabular.features.categories import Category
-from app.tabular.features.dates import Date
+from app.tabular.features.categories import Category, count_levels
+from app.tabular.features.dates import MOST_DATE_FEATURES, Date
 from app.tabular.features.numbers import Doubles, Numbers
 from app.tabular.features.text import Text
 from app.tabular.features.vectors import Vector
 from app.tabular.schema import Column, ColumnType, Habits
 
 _ROWS_TO_FIT = 50_000
+_ENOUGH_UNLABELED = 20_000
+"""With so many, a column's statistics come from the unlabeled rows alone. A review of labels then
+leaves those rows' features exactly as they were, and retraining can reuse its work on them."""
 _VALUES_AT_ONCE = 2**21
 _SINGLE_PRECISION_FROM = 2**22
 """A feature matrix of this many values is float32."""
@@ -56,20 +59,24 @@ class Encoder:
         *,
         seed: int = 0,
         as_they_are: bool = False,
+        is_unlabeled: pa.Array | None = None,
     ) -> Self:
-        """On labeled and unlabeled rows alike. Every one of `columns` must have a value."""
+        """Every one of `columns` must have a value."""
 
         def named(kind: ColumnType) -> list[str]:
             return [column.name for column in columns if column.type == kind]
 
         def sample(name: str) -> pa.ChunkedArray:
             cells = values[name].drop_null()
+            if is_unlabeled is not None and len(cells) >= _ENOUGH_UNLABELED:
+                unlabeled = values[name].filter(is_unlabeled).drop_null()
+                cells = unlabeled if len(unlabeled) >= _ENOUGH_UNLABELED else cells
             if len(cells) <= _ROWS_TO_FIT:
                 return cells
             rng = np.random.default_rng(seed)
             return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
 
-        most = min(max(_VALUES_PER_COLUMN // len(values), _NARROWEST), _WIDEST)
+        most = _most_features(len(values))
         numbers = {name: sample(name).to_numpy() for name in named("number")}
         encoder = cls(
             Numbers.fit(numbers, as_they_are=as_they_are),
@@ -79,7 +86,7 @@ class Encoder:
             tuple(Vector.fit(name, values[name]) for name in named("vector")),
             habits.model_dump_json(),
         )
-        is_large = len(values) * len(encoder.blocks) >= _SINGLE_PRECISION_FROM
+        is_large = feature_type(len(values) * len(encoder.blocks)) is np.float32
         return replace(encoder, single_precision=is_large)
 
     @cached_property
@@ -109,12 +116,15 @@ class Encoder:
     def habits(self) -> Habits:
         return Habits.model_validate_json(self.habits_json)
 
-    def encode(self, values: pa.Table) -> Encoded:
+    def encode(
+        self, values: pa.Table, progress: Callable[[float], None] = lambda _: None
+    ) -> Encoded:
         """Encode typed columns, as a dataset stores them and a `ValueReader` gives them."""
         features = np.empty((len(values), len(self.blocks)), self._dtype)
         warnings: dict[int, list[str]] = {}
         step = 1 + _VALUES_AT_ONCE // len(self.blocks)
         for start in range(0, len(values), step):
+            progress(start / len(values))
             part = values.slice(start, step)
             numbers = np.empty((len(part), len(self.numbers.medians)), order="F")
             for name, position in self.numbers.names.positions.items():
@@ -152,3 +162,24 @@ class Encoder:
     @property
     def _dtype(self) -> type[np.floating[Any]]:
         return np.float32 if self.single_precision else np.float64
+
+
+def feature_type(n_values: int) -> type[np.floating[Any]]:
+    return np.float32 if n_values >= _SINGLE_PRECISION_FROM else np.float64
+
+
+def expected_width(column: Column, some: pa.ChunkedArray, habits: Habits, n_rows: int) -> int:
+    """About how many features a column of `n_rows` will have, from `some` of its cells."""
+    if column.type == "category":
+        return min(len(count_levels(some)), _most_features(n_rows))
+    return {
+        "number": 1,
+        "date": MOST_DATE_FEATURES,
+        "text": _most_features(n_rows),
+        "vector": habits.vector_lengths.get(column.name, 0),
+        "ignore": 0,
+    }[column.type]
+
+
+def _most_features(n_rows: int) -> int:
+    return min(max(_VALUES_PER_COLUMN // n_rows, _NARROWEST), _WIDEST)

@@ -9,6 +9,7 @@ from fastapi import Depends, Header, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from app.db.engine import Database
+from app.jobs.memory import limit_known_to_api
 from app.jobs.queue import Producer
 from app.jobs.submission import Submission
 from app.models.cache import ModelCache
@@ -68,8 +69,8 @@ IdempotencyKey = Annotated[
 async def _submission(
     resources: ResourcesDep, idempotency_key: IdempotencyKey = None
 ) -> Submission:
-    limit = resources.settings.max_queued_jobs
-    return Submission(resources.db, resources.queue, limit, idempotency_key)
+    max_queued, memory = resources.settings.max_queued_jobs, limit_known_to_api(resources.settings)
+    return Submission(resources.db, resources.queue, max_queued, memory, idempotency_key)
 
 
 SubmissionDep = Annotated[Submission, Depends(_submission)]

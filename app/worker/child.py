@@ -18,6 +18,7 @@ from app.worker.comparing import compare
 from app.worker.fitting import explain
 from app.worker.trainer import Outcome
 from app.worker.training import train
+from app.worker.workspace import Workspace, release_freed_memory
 
 logger = logging.getLogger("app.worker.child")
 
@@ -34,15 +35,17 @@ def main() -> None:
     os.dup2(2, 1)
     settings = load_settings()
     logs.configure(settings)
-    db = Database(settings)
+    db, workspace = Database(settings), Workspace(settings)
     for line in sys.stdin:
         job_id, number = line.split()
-        print(_run(Attempt(db, job_id, int(number))).model_dump_json(), file=answers)
+        outcome = _run(Attempt(db, job_id, int(number)), workspace)
+        release_freed_memory()
+        print(outcome.model_dump_json(), file=answers)
 
 
-def _run(attempt: Attempt) -> Outcome:
+def _run(attempt: Attempt, workspace: Workspace) -> Outcome:
     try:
-        _WORK[attempt.kind()](attempt)
+        _WORK[attempt.kind()](attempt, workspace)
     except SupersededError:
         pass
     except UNAVAILABLE as error:

@@ -6,28 +6,34 @@ from functools import lru_cache, partial
 
 from app.comparisons.findings import notes_on_folds, tabulate
 from app.datasets.snapshot import Snapshot
-from app.datasets.training import load_training_data
+from app.datasets.training import load_training_data, require_trainable
 from app.db.engine import UNAVAILABLE
 from app.jobs.attempts import Attempt
+from app.jobs.memory import estimate
 from app.jobs.tables import ComparisonJob
 from app.learning.contest import Contest, Entry
 from app.learning.contract import Progress
 from app.learning.methods import METHODS
 from app.worker.fitting import Reporter, explain, threads_for
+from app.worker.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
 _LOADED = 0.02
 
 
-def compare(attempt: Attempt) -> None:
+def compare(attempt: Attempt, workspace: Workspace) -> None:
     report = Reporter(attempt)
     with attempt.db.write() as session:
         job = attempt.hold_as(session, ComparisonJob)
         snapshot = Snapshot.model_validate(job.snapshot)
+    extent = require_trainable(attempt.db, snapshot)
+    smallest = min((METHODS[name] for name in job.methods), key=lambda m: estimate(m, extent))
+    workspace.admit(smallest, extent)
 
     report("loading", 0)
-    load = lru_cache(maxsize=1)(partial(load_training_data, attempt.db, snapshot, job.seed))
+    loader = partial(load_training_data, attempt.db, snapshot, job.seed)
+    load = lru_cache(maxsize=1)(partial(loader, progress=report.between(0, _LOADED)))
     # The folds must not depend on any method's parameters, and `scaling` changes the features.
     contest = Contest.draw(load("auto").training, job.folds, job.seed)
     notes = load("auto").notes + notes_on_folds(contest, load("auto").classes, job.folds)
@@ -52,6 +58,7 @@ def compare(attempt: Attempt) -> None:
         params = method.params.model_validate(job.params.get(name, {}))
         training = load(params.scaling).training
         try:
+            workspace.admit(method, extent)
             with threads_for(training):
                 progress = _share_of(report, job.methods, name)
                 entries[name] = contest.enter(method, params, training, job.seed, progress)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from app.db.engine import UNAVAILABLE
 from app.errors import SafelabelError
 from app.jobs.attempts import Attempt
-from app.learning.contract import TrainingSet
+from app.learning.contract import Progress, TrainingSet
 
 _REPORT_EVERY_SECONDS = 0.25
 _ONE_THREAD_ROWS = 600
@@ -48,5 +48,9 @@ class Reporter:
         self._stage, self._done = stage, max(self._done, done)
         # A database restart is no reason to throw away a long fit.
         with suppress(*UNAVAILABLE):
-            self._attempt.report(stage, round(self._done, 3))
+            self._attempt.report(stage, round(self._done, 4))
         self._written_at = time.monotonic()
+
+    def between(self, start: float, end: float) -> Progress:
+        """For a step that takes this part of the job."""
+        return lambda stage, done: self(stage, start + (end - start) * done)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 MAX_INTERRUPTIONS = 3
 _WATCH_EVERY_SECONDS = 0.2
 _IDLE_MEMORY = 1_024 * MEGABYTE
-"""A process that keeps more than this after a job is replaced, to give the memory back."""
+"""A process that keeps more than this beside its memo is replaced, to give the memory back."""
 
 
 class Supervisor:
@@ -58,7 +58,7 @@ class Supervisor:
                 self._replace_trainer()
                 return stop
             stop = self._reason_to_stop(attempt, deadline)
-        if self._trainer.memory() > _IDLE_MEMORY:
+        if self._trainer.memory() > _IDLE_MEMORY + self._settings.retraining_cache_mb * MEGABYTE:
             self._replace_trainer()
         return outcome
 

@@ -206,15 +206,29 @@ def test_cancel_stops_the_computation_and_frees_the_worker(cluster):
     assert api.get(f"/v1/jobs/{job['id']}")["status"] == "cancelled"
 
 
-@pytest.mark.parametrize("limit", [{"job_timeout_seconds": 1}, {"job_memory_mb": 300}], ids=str)
-def test_a_job_past_a_limit_fails_and_names_the_setting(cluster, limit):
-    api = cluster.serve(**limit)
+def test_a_job_past_the_time_limit_fails_and_names_the_setting(cluster):
+    api = cluster.serve(job_timeout_seconds=1)
     api.create(two_clusters(n=4_000, labeled=40))
 
     job = api.finish(ok(api.submit(**SLOW_FIT)))
 
     assert (job["status"], job["attempt"]) == ("failed", 1)
-    assert f"SAFELABEL_{next(iter(limit)).upper()}" in job["error"]
+    assert "SAFELABEL_JOB_TIMEOUT_SECONDS" in job["error"]
+
+
+def test_a_job_that_outgrows_its_estimate_is_stopped_at_the_limit(cluster):
+    api = cluster.serve(job_memory_mb=400)
+    # The estimate counts categories in the first batch, which here shows two of 250.
+    rows = [
+        {"id": i, "label": i % 2 if i < 40 else None, **{f"c{j}": f"v{i % 250}" for j in range(20)}}
+        for i in range(12_000)
+    ]
+    api.create(rows[:2], columns={f"c{j}": "category" for j in range(20)})
+    ok(api.upload(as_csv(rows[2:])))
+
+    job = api.finish(ok(api.submit()))
+
+    assert "needed more than 400 MB" in job["error"]
 
 
 @pytest.mark.parametrize("victim", ["worker", "fitting process"])

@@ -4,6 +4,7 @@ import pytest
 
 from app.jobs import attempts
 from app.worker.training import train
+from app.worker.workspace import Workspace
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 
 
@@ -84,14 +85,14 @@ def test_a_full_queue_answers_429_until_there_is_room(api):
 
 
 @pytest.mark.both_databases
-def test_only_the_current_attempt_can_store_a_model(api, db):
+def test_only_the_current_attempt_can_store_a_model(api, db, settings):
     api.create(two_clusters())
     job = ok(api.submit())
     stale, current = (attempts.begin(db, job["id"], job["id"]) for _ in range(2))
 
     with pytest.raises(attempts.SupersededError):
-        train(stale)
-    train(current)
+        train(stale, Workspace(settings))
+    train(current, Workspace(settings))
 
     assert api.get("/v1/models/m")["versions"] == 1
     with pytest.raises(attempts.SupersededError):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 _MICROSECONDS_PER_DAY = 86_400e6
 _PERIODS = (1.0, 7.0, 365.2425)
+MOST_DATE_FEATURES = 1 + 2 * len(_PERIODS)
 _CYCLE_AMPLITUDE = 0.7
 """Each cycle then varies half as much as the trend."""
 

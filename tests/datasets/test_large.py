@@ -1,0 +1,55 @@
+"""What only shows on a table of many pieces."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from app.datasets.service import snapshot_of
+from app.datasets.snapshot import load_row
+from app.datasets.training import load_training_data
+from app.db.blobs import CHUNK_BYTES
+
+N_ROWS, N_COLUMNS = 60_000, 12
+
+
+@pytest.fixture
+def values(api):
+    """With heavy tails, whose encoding depends on which rows were sampled."""
+    values = np.random.default_rng(0).lognormal(size=(N_ROWS, N_COLUMNS))
+    keys = {"id": np.arange(N_ROWS), "label": ["a", "b"] * 20 + [None] * (N_ROWS - 40)}
+    table = pa.table(keys | {f"x{j}": cells for j, cells in enumerate(values.T)})
+    pq.write_table(table, file := io.BytesIO())
+    api.create(file.getvalue())
+    return values
+
+
+@pytest.mark.both_databases
+def test_any_row_is_read_back_alone(db, values):
+    assert values.nbytes > CHUNK_BYTES
+
+    for row in range(N_ROWS - 1, 0, -7_000):
+        (found,) = load_row(db, snapshot_of(db, "d"), row).to_pylist()
+        assert list(found.values()) == values[row].tolist()
+
+
+@pytest.mark.usefixtures("values")
+def test_excluding_a_label_leaves_the_features_of_the_other_rows_as_they_were(api, db):
+    before = load_training_data(db, snapshot_of(db, "d"), 0)
+    api.post("/v1/datasets/d/reviews", {"reviews": [{"id": "0", "action": "exclude"}]})
+
+    after = load_training_data(db, snapshot_of(db, "d"), 0)
+
+    assert np.array_equal(after.training.features, before.training.features[1:])
+
+
+@pytest.mark.usefixtures("values")
+def test_loading_reports_its_progress_piece_by_piece(db):
+    told = []
+
+    load_training_data(db, snapshot_of(db, "d"), 0, progress=lambda _, done: told.append(done))
+
+    assert told == sorted(told)
+    assert len(set(told)) > 4
