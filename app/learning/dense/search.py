@@ -57,15 +57,18 @@ class FoldProblems:
         dual, outputs = np.zeros_like(residual), np.empty_like(residual)
         moving = np.arange(len(self.lambdas))
         for _ in range(_MAX_STEPS):
-            outputs[moving] = smooth(self.targets + residual - dual, moving)
+            outputs[moving] = smooth(self.targets + residual - dual)
             step = outputs[moving] - self.targets - residual
             dual += residual + _RELAXATION * step
             previous, residual = residual, shrink(dual)
             dual -= residual
             change = np.maximum(np.abs(step), np.abs(residual - previous)).max(axis=(1, 2, 3))
-            moving, residual, dual = (each[change >= _SETTLED] for each in (moving, residual, dual))
-            if not len(moving):
+            unsettled = change >= _SETTLED
+            if not unsettled.any():
                 break
+            if not unsettled.all():
+                moving, residual, dual = moving[unsettled], residual[unsettled], dual[unsettled]
+                smooth.keep(unsettled)
         return outputs
 
 

@@ -34,11 +34,16 @@ class FoldSmoother:
             [self._gain(row, 1 - cost, folds) for row, cost in zip(variance, lambdas, strict=True)]
         )
 
-    def __call__(self, targets: Floats, which: Ints) -> Floats:
-        """`targets` has a row for each λ in `which`."""
-        coefficients = self._shrinkage[which] * _times(targets, self._vectors)
+    def keep(self, lambdas: Bools) -> None:
+        """Drop the other values of λ."""
+        self._variance = self._variance[lambdas]
+        self._shrinkage = self._shrinkage[lambdas]
+        self._gains = self._gains[lambdas]
+
+    def __call__(self, targets: Floats) -> Floats:
+        coefficients = self._shrinkage * _times(targets, self._vectors)
         missed = targets[..., self._labeled] - _times(coefficients, self._at_labels.T)
-        coefficients += self._variance[which] * _times(missed @ self._gains[which], self._at_labels)
+        coefficients += self._variance * _times(missed @ self._gains, self._at_labels)
         return _times(coefficients.astype(np.float32), self._vectors.T)
 
     def _gain(self, variance: Floats, extra_weight: float, folds: Bools) -> Floats:

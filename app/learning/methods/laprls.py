@@ -1,7 +1,5 @@
 """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
 
-import numpy as np
-
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
 from app.learning.dense.memory import kernel_over_rows
@@ -23,7 +21,7 @@ def fit(training: TrainingSet, params: GraphParams, seed: int, progress: Progres
 
 
 def solve_folds(problems: FoldProblems) -> Floats:
-    return problems.smoother(_UNTETHERED)(problems.targets[None], np.arange(1))
+    return problems.smoother(_UNTETHERED)(problems.targets[None])
 
 
 METHOD = Method(
