@@ -36,7 +36,8 @@ def label_next(subject: Subject, limit: int) -> Page[Suggestion]:
     pool = subject.samples_at(range(n_labels, len(atlas.ranks)))
     keys = load_keys(subject.db, datasets.snapshot_of(subject.db, subject.snapshot.name))
     ids = pa.array([sample.id for sample in pool], pa.string())
-    still_open = pc.is_in(ids, keys.ids.filter(keys.labels.is_null()))
+    open_in_pool = pc.and_(pc.is_in(keys.ids, ids), keys.labels.is_null())
+    still_open = pc.is_in(ids, keys.ids.filter(open_in_pool))
     known = np.r_[np.ones(n_labels, dtype=bool), ~still_open.to_numpy(zero_copy_only=False)]
     suggestions = [
         Suggestion(

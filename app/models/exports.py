@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from app.db.engine import Database
-from app.errors import NotFoundError
-from app.models.samples import matching
+from app.models.samples import FIELDS, matching_runs, read_run
 from app.models.schemas import SampleFilter
 from app.models.service import find_version
-from app.models.tables import Sample, Version
+from app.models.tables import Version
 from app.tabular.export import FileFormat, export
 
 _ROWS_AT_ONCE = 20_000
@@ -37,26 +36,15 @@ def export_samples(
 ) -> Iterator[bytes]:
     with db.read() as session:
         version = find_version(session, name, reference)
-    return export(pa.schema(_COLUMNS), _pages(db, version, wanted), kind)
+        runs = matching_runs(session, version, wanted)
+    return export(pa.schema(_COLUMNS), _pages(db, version, runs), kind)
 
 
-def _pages(db: Database, version: Version, wanted: SampleFilter) -> Iterator[pa.Table]:
+def _pages(db: Database, version: Version, runs: list[range]) -> Iterator[pa.Table]:
     """Each in its own transaction, since a slow client must not hold one open."""
-    columns = [
-        Sample.label.is_not(None) if name == "labeled" else getattr(Sample, name)
-        for name in _COLUMNS
-    ]
-    query = matching(version, wanted).with_only_columns(Sample.rank, *columns)
-    last_rank = 0
-    while True:
-        page = query.where(Sample.rank > last_rank).order_by(Sample.rank).limit(_ROWS_AT_ONCE)
-        with db.read() as session:
-            rows = session.connection().execute(page).all()
-            # The error breaks off the transfer, where an early end would pass for the whole file.
-            if (now := session.get(Version, version.id)) is None or now.number is None:
-                raise NotFoundError("The version was deleted while its samples were being sent.")
-        if not rows:
-            return
-        ranks, *cells = zip(*rows, strict=True)
-        last_rank = ranks[-1]
-        yield pa.table(cells, schema=pa.schema(_COLUMNS))
+    for run in runs:
+        for start in range(0, len(run), _ROWS_AT_ONCE):
+            with db.read() as session:
+                rows = read_run(session, version, run[start : start + _ROWS_AT_ONCE])
+            cells = dict(zip(FIELDS, zip(*rows, strict=True), strict=True))
+            yield pa.table(cells, schema=pa.schema(_COLUMNS))

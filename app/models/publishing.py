@@ -3,20 +3,18 @@
 from collections.abc import Callable
 
 import pyarrow as pa
-from sqlalchemy import insert, select
+from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.db import blobs
+from app.db import blobs, bulk
 from app.db.base import now
 from app.db.engine import Database
 from app.jobs.attempts import Attempt
-from app.jobs.tables import Job
+from app.jobs.tables import TrainingJob
 from app.models.artifact import Artifact
 from app.models.schemas import VersionReport
 from app.models.tables import ModelLine, Sample, Version
-
-_ROWS_PER_TRANSACTION = 5_000
 
 
 def publish(
@@ -29,15 +27,18 @@ def publish(
     """Make the version and end its job together, so that a job yields one whole model or none."""
     db = attempt.db
     with db.write() as session:
-        draft = _new_draft(session, db, attempt.hold(session), report)
-    for start in range(0, len(samples), _ROWS_PER_TRANSACTION):
+        draft = _new_draft(session, db, attempt.hold_as(session, TrainingJob), report)
+    samples = samples.append_column("version_id", pa.repeat(draft.id, len(samples)))
+    for start in range(0, len(samples), bulk.ROWS_PER_TRANSACTION):
         progress(start / len(samples))
-        rows = samples.slice(start, _ROWS_PER_TRANSACTION).to_pylist()
+        insert = bulk.prepare_insert(db, Sample, samples.slice(start, bulk.ROWS_PER_TRANSACTION))
         with db.write() as session:
             attempt.hold(session)
-            session.connection().execute(insert(Sample).values(version_id=draft.id), rows)
+            insert(session)
+    if len(samples) > bulk.ROWS_PER_TRANSACTION:
+        bulk.refresh_statistics(db, Sample)
     with blobs.staged(db, artifact.to_bytes()) as blob_id, db.write() as session:
-        job = attempt.hold(session)
+        job = attempt.hold_as(session, TrainingJob)
         line = session.scalars(select(ModelLine).filter_by(name=job.model).with_for_update()).one()
         line.last_number += 1
         version = session.get_one(Version, draft.id)
@@ -47,7 +48,7 @@ def publish(
         job.finish("succeeded")
 
 
-def _new_draft(session: Session, db: Database, job: Job, report: VersionReport) -> Version:
+def _new_draft(session: Session, db: Database, job: TrainingJob, report: VersionReport) -> Version:
     new_line = (sqlite if db.embedded else postgresql).insert(ModelLine).values(name=job.model)
     session.execute(new_line.on_conflict_do_nothing())
     draft = Version(

@@ -6,7 +6,7 @@ from app.models import exports, samples, service
 from app.models.schemas import ModelAnswer, SampleAnswer, SampleFilter, VersionAnswer
 from app.schemas import Page
 from app.web.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
-from app.web.downloads import also_as_files, download, wanted_format
+from app.web.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -58,9 +58,9 @@ def list_samples(
     name: ModelPath,
     version: VersionPath,
     wanted: Annotated[SampleFilter, Query()],
-) -> Page[SampleAnswer] | Response:
+) -> Response:
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
     if (kind := wanted_format(request, wanted.format)) == "json":
-        return samples.list_all(db, name, version, wanted)
+        return Response(samples.page_json(db, name, version, wanted), media_type=MEDIA_TYPES[kind])
     pieces = exports.export_samples(db, name, version, wanted, kind)
     return download(pieces, kind, f"{name}-samples")

@@ -21,6 +21,8 @@ from app.schemas import Page, Paging
 _PUBLISHED = Version.number.is_not(None)
 _HAS_VERSIONS = exists().where(Version.model == ModelLine.name, _PUBLISHED)
 _LARGEST_NUMBER = 2**31 - 1
+_SWEEP_SECONDS = 1
+"""How long a request goes on erasing what it has hidden, before it leaves that to a worker."""
 
 _ALIASED = select(Alias.version).filter_by(model=bindparam("name"), alias=bindparam("reference"))
 _LATEST = (
@@ -52,7 +54,7 @@ def delete_model(db: Database, name: str) -> None:
         _hide(
             session, session.scalars(select(Version).filter_by(model=name).where(_PUBLISHED)).all()
         )
-    sweep_hidden(db)
+    sweep_hidden(db, _SWEEP_SECONDS)
 
 
 def list_versions(db: Database, name: str, paging: Paging) -> Page[VersionAnswer]:
@@ -71,7 +73,7 @@ def delete_version(db: Database, name: str, reference: str) -> None:
     with db.write() as session:
         find_model(session, name, lock=True)
         _hide(session, [find_version(session, name, reference)])
-    sweep_hidden(db)
+    sweep_hidden(db, _SWEEP_SECONDS)
 
 
 def find_model(session: Session, name: str, *, lock: bool = False) -> ModelLine:

@@ -31,17 +31,19 @@ class Scored:
         return cls(artifact.header.classes, ids, prediction, warnings)
 
     def rows(self) -> list[RowPrediction]:
+        return list(self.each_row())
+
+    def each_row(self) -> Iterator[RowPrediction]:
+        """For many rows: holding them all at once would keep the garbage collector busy."""
         labels, baselines = self._labels()
-        return [
-            RowPrediction(
+        for row, probabilities in enumerate(self.prediction.probabilities):
+            yield RowPrediction(
                 id=self.ids[row],
                 label=labels[row],
-                probabilities=dict(zip(self.classes, probabilities, strict=True)),
+                probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
                 baseline=baselines[row],
                 warnings=self.warnings.get(row, []),
             )
-            for row, probabilities in enumerate(self.prediction.probabilities.tolist())
-        ]
 
     def table(self, schema: pa.Schema) -> pa.Table:
         warnings = [" ".join(self.warnings.get(row, ())) or None for row in range(len(self.ids))]
@@ -62,7 +64,7 @@ def as_json(empty: Predictions, scored: Iterable[Scored]) -> Iterator[bytes]:
     before, field, after = empty.model_dump_json().partition('"predictions":[')
     lead = before + field
     for part in scored:
-        yield (lead + ",".join(row.model_dump_json() for row in part.rows())).encode()
+        yield (lead + ",".join(row.model_dump_json() for row in part.each_row())).encode()
         lead = ","
     yield after.encode()
 

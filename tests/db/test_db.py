@@ -2,11 +2,12 @@ import time
 from datetime import timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from alembic import command
 from sqlalchemy import select, text, update
 
-from app.db import blobs
+from app.db import blobs, bulk
 from app.db.base import now
 from app.db.engine import UNAVAILABLE
 from app.db.migrate import alembic_config
@@ -37,6 +38,20 @@ def test_a_transaction_that_the_server_ended_counts_as_an_outage(db):
 
     with db.read() as session:
         assert session.scalars(select(Blob.id)).all() == []
+
+
+@pytest.mark.parametrize("database", ["postgresql"])
+def test_a_connection_lost_in_a_bulk_insert_counts_as_an_outage(db):
+    insert = bulk.prepare_insert(db, Blob, pa.table({"id": ["a"], "size": [0]}))
+
+    def insert_on_a_dead_connection():
+        with db.write() as session, db.read() as other:
+            own = session.scalar(text("SELECT pg_backend_pid()"))
+            other.execute(text(f"SELECT pg_terminate_backend({own}, 5000)"))
+            insert(session)
+
+    with pytest.raises(UNAVAILABLE):
+        insert_on_a_dead_connection()
 
 
 def test_a_database_from_a_newer_release_is_left_alone(db, settings):

@@ -1,8 +1,12 @@
+import itertools
+
 import pytest
 from sqlalchemy import func, select
 
 from app.db.tables import Blob
 from app.learning.methods import METHODS
+from app.models.schemas import SampleAnswer
+from app.models.sweeping import sweep_hidden
 from app.models.tables import Sample
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 
@@ -33,6 +37,37 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
     assert api.samples(version, flagged=True, labeled=True) == samples[:1]
     assert api.samples(version, min_risk=top["risk"]) == samples[:1]
     assert "'nobody'" in refusal(api.http.get(f"{version}/samples/nobody"), 404)
+
+
+@pytest.mark.both_databases
+def test_every_filter_pages_through_just_the_samples_that_pass_it(api, monkeypatch):
+    monkeypatch.setattr("app.db.bulk.ROWS_PER_TRANSACTION", 70)
+    monkeypatch.setattr("app.models.samples._PROBES_PER_QUERY", 3)
+    monkeypatch.setattr("app.models.report.FLAG_ABOVE", 0.002)
+    rows = two_clusters(n=200, labeled=60)
+    for row, awkward in zip(rows[:8:2], ['a,"b"', "\\.", "c\n\\.\nd", "NULL"], strict=True):
+        row |= {"id": awkward, "label": "high"}
+    api.create(rows)
+    version = api.train(**QUICK_L1)
+    every = api.samples(version)
+    assert {sample["id"] for sample in every} == {row["id"] for row in rows}
+    assert len({(sample["labeled"], sample["flagged"]) for sample in every}) == 4
+    assert every == [SampleAnswer.model_validate(s, strict=True).model_dump() for s in every]
+
+    either, bars = (None, True, False), (None, every[1]["risk"], every[150]["risk"], 1)
+    for labeled, flagged, min_risk in itertools.product(either, either, bars):
+        given = {"labeled": labeled, "flagged": flagged, "min_risk": min_risk}
+        query = {name: value for name, value in given.items() if value is not None}
+        assert api.samples(version, limit=45, **query) == [
+            sample
+            for sample in every
+            if labeled in (None, sample["labeled"])
+            and flagged in (None, sample["flagged"])
+            and sample["risk"] >= (min_risk or 0)
+        ]
+    assert api.get(f"{version}/samples", limit=60)["next"] == "60"
+    assert api.get(f"{version}/samples", limit=60, labeled=True)["next"] is None
+    assert api.get(f"{version}/samples", cursor=999) == {"items": [], "next": None}
 
 
 @pytest.mark.parametrize(
@@ -98,3 +133,20 @@ def test_deleted_versions_leave_nothing_and_their_numbers_are_not_reused(api, db
         assert session.scalar(select(func.count(Sample.id))) == 0
         assert session.scalar(select(func.count(Blob.id))) == 2
     assert api.train().endswith("/3")
+
+
+def test_a_large_version_goes_at_once_and_a_later_sweep_erases_it(api, db, rows, monkeypatch):
+    monkeypatch.setattr("app.models.sweeping._ROWS_PER_TRANSACTION", 25)
+    monkeypatch.setattr("app.models.service._SWEEP_SECONDS", 0)
+    api.create(rows)
+    version = api.train()
+
+    def stored():
+        with db.read() as session:
+            return session.scalar(select(func.count(Sample.id)))
+
+    ok(api.http.delete(version))
+    refusal(api.http.get(f"{version}/samples"), 404)
+    assert stored() == 35
+    sweep_hidden(db)
+    assert stored() == 0
