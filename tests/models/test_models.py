@@ -43,7 +43,7 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
 def test_every_filter_pages_through_just_the_samples_that_pass_it(api, monkeypatch):
     monkeypatch.setattr("app.db.bulk.ROWS_PER_TRANSACTION", 70)
     monkeypatch.setattr("app.models.samples._PROBES_PER_QUERY", 3)
-    monkeypatch.setattr("app.models.report.FLAG_ABOVE", 0.002)
+    monkeypatch.setattr("app.models.report.FLAG_ABOVE", 0.1)
     rows = two_clusters(n=200, labeled=60)
     for row, awkward in zip(rows[:8:2], ['a,"b"', "\\.", "c\n\\.\nd", "NULL"], strict=True):
         row |= {"id": awkward, "label": "high"}
