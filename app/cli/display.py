@@ -33,9 +33,9 @@ def say(text: str, style: str | None = None) -> None:
     console().print(plain(text), style=style)
 
 
-def warn(warnings: list[str], on: Console | None = None) -> None:
+def warn(warnings: list[str]) -> None:
     for warning in warnings:
-        (on or console(stderr=True)).print(f"Warning: {plain(warning)}")
+        console(stderr=True).print(f"Warning: {plain(warning)}")
 
 
 def print_table(headings: list[str], rows: list[list[object]]) -> None:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import typer
 
-from app.cli import display, jobs, train
+from app.cli import display, train
 from app.cli.options import DEFAULT_URL, ApiKey, Model, Url, Version, version_path
 from app.client import Client
 
@@ -57,10 +57,7 @@ def retrain(
     client = Client(url, api_key)
     old = client.get(version_path(model, version))
     request = {name: old[name] for name in ("dataset", "model", "method", "seed")}
-    job = client.submit(train.ROUTE, request | {"params": old["given_params"]})
-    with display.progress_bar() as bar:
-        job = jobs.follow(client, train.ROUTE, job, bar)
-    train.summarise(client, job)
+    train.finish(client, client.submit(train.ROUTE, request | {"params": old["given_params"]}))
 
 
 def alias(

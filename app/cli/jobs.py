@@ -9,7 +9,6 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import typer
-from rich.progress import Progress
 
 from app.cli import display, options
 from app.client import Client, Json, ServiceError
@@ -41,7 +40,7 @@ class Source:
         )
 
 
-def submit(client: Client, route: str, source: Source, request: Json, bar: Progress) -> Json:
+def submit(client: Client, route: str, source: Source, request: Json) -> Json:
     """A dataset that was made for a job is removed again if either is refused."""
     path = f"/v1/datasets/{quote(source.dataset, safe='')}"
     created = source.file and _create(client, name=source.dataset, **source.key_columns)
@@ -49,7 +48,7 @@ def submit(client: Client, route: str, source: Source, request: Json, bar: Progr
         if source.columns:
             client.send("PATCH", path, json={"columns": source.columns})
         if source.file:
-            _upload(client, f"{path}/batches", source.file, source.reading, bar)
+            _upload(client, f"{path}/batches", source.file, source.reading)
         return client.submit(route, {"dataset": source.dataset, **request})
     except ServiceError as refusal:
         if created and refusal.status:
@@ -58,13 +57,14 @@ def submit(client: Client, route: str, source: Source, request: Json, bar: Progr
         raise
 
 
-def follow(client: Client, route: str, job: Json, bar: Progress) -> Json:
+def follow(client: Client, route: str, job: Json) -> Json:
     """Show a job's progress until it has ended. Ctrl-C cancels it."""
-    task = bar.add_task("queued", total=1)
     try:
-        for state in client.follow(route, job):
-            bar.update(task, description=state["stage"], completed=state["progress"])
-            job = state
+        with display.progress_bar() as bar:
+            task = bar.add_task("queued", total=1)
+            for state in client.follow(route, job):
+                bar.update(task, description=state["stage"], completed=state["progress"])
+                job = state
     except KeyboardInterrupt:
         job = client.json("POST", f"{route}/{job['id']}/cancel")
     return job
@@ -90,7 +90,8 @@ def _create(client: Client, **dataset: str) -> bool:
     return True
 
 
-def _upload(client: Client, path: str, file: Path, reading: Json, bar: Progress) -> None:
-    task = bar.add_task("uploading", total=file.stat().st_size)
-    batch = client.upload(path, file, lambda sent: bar.advance(task, sent), params=reading)
-    display.warn(batch["warnings"], bar.console)
+def _upload(client: Client, path: str, file: Path, reading: Json) -> None:
+    with display.progress_bar() as bar:
+        task = bar.add_task("uploading", total=file.stat().st_size)
+        batch = client.upload(path, file, lambda sent: bar.advance(task, sent), params=reading)
+    display.warn(batch["warnings"])

@@ -60,10 +60,9 @@ def compare_methods(
     chosen = [name for names in method or [] for name in names.replace(",", " ").split()]
     params = _params_by_method(client, chosen, options.parameters(param))
     request = {"methods": chosen or None, "params": params, "folds": folds, "seed": seed}
-    with display.progress_bar() as bar:
-        queued = jobs.submit(client, _ROUTE, source, request, bar)
-        display.warn([f"{why} It is left out." for why in queued["left_out"].values()], bar.console)
-        comparison = jobs.follow(client, _ROUTE, queued, bar)
+    queued = jobs.submit(client, _ROUTE, source, request)
+    display.warn([f"{reason} It is left out." for reason in queued["left_out"].values()])
+    comparison = jobs.follow(client, _ROUTE, queued)
     if comparison["findings"]:
         _print_findings(comparison, source.name)
     jobs.require_success(comparison)
@@ -75,7 +74,9 @@ def _params_by_method(client: Client, chosen: list[str], given: Json) -> dict[st
     # Those for one method come last, to overrule those for all.
     for key in sorted(given, key=lambda key: "." in key):
         method, _, name = key.rpartition(".")
-        takers = [method] if method else [m for m in chosen or known if name in known.get(m, ())]
+        # An unknown method is sent on, for the service to refuse by name.
+        having = [each for each in chosen or known if each not in known or name in known[each]]
+        takers = [method] if method else having
         if not takers:
             raise typer.BadParameter(f"no chosen method has {name!r}", param_hint="--param")
         for taker in takers:

@@ -41,12 +41,12 @@ def train(
     client, source = Client(url, api_key), jobs.Source.of(context, file, dataset)
     params = options.parameters(param)
     request = {"model": model or source.name, "method": method, "params": params, "seed": seed}
-    with display.progress_bar() as bar:
-        job = jobs.follow(client, ROUTE, jobs.submit(client, ROUTE, source, request, bar), bar)
-    summarise(client, job)
+    finish(client, jobs.submit(client, ROUTE, source, request))
 
 
-def summarise(client: Client, job: Json) -> None:
+def finish(client: Client, queued: Json) -> None:
+    """Follow a training job to its end, and print what it found."""
+    job = jobs.follow(client, ROUTE, queued)
     jobs.require_success(job)
     path = options.version_path(job["model"], job["version"])
     riskiest = client.get(f"{path}/samples", labeled=True, limit=_RISKIEST_SHOWN)

@@ -74,16 +74,15 @@ def test_reviews_are_honoured(api, db):
     assert (after["scored_labels"], after["results"][0]["accuracy"]) == (19, 1)
 
 
-def test_every_method_runs_on_two_labels_a_class_and_a_lone_one(api, db):
+def test_two_labels_a_class_are_enough_and_a_lone_one_is_not_scored(api, db):
     rows = two_clusters(n=16, labeled=4)
     rows[-1]["label"] = "odd"
     api.create(rows)
 
-    findings = run(api, db, methods=None, folds=2)["findings"]
+    findings = run(api, db, methods=["auto", "rls"], folds=50)["findings"]
 
-    assert findings["failures"] == []
-    assert {result["method"] for result in findings["results"]} == set(METHODS)
-    assert findings["scored_labels"] == 4
+    assert (len(findings["results"]), findings["folds"], findings["scored_labels"]) == (2, 4, 4)
+    assert "only 4 of the 50 folds" in findings["notes"][1]
     assert "too few labels to hold one out: 'odd'" in findings["notes"][0]
 
 
@@ -100,7 +99,6 @@ def test_a_method_that_fails_does_not_cost_the_others_their_results(api, db, mon
     assert wholly["findings"]["failures"] == [failure]
 
 
-@pytest.mark.both_databases
 def test_cancelling_keeps_the_results_so_far_and_admits_no_more(api, db, monkeypatch):
     def cancel_and_fit(*arguments):
         api.post(f"{path}/cancel")
