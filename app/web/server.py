@@ -1,5 +1,6 @@
 """Running the API, with its workers beside it."""
 
+import gc
 import logging
 import signal
 import socket
@@ -47,6 +48,8 @@ def serve(
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
     address = f"[{host}]" if ":" in host else host
+    # A full collection would otherwise go through all that was imported, and stall a request.
+    gc.freeze()
     with worker_pool(workers, worker_environment, stopping):
         logger.info("Serving on http://%s:%s", address, listener.getsockname()[1])
         server.run([listener])
