@@ -84,7 +84,7 @@ export async function overview(signal) {
     ),
     dropzone(signal),
     h("div", { class: "columns" }, card("Models", models), card("Datasets", datasets)),
-    card("Recent jobs", jobs),
+    card("Recent training jobs", jobs),
     comparisons,
   ];
 }
