@@ -19,6 +19,7 @@ from app.learning.methods import (
     tsvm,
 )
 
-_MODULES = (auto, l1, rslaprls, laprls, rls, s4vm, s3vm_us, lead, tsvm, svm, sa_ssccm, ssccm, lssvm)
+_MODULES = (auto, l1, rslaprls, laprls, rls, lssvm, ssccm, sa_ssccm, svm, tsvm, s3vm_us, lead, s4vm)
+"""A comparison runs them in this order, so the slowest is last."""
 
 METHODS: dict[str, Method[Any]] = {module.METHOD.name: module.METHOD for module in _MODULES}
