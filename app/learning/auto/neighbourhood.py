@@ -14,7 +14,7 @@ from app.learning.distances import squared_norms
 from app.learning.memo import Digested
 from app.learning.threads import in_threads, slices
 
-EXACT_NODES = 5_000
+EXACT_NODES = 10_000
 """Up to this many nodes, a row is compared with all of them."""
 
 _DECAY = 3.0

@@ -9,10 +9,12 @@ from app.learning.auto.assembly import assemble
 from app.learning.auto.averaging import Average
 from app.learning.auto.confidence import audit, calibrate
 from app.learning.auto.evidence import Evidence, weigh_evidence
+from app.learning.auto.memory import peak_memory
 from app.learning.auto.model import AutoModel, Departure
 from app.learning.auto.preparation import Prepared
 from app.learning.auto.reweighting import reweight
-from app.learning.contract import Fit, Method, Params, Progress, Size, TrainingSet, stage
+from app.learning.contract import Fit, Method, Params, Progress, TrainingSet, stage
+from app.learning.distances import squared_norms
 from app.learning.l1_loss import l1_weight
 from app.learning.threads import in_turn
 
@@ -60,7 +62,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     prediction, scores, targets = model.score_groups(
         training.features, groups, training.memo, scoring
     )
-    residual = np.linalg.norm(scores - targets, axis=1)
+    residual = np.sqrt(squared_norms(scores - targets))
     residual[training.labeled] = np.linalg.norm(scores[training.labeled] - labeled.codes, axis=1)
     weight = l1_weight(residual, epsilon)
     weight[training.labeled] = solutions[-1].mu
@@ -90,11 +92,6 @@ def _kernel_shares(average: Average) -> dict[str, float]:
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
-def memory(size: Size) -> int:
-    per_row = 8 * size.features + 80 * size.classes
-    return 150_000 * min(size.labels, 2_000) + 140_000 * size.labels + per_row * size.rows
-
-
 METHOD = Method(
     name="auto",
     summary="Averages kernels and graphs chosen from the data, and falls back to its twin.",
@@ -102,5 +99,5 @@ METHOD = Method(
     fit=fit,
     predictor=AutoModel,
     max_labels=MAX_LABELS,
-    memory=memory,
+    memory=peak_memory,
 )
