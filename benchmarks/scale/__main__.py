@@ -72,7 +72,7 @@ def print_jobs(jobs: dict[str, Trained]) -> None:
         "Seconds",
         "Loading, saving",
         "GB: fitting process, whole service",
-        "Longest standstill, s",
+        "Longest standstill: seconds, stage",
         "Slowest write, s",
         "Accuracy, twin's",
     )
@@ -83,7 +83,7 @@ def print_jobs(jobs: dict[str, Trained]) -> None:
             f"{run.seconds:.1f}",
             f"{run.stages['loading']:.1f}, {run.stages['saving']:.1f}",
             f"{run.peak_bytes / 1e9:.2f}, {run.service_bytes / 1e9:.2f}",
-            f"{run.longest_standstill:.1f}",
+            "{:.1f}, {}".format(*run.longest_standstill),
             f"{run.slowest_write:.2f}",
             f"{trained.accuracy:.2f}, {trained.twin_accuracy:.2f}",
         )

@@ -36,7 +36,8 @@ class Run:
     """Of the fitting process."""
     service_bytes: int
     """The most that the API, the worker and the fitting process were seen to hold together."""
-    longest_standstill: float
+    longest_standstill: tuple[float, str]
+    """Its seconds and its stage."""
     slowest_write: float
 
     def score(self, table: bytes) -> pa.Table:
@@ -69,7 +70,7 @@ def watch(server: Server, dataset: str, **options: Any) -> Run:
     ended = server.call("GET", "/v1/jobs", params={"status": "succeeded"})["items"][0]["id"]
     stages: Counter[str] = Counter()
     peak = together = 0
-    standstill = slowest_write = 0.0
+    standstill, slowest_write = (0.0, ""), 0.0
     submitted = datetime.now(UTC)
     seen_at = moved_at = time.perf_counter()
     job = server.call("GET", path := server.submit(dataset, **options))
@@ -77,7 +78,7 @@ def watch(server: Server, dataset: str, **options: Any) -> Run:
         time.sleep(_POLL_SECONDS)
         before, job, now = job, server.call("GET", path), time.perf_counter()
         stages[before["stage"]] += now - seen_at
-        seen_at, standstill = now, max(standstill, now - moved_at)
+        seen_at, standstill = now, max(standstill, (now - moved_at, before["stage"]))
         if job["progress"] != before["progress"]:
             moved_at = now
         server.call("POST", f"/v1/jobs/{ended}/cancel")
