@@ -84,12 +84,11 @@ class Contest:
         seconds = []
         for number, fold in enumerate(self.folds):
             blind, started = _without_labels(training, fold), time.perf_counter()
-            told = method.fit(blind, params, seed, self._within(number, progress)).prediction
+            scores = method.scores(blind, params, seed, self._within(number, progress))
             seconds.append(time.perf_counter() - started)
-            rows = training.labeled[fold]
-            chances = np.stack([told.probabilities[rows], told.baseline[rows]])
-            require_finite(chances)
-            answers[:, fold] = chances.argmax(axis=2)
+            held_out = np.stack([each[training.labeled[fold]] for each in scores])
+            require_finite(held_out)
+            answers[:, fold] = held_out.argmax(axis=2)
         predicted, twin_predicted = answers[:, self.folds.any(axis=0)]
         return Entry(predicted, twin_predicted, float(np.mean(seconds)))
 

@@ -166,11 +166,6 @@ class Size:
     classes: int
 
 
-def dense_memory(size: Size) -> int:
-    """For a method that works on matrices of all rows by all rows."""
-    return 12 * 8 * size.rows**2
-
-
 P = TypeVar("P", bound=Params)
 
 
@@ -183,9 +178,20 @@ class Method(Generic[P]):
     """Takes the data, the parameters, a seed and a progress callback."""
     predictor: type[Predictor]
     """The class to restore a stored model as."""
+    memory: Callable[[Size], int]
+    """The estimated peak bytes of a fit, beyond those of the training set."""
     twin: str | None = None
     """The supervised method that its twin is, if that has a name. A supervised one names itself."""
     max_rows: int | None = None
     max_labels: int | None = None
-    memory: Callable[[Size], int] = dense_memory
-    """The estimated peak bytes of a fit, beyond those of the training set."""
+    shortcut: Callable[[TrainingSet, P, int, Progress], tuple[Floats, Floats]] | None = None
+    """`scores`, for a method that spends most of a fit on its held-out report."""
+
+    def scores(
+        self, training: TrainingSet, params: P, seed: int, progress: Progress
+    ) -> tuple[Floats, Floats]:
+        """(n, c) for the training rows, from the model and from its twin. The highest wins."""
+        if self.shortcut:
+            return self.shortcut(training, params, seed, progress)
+        prediction = self.fit(training, params, seed, progress).prediction
+        return prediction.probabilities, prediction.baseline

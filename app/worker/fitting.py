@@ -28,7 +28,9 @@ def explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The job ran out of memory. Give workers more, or train on fewer rows or columns."
     if isinstance(error, LinAlgError):
-        return "The equations could not be solved. Leave `scaling` at `auto`, or raise `gamma_a`."
+        return (
+            "The equations could not be solved. Leave `scaling` at `auto`, or use `method` `auto`."
+        )
     return (
         f"Training failed on a fault in safelabel ({type(error).__name__}). The worker's log has "
         "the details under this job's id. Please report it, and try another method meanwhile."

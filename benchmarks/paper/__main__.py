@@ -1,7 +1,7 @@
 """python -m benchmarks.paper [--quick] [--sets ...] [--out FOLDER]"""
 
 import argparse
-import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -23,30 +23,25 @@ def main() -> None:
     parser.add_argument(
         "--out", type=Path, default="paper-results", help="folder to write to, and to resume from"
     )
-    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="sets to run at once")
-    parser.add_argument("--report-only", action="store_true", help="use only the runs so far")
+    parser.add_argument("--jobs", type=int, default=2, help="sets at once, in 4 GB each")
     args = parser.parse_args()
     sets = args.sets or (QUICK_SETS if args.quick else BOOK_SETS + UCI_SETS)
     plans = [[r for r in runs(name) if not args.quick or r.split < QUICK_SPLITS] for name in sets]
 
     args.out.mkdir(parents=True, exist_ok=True)
-    if not args.report_only:
-        with ProcessPoolExecutor(args.jobs) as pool:
-            for name, _ in zip(
-                sets, pool.map(partial(carry_out, folder=args.out), plans), strict=True
-            ):
-                print(name, "is done", flush=True)
+    with ProcessPoolExecutor(args.jobs) as pool:
+        finished = pool.map(partial(carry_out, folder=args.out), plans)
+        for name, _ in zip(sets, finished, strict=True):
+            print(name, "is done", file=sys.stderr)
 
     done = read_results(args.out)
-    results = pd.DataFrame(done[run] for plan in plans for run in plan if run in done)
-    if results.empty:
-        raise SystemExit(f"{args.out} holds no results yet.")
+    results = pd.DataFrame(done[run] for plan in plans for run in plan)
     report = tables.markdown(results)
     (args.out / "tables.md").write_text(report)
     plots.draw(results, args.out)
     print(report)
-    print(f"{len(results):,} of {sum(map(len, plans)):,} runs,", end=" ")
-    print(f"{results['seconds'].sum() / 3600:.1f} hours of one core. The plots are in {args.out}.")
+    hours = results["seconds"].sum() / 3600
+    print(f"{len(results):,} runs took {hours:.1f} hours of one core. The plots are in {args.out}.")
 
 
 if __name__ == "__main__":

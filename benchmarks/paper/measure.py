@@ -11,9 +11,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from app.learning.contract import Ints, TrainingSet, no_progress
-from app.learning.dense.coding import decode
-from app.learning.dense.refitting import Refitting, pose
+from app.learning.contract import Floats, TrainingSet, no_progress
 from app.learning.memo import Memo
 from app.learning.methods import METHODS
 from benchmarks.learning.draws import percent_right
@@ -29,14 +27,14 @@ def read_results(folder: Path) -> dict[Run, Result]:
     results = []
     for file in folder.glob("*.jsonl"):
         for line in file.read_text().splitlines():
-            with suppress(json.JSONDecodeError):  # It was cut off, so its run is done again.
+            with suppress(json.JSONDecodeError):  # Empty, or cut off and so done again.
                 results.append(json.loads(line))
     return {Run(*(result[field.name] for field in fields(Run))): result for result in results}
 
 
 def carry_out(runs: Sequence[Run], folder: Path) -> None:
     """Do those of one set's runs that have no result yet, on one core."""
-    warnings.filterwarnings("ignore", "Solver terminated early")  # Its result says so.
+    warnings.filterwarnings("ignore", "Solver terminated early")
     results, memo = read_results(folder), Memo(_MEMO_BYTES)
     for run in runs:
         if run in results:
@@ -47,7 +45,8 @@ def carry_out(runs: Sequence[Run], folder: Path) -> None:
         with threadpool_limits(1):
             results[run] = _measure(run, params, memo)
         with (folder / f"{run.set}.jsonl").open("a") as file:
-            file.write(json.dumps(results[run]) + "\n")
+            # The line end comes first, to close a result that was cut off.
+            file.write("\n" + json.dumps(results[run]))
 
 
 def _measure(run: Run, params: dict[str, Any], memo: Memo) -> Result:
@@ -57,21 +56,16 @@ def _measure(run: Run, params: dict[str, Any], memo: Memo) -> Result:
 
 
 def _fit(run: Run, training: TrainingSet, given: dict[str, Any]) -> Result:
-    def accuracy(classes: Ints) -> float:
-        return percent_right(classes[training.unlabeled], table(run.set).truth[training.unlabeled])
+    def accuracy(scores: Floats) -> float:
+        rows = training.unlabeled
+        return percent_right(scores[rows].argmax(axis=1), table(run.set).truth[rows])
 
-    method, seed = METHODS[run.method], run.split
-    params = method.params.model_validate(given)
-    if isinstance(method.fit, Refitting) and len(method.fit.settings(params)) == 1:
-        # With nothing to choose, the folds would only feed a report that is not read here.
-        problem = pose(method.fit.twin(training, params, seed), seed)
-        machine = method.fit.solve(replace(problem, memo=training.memo), params)
-        classes = decode(machine.outputs(problem.gram))
-        return {"accuracy": accuracy(classes), **asdict(machine.convergence)}
-    fit = method.fit(training, params, seed, no_progress)
-    return {
-        "accuracy": accuracy(fit.prediction.probabilities.argmax(axis=1)),
-        "twin_accuracy": accuracy(fit.prediction.baseline.argmax(axis=1)),
-        "params": fit.params,
-        **asdict(fit.convergence),
-    }
+    method, details = METHODS[run.method], {}
+    arguments = training, method.params.model_validate(given), run.split, no_progress
+    if run.method == "l1":
+        fit = method.fit(*arguments)
+        model, twin = fit.prediction.probabilities, fit.prediction.baseline
+        details = {"params": fit.params, "objective": fit.convergence.objective}
+    else:
+        model, twin = method.scores(*arguments)
+    return {"accuracy": accuracy(model), "twin_accuracy": accuracy(twin), **details}

@@ -80,7 +80,6 @@ def splits(name: str, method: str) -> int:
 
 
 def runs(name: str) -> Iterator[Run]:
-    """A split at a time, so that an unfinished study is a smaller one."""
     side_splits = 2 if name in BOOK else 10
     for split in range(splits(name, "l1")):
         for labels, method in product(LABELS, COMPARED):

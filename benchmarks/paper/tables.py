@@ -30,10 +30,8 @@ def _tables(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{labels} labels", _accuracies(runs)
     yield "`l1` against `rslaprls`", _l1_against_rslaprls(clean)
     yield "Iterations of `l1`", _iterations(clean[clean["method"] == "l1"])
-    if (sweep := results[results["lambda_"].notna()]).size:
-        yield "Accuracy of `l1` by λ", _by_lambda(sweep)
-    if (flips := under_flips(chosen)).size:
-        yield "Accuracy by share of flipped labels", flips.T.map("{:.1f}".format)
+    yield "Accuracy of `l1` by λ", _by_lambda(results[results["lambda_"].notna()])
+    yield "Accuracy by percentage of labels flipped", under_flips(chosen).T.map("{:.1f}".format)
 
 
 def under_flips(chosen: pd.DataFrame) -> pd.DataFrame:

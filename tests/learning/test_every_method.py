@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app import state
+from app.learning.contract import no_progress
 from app.learning.methods import METHODS
 from tests.learning.problems import blobs, fit, training_set
 
@@ -38,6 +39,17 @@ def test_it_learns_three_classes_beside_its_twin_and_doubts_a_wrong_label(name):
     assert (prediction.probabilities.argmax(axis=1) == new_truth).mean() > 0.9
     assert np.array_equal(prediction.baseline, twin.probabilities)
     assert (result.audit.risk.argmax(), result.audit.suggested[4]) == (4, truth[4])
+
+
+def test_its_scores_pick_the_classes_of_its_whole_fit(name):
+    training, method = blobs(n_classes=3)[0], METHODS[name]
+    result = quick_fit(name, training)
+    given = {**result.params, "width": None}
+
+    model, twin = method.scores(training, method.params(**given), 0, no_progress)
+
+    assert np.array_equal(model.argmax(axis=1), result.prediction.probabilities.argmax(axis=1))
+    assert np.array_equal(twin.argmax(axis=1), result.prediction.baseline.argmax(axis=1))
 
 
 @pytest.mark.filterwarnings("ignore:Solver terminated early")

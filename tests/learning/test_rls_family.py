@@ -8,11 +8,21 @@ import pytest
 from scipy.io import loadmat
 from sklearn.datasets import make_moons
 
+from app.learning.contract import no_progress
 from app.learning.dense.anchor import fit_anchor
-from app.learning.dense.params import TetherParams
 from app.learning.dense.search import cross_validate
-from app.learning.methods import l1, laprls, rslaprls
-from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, tether, training_set
+from app.learning.methods import METHODS, l1, laprls, rslaprls
+from tests.learning.problems import (
+    RAW,
+    blobs,
+    fit,
+    gram,
+    laplacian,
+    outputs,
+    tether,
+    training_set,
+    without,
+)
 
 SETTING = {"gamma_a": 0.1, "gamma_i": 0.05, "lambda": 0.3}
 RLS_FAMILY = ["l1", "rslaprls", "laprls", "rls"]
@@ -141,26 +151,30 @@ def test_rls_error_on_the_benchmark_of_chapelle_scholkopf_and_zien(number, error
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
-    ("name", "solve", "lambda_", "tolerance"),
+    ("name", "lambda_", "n_trusted", "tolerance"),
     [
-        ("laprls", laprls.solve_folds, 0.0, 1e-4),
-        ("rslaprls", rslaprls._solve_folds, 0.3, 2e-3),
-        ("rslaprls", rslaprls._solve_folds, 5.0, 2e-3),
-        ("l1", lambda folds: folds.minimise(lambda v: l1._shrink(v, 1e-3)), 1e-4, 0.03),
-        ("l1", lambda folds: folds.minimise(lambda v: l1._shrink(v, 1e-3)), 0.3, 0.03),
+        ("laprls", 0.0, 0, 1e-4),
+        ("rslaprls", 0.3, 0, 2e-3),
+        ("rslaprls", 5.0, 0, 2e-3),
+        ("l1", 1e-4, 0, 0.03),
+        ("l1", 0.3, 0, 0.03),
+        ("l1", 1e-4, 4, 0.15),
     ],
 )
-def test_the_search_matches_refitting_each_fold(n_classes, name, solve, lambda_, tolerance):
-    training, _ = blobs(n_classes=n_classes)
-    given = {**RAW, "gamma_a": 0.1, "gamma_i": 0.05}
-    params = TetherParams(**given)
+def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trusted, tolerance):
+    training = replace(blobs(n_classes=n_classes)[0], trusted=np.arange(15) < n_trusted)
+    given = {**RAW, "gamma_a": 0.1, "gamma_i": 0.05, **({"lambda": lambda_} if lambda_ else {})}
+    params = METHODS[name].params(**given)
     anchor = fit_anchor(training, params, seed=0)
 
-    choice = cross_validate(anchor, params, (lambda_,), solve, lambda *_: None)
+    if name == "l1":
+        choice = l1.choose(anchor, params, no_progress)
+    else:
+        solve = laprls.solve_folds if name == "laprls" else rslaprls._solve_folds
+        choice = cross_validate(anchor, params, (lambda_,), solve, no_progress)
 
     for fold in anchor.folds:
-        kept = replace(training, labeled=training.labeled[~fold], labels=training.labels[~fold])
-        refit = fit(name, kept, **given, **({"lambda": lambda_} if lambda_ else {}))
+        refit = fit(name, without(training, fold), **given)
         expected = outputs(refit, training.features[training.labeled[fold]])
         assert choice.held_out[fold] == pytest.approx(expected, abs=tolerance)
 

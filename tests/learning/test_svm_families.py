@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from app.learning.dense.margin import balanced_signs, descend
 from app.learning.dense.refitting import pose
 from app.learning.methods import lead, s3vm_us, s4vm, svm
-from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, training_set
+from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, training_set, without
 
 NEW_ROWS = np.random.default_rng(1).normal(size=(20, 4))
 
@@ -184,7 +184,7 @@ def test_s3vm_us_counts_the_merges_of_single_linkage():
 def test_s4vm_gains_on_the_svm_under_every_separator(seed):
     rng = np.random.default_rng(seed)
     s = rng.choice([-1, 1], 60)
-    separators = np.where(rng.random((5, 60)) < rng.random(60) * (seed + 1) / 10, -s, s)
+    separators = np.where(rng.random((5, 60)) < rng.random(60) * (seed + 11) / 20, -s, s)
 
     def gains(y):
         return ((1 - 3) * (60 - y @ s) + (1 + 3) * separators @ (y - s)) / 4
@@ -196,6 +196,33 @@ def test_s4vm_gains_on_the_svm_under_every_separator(seed):
     unanimous = (separators != s).all(axis=0).sum()
     # No more rows than separators are fractional at a vertex, and rounding one costs up to λ/2.
     assert max(0, best - 5 * 1.5, unanimous - 1.5) <= gains(y).min() + 1e-6 <= best + 1e-4
+
+
+def test_s4vm_hedges_between_two_good_gaps_where_one_separator_would_pick_a_side():
+    corners = np.array([[-2, -2], [2, 2], [-2, 2], [2, -2]])
+    features = corners[np.arange(120) % 4] + np.random.default_rng(0).normal(0, 0.3, (120, 2))
+    features[:2] = corners[:2]
+    training = training_set(features, np.arange(120) % 2, np.arange(2))
+
+    def overruled(separators):
+        given = {"kernel": "linear", "scaling": "none", "starts": 30, "separators": separators}
+        prediction = fit("s4vm", training, **given).prediction
+        return (prediction.probabilities.argmax(axis=1) != prediction.baseline.argmax(axis=1)).sum()
+
+    assert overruled(separators=1) > 20
+    assert overruled(separators=10) == 0
+
+
+def test_s3vm_us_refuses_a_tsvm_that_the_clusters_contradict():
+    # Told by the labels that the classes are even, TSVM must cut into the larger cluster.
+    truth = (np.arange(100) % 5 == 1).astype(int)
+    features = np.random.default_rng(0).normal(8 * truth[:, None], 1, (100, 2))
+    training, given = training_set(features, truth, np.arange(2)), {"kernel": "linear", "c2": 10}
+
+    unsafe, safe = fit("tsvm", training, **given), fit("s3vm-us", training, epsilon=0, **given)
+
+    assert accuracy(unsafe.prediction.probabilities, truth) < 0.9
+    assert accuracy(safe.prediction.probabilities, truth) == 1
 
 
 def test_s4vm_keeps_the_svm_where_its_separators_contradict_each_other():
@@ -231,8 +258,8 @@ def test_held_out_probabilities_come_from_fits_without_the_fold(name):
     result = fit(name, training, **RAW)
 
     for fold in svm.anchor(training, svm.SvmParams(**RAW), 0).folds:
-        kept = replace(training, labeled=training.labeled[~fold], labels=training.labels[~fold])
-        scores = outputs(fit(name, kept, **RAW), training.features[:15][fold]) * [-1, 1]
+        refit = fit(name, without(training, fold), **RAW)
+        scores = outputs(refit, training.features[:15][fold]) * [-1, 1]
         expected = result.predictor.classifier.calibration.probabilities(scores)
         assert result.audit.held_out[fold] == pytest.approx(expected, abs=1e-6)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Generic, TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from app.learning.contract import Bools, Fit, Floats, Progress, TrainingSet
 from app.learning.dense.anchor import Anchor, own_fold
+from app.learning.dense.coding import class_scores
 from app.learning.dense.kernels import Expansion
 from app.learning.dense.machine import Machine
 from app.learning.dense.model import Classifier, KernelModel
@@ -46,7 +48,7 @@ class Refitting(Generic[P]):
         # The fits on all labels join the folds' fits, so that no core waits for the choice.
         left_out = [np.zeros_like(anchor.folds[0]), *anchor.folds]
         tasks = list(product(settings, left_out))
-        machines = in_threads(solve_without, tasks, lambda share: progress("fitting", share))
+        machines = in_threads(solve_without, tasks, partial(progress, "fitting"))
         outputs = np.stack([machine.outputs(problem.gram)[problem.labeled] for machine in machines])
         by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
         held_out = own_fold(by_setting[:, 1:], anchor.folds)
@@ -60,6 +62,15 @@ class Refitting(Generic[P]):
             nested_classes(held_out, anchor.targets, anchor.folds),
             machine.convergence,
         )
+
+    def scores(
+        self, training: TrainingSet, params: P, seed: int, progress: Progress
+    ) -> tuple[Floats, Floats]:
+        """A `Method.shortcut`, where there is no setting to choose."""
+        anchor = self.twin(training, params, seed)
+        problem = replace(pose(anchor, seed), report=partial(progress, "fitting"))
+        outputs = self.solve(problem, params).outputs(problem.gram)
+        return class_scores(outputs), class_scores(anchor.function(anchor.features))
 
 
 def pose(anchor: Anchor, seed: int) -> Problem:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.learning.contract import Floats, Ints, Progress
+from app.learning.contract import Bools, Floats, Ints, Progress
 from app.learning.dense.anchor import Anchor, own_fold
 from app.learning.dense.manifold import Manifold
 from app.learning.dense.params import GAMMAS, GraphParams, given_or
@@ -46,6 +46,8 @@ class FoldProblems:
     """t: the labels that a fold keeps, and elsewhere the supervised model fitted to those."""
     tethered: Floats
     """1 where t is the supervised model, and 0 where it is a label."""
+    trusted: Bools
+    """Where t is a label that a reviewer has confirmed."""
 
     def minimise(self, shrink: Callable[[Floats], Floats]) -> Floats:
         """Minimise Σ_i r_i loss(f_i − t_i) plus the penalty, by over-relaxed ADMM.
@@ -106,7 +108,7 @@ def cross_validate(
     progress("building the kernel and graph", 0)
     memo, labeled, folds = anchor.training.memo, anchor.training.labeled, anchor.folds
     manifold = memo(Manifold.build, anchor.function.kernel, anchor.features, params.neighbors)
-    targets, tethered = _fold_targets(anchor)
+    targets, tethered, trusted = _fold_targets(anchor)
     grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
     gammas = sorted(grid, key=_ratio)
 
@@ -116,7 +118,7 @@ def cross_validate(
         for gamma_a, _ in alike:
             report((len(outputs) + 1) / (len(alike) + 1))
             smoother = partial(FoldSmoother, spectrum, vectors, gamma_a, labeled, folds)
-            solved = solve(FoldProblems(smoother, lambdas, targets, tethered))
+            solved = solve(FoldProblems(smoother, lambdas, targets, tethered, trusted))
             outputs.append(own_fold(solved[..., labeled].swapaxes(-1, -2), folds))
         return np.concatenate(outputs, dtype=np.float64)
 
@@ -136,10 +138,13 @@ def _ratio(gammas: tuple[float, float]) -> float:
     return float(f"{gammas[1] / gammas[0]:.12g}")
 
 
-def _fold_targets(anchor: Anchor) -> tuple[Floats, Floats]:
+def _fold_targets(anchor: Anchor) -> tuple[Floats, Floats, Bools]:
     labeled = anchor.training.labeled
     targets = anchor.fold_outputs().swapaxes(1, 2).astype(np.float32, order="C")
     tethered = np.ones_like(targets[:, :1])
     tethered[:, 0, labeled] = anchor.folds
     targets[..., labeled] = np.where(anchor.folds[:, None], targets[..., labeled], anchor.targets.T)
-    return targets, tethered
+    trusted = np.zeros_like(tethered, dtype=bool)
+    if anchor.training.trusted is not None:
+        trusted[:, 0, labeled] = anchor.training.trusted & ~anchor.folds
+    return targets, tethered, trusted

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-MAX_THREADS = 4
-"""Each holds matrices of its own."""
+from app.learning.dense.memory import MAX_THREADS
 
 Report = Callable[[float], None]
 """Told the share of the work that is done."""

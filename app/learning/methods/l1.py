@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
+from app.learning.contract import Bools, Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import Anchor, fit_anchor
-from app.learning.dense.memory import kernel_over_rows
+from app.learning.dense.memory import grid_over_rows
 from app.learning.dense.model import KernelModel
 from app.learning.dense.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
 from app.learning.dense.report import graph_fit
 from app.learning.dense.reweighting import MAX_ITERATIONS, OnIteration, Solution, solve_l1
-from app.learning.dense.search import SEARCH_SHARE, Choice, cross_validate
+from app.learning.dense.search import SEARCH_SHARE, Choice, FoldProblems, cross_validate
 
 
 class L1Params(TetherParams):
@@ -31,9 +31,11 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
 
 
 def choose(anchor: Anchor, params: L1Params, progress: Progress) -> Choice:
-    shrink = partial(_shrink, epsilon=params.epsilon)
+    def solve_folds(problems: FoldProblems) -> Floats:
+        return problems.minimise(partial(_shrink, epsilon=params.epsilon, trusted=problems.trusted))
+
     lambdas = given_or(params.lambda_, LAMBDAS)
-    return cross_validate(anchor, params, lambdas, lambda folds: folds.minimise(shrink), progress)
+    return cross_validate(anchor, params, lambdas, solve_folds, progress)
 
 
 def reweight(anchor: Anchor, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
@@ -43,12 +45,15 @@ def reweight(anchor: Anchor, params: L1Params, choice: Choice, watch: OnIteratio
     return solve_l1(choice.system, costs, targets, params.epsilon, trusted, watch)
 
 
-def _shrink(residual: Floats, epsilon: float) -> Floats:
+def _shrink(residual: Floats, epsilon: float, trusted: Bools) -> Floats:
     """The smoothed ℓ1 loss's soft threshold: a length m falls to the z with z + z μ(z) = m."""
     length = np.sqrt((residual**2).sum(axis=-2, keepdims=True))
     slope = 1 + epsilon - 2 * length
     shrunk = (np.sqrt(slope**2 + 8 * epsilon * length) - slope) / 4
-    scaled: Floats = residual * (shrunk / np.maximum(length, 1e-30))
+    # A trusted row has the fixed weight μ = 1 / ε.
+    scaled: Floats = residual * np.where(
+        trusted, epsilon / (1 + epsilon), shrunk / np.maximum(length, 1e-30)
+    )
     return scaled
 
 
@@ -60,5 +65,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
+    memory=grid_over_rows,
 )

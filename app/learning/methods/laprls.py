@@ -1,8 +1,10 @@
 """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
 
+from functools import partial
+
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
-from app.learning.dense.memory import kernel_over_rows
+from app.learning.dense.memory import grid_over_rows
 from app.learning.dense.model import KernelModel
 from app.learning.dense.params import MAX_ROWS, GraphParams
 from app.learning.dense.report import graph_fit
@@ -32,5 +34,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
+    memory=partial(grid_over_rows, lambdas=1),
 )

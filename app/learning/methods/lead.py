@@ -62,11 +62,14 @@ def harmonic(laplacian: csr_matrix, problem: Problem) -> Floats:
     return problem.per_row(problem.targets, values)
 
 
+_FIT = Refitting(svm.anchor, solve)
+
 METHOD = Method(
     name="lead",
     summary="The SVM, overruled where labels spread over several graphs give a wide margin.",
     params=LeadParams,
-    fit=Refitting(svm.anchor, solve),
+    fit=_FIT,
+    shortcut=_FIT.scores,
     predictor=KernelModel,
     twin="svm",
     max_rows=MAX_ROWS,

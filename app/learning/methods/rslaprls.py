@@ -5,7 +5,7 @@ import numpy as np
 from app.learning.contract import Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import fit_anchor
 from app.learning.dense.coding import decode
-from app.learning.dense.memory import kernel_over_rows
+from app.learning.dense.memory import grid_over_rows
 from app.learning.dense.model import KernelModel
 from app.learning.dense.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
 from app.learning.dense.report import graph_fit
@@ -57,5 +57,5 @@ METHOD = Method(
     predictor=KernelModel,
     twin="rls",
     max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
+    memory=grid_over_rows,
 )

@@ -59,11 +59,14 @@ def _merge_steps(features: Floats) -> Floats:
     return steps
 
 
+_FIT = Refitting(svm.anchor, solve)
+
 METHOD = Method(
     name="s3vm-us",
     summary="The SVM, overruled by the TSVM only on rows where clustering supports that.",
     params=S3vmUsParams,
-    fit=Refitting(svm.anchor, solve),
+    fit=_FIT,
+    shortcut=_FIT.scores,
     predictor=KernelModel,
     twin="svm",
     max_rows=MAX_ROWS,

@@ -93,11 +93,14 @@ def safest_changes(disagrees: Bools, lambda_: float) -> Bools:
     return changes if (gains @ changes).min() > 0 else np.zeros_like(changes)
 
 
+_FIT = Refitting(svm.anchor, solve)
+
 METHOD = Method(
     name="s4vm",
     summary="Departs from the SVM only where that pays under each of several good separators.",
     params=S4vmParams,
-    fit=Refitting(svm.anchor, solve),
+    fit=_FIT,
+    shortcut=_FIT.scores,
     predictor=KernelModel,
     twin="svm",
     max_rows=MAX_ROWS,

@@ -63,11 +63,14 @@ def _memberships(outputs: Floats, codes: Floats) -> Floats:
     return memberships
 
 
+_FIT = Refitting(lssvm.anchor, solve)
+
 METHOD = Method(
     name="ssccm",
     summary="LS-SVM that gives unlabeled rows a share in each class. It has no safeguard.",
     params=SsccmParams,
-    fit=Refitting(lssvm.anchor, solve),
+    fit=_FIT,
+    shortcut=_FIT.scores,
     predictor=KernelModel,
     twin="lssvm",
     max_rows=MAX_ROWS,

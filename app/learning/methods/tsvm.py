@@ -44,11 +44,14 @@ def anneal(problem: Problem, c1: float, c2: float) -> Machine:
     return machine
 
 
+_FIT = Refitting(svm.anchor, solve)
+
 METHOD = Method(
     name="tsvm",
     summary="An SVM whose boundary also avoids the unlabeled rows. It has no safeguard.",
     params=TsvmParams,
-    fit=Refitting(svm.anchor, solve),
+    fit=_FIT,
+    shortcut=_FIT.scores,
     predictor=KernelModel,
     twin="svm",
     max_rows=MAX_ROWS,
