@@ -20,7 +20,7 @@ class Cells:
 
     @classmethod
     def divide(cls, nodes: Floats) -> tuple[Self, Floats]:
-        """The cells, and the nodes in their order, which also keeps neighbours close in memory."""
+        """The cells, and the nodes in their order."""
         import faiss
 
         count = int(_CELLS_PER_ROOT * np.sqrt(len(nodes)))

@@ -15,7 +15,6 @@ from app.learning.threads import slices
 
 _CACHED_ROWS = 128
 """The kernel between so many rows and the centres stays in the processor's cache."""
-_PROBED_CENTRES = 256
 _TOLERATED_ROUNDING = 1e-4
 
 
@@ -45,8 +44,7 @@ class GaussianSum:
     def quickened(self) -> Self:
         """In single precision, unless large coefficients that cancel would magnify its rounding."""
         single = replace(self, coefficients=self.coefficients.astype(np.float32))
-        probes = self.centres[:_PROBED_CENTRES]
-        rounding = np.abs(single._sum(probes) - self._sum(probes)).max()
+        rounding = np.abs(single._sum(self.centres) - self._sum(self.centres)).max()
         return single if rounding < _TOLERATED_ROUNDING else self
 
     def __call__(self, rows: Rows) -> Floats:

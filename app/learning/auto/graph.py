@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import ive
 
 from app.learning.auto.neighbourhood import Neighbourhood
@@ -46,13 +47,13 @@ class Graph(Digested):
 
     def diffuse(self, sources: Floats, time: float) -> Floats:
         """(nodes, m) the heat kernel applied to sources of that shape, in double precision."""
-        scale = self._scale[:, None]
-        start, everywhere = scale * sources, np.arange(len(sources))
+        start, everywhere = self._frame.T @ sources, np.arange(len(sources))
         pieces = in_threads(
             lambda columns: self._spread(start[:, columns], [time], everywhere)[0],
             slices(start.shape[1], _COLUMNS_AT_ONCE),
         )
-        return scale * np.hstack(pieces)
+        heat: Floats = self._frame @ np.hstack(pieces)
+        return heat
 
     def heat_between(
         self,
@@ -62,9 +63,9 @@ class Graph(Digested):
         report: Report = no_report,
     ) -> Floats:
         """(times, targets, sources) the heat kernel between rows, given their links."""
-        scale, read = sparse.diags_array(self._scale), np.unique(targets.indices)
-        starts = (sources @ scale).astype(np.float32)
-        readers = (targets @ scale).astype(np.float32)[:, read].sorted_indices()
+        starts, readers = ((each @ self._frame).astype(np.float32) for each in (sources, targets))
+        read = np.unique(readers.indices)
+        readers = readers[:, read].sorted_indices()
         gram = np.empty((len(times), targets.shape[0], sources.shape[0]), dtype=np.float32)
 
         def fill(columns: slice) -> None:
@@ -94,19 +95,18 @@ class Graph(Digested):
         return sums
 
     @cached_property
-    def _scale(self) -> Floats:
-        """D^-½."""
-        scale: Floats = self.edges.sum(axis=1) ** -0.5
-        return scale
+    def step(self) -> sparse.csr_array:
+        """2 (I − L) in the frame, without the edges that are too faint for single precision."""
+        step = (2 * self._frame.T @ self.edges @ self._frame).tocsr().astype(np.float32)
+        step.data[step.data < _NEGLIGIBLE_FLOW] = 0
+        step.eliminate_zeros()
+        return step.sorted_indices()
 
     @cached_property
-    def step(self) -> sparse.csr_array:
-        """2 (I − L), without the edges to farthest neighbours, which single precision loses."""
-        scale = sparse.diags_array(self._scale)
-        doubled = (2 * scale @ self.edges @ scale).tocsr().astype(np.float32)
-        doubled.data[doubled.data < _NEGLIGIBLE_FLOW] = 0
-        doubled.eliminate_zeros()
-        return doubled
+    def _frame(self) -> sparse.csr_array:
+        """D^-½, with its columns in an order that keeps neighbours together in the cache."""
+        order = reverse_cuthill_mckee(self.edges, symmetric_mode=True)
+        return sparse.diags_array(self.edges.sum(axis=1) ** -0.5).tocsr()[:, order]
 
 
 def heat_series(time: float) -> Floats:
