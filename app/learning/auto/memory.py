@@ -1,6 +1,7 @@
-"""What a fit needs at its peak. The factors count live arrays, and were checked by measuring."""
+"""What a fit needs at its peak. The factors count live arrays, and err high on two threads."""
 
 from app.learning.auto.kernels import LANDMARKS
+from app.learning.auto.model import ROWS_AT_ONCE
 from app.learning.auto.preparation import sample_size
 from app.learning.contract import Size
 
@@ -11,6 +12,7 @@ def peak_memory(size: Size) -> int:
     nodes = min(size.rows, sample_size(size.rows - size.labels))
     landmarks = min(size.labels, LANDMARKS)
     rows = size.rows * max(4 * size.features, 40 * size.classes + 40)
+    in_work = min(size.rows, 2 * ROWS_AT_ONCE) * 32 * size.features
     graphs = nodes * (3_000 + 40 * size.features + 48 * size.classes)
     labels = size.labels * (64 * landmarks + 32 * size.features + 800 * size.classes)
-    return _LIBRARIES + rows + graphs + labels + 160 * landmarks**2
+    return _LIBRARIES + rows + in_work + graphs + labels + 160 * landmarks**2

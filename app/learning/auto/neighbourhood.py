@@ -21,6 +21,7 @@ _DECAY = 3.0
 _TAPER = 200.0
 _LEAST_WEIGHT = 1e-6
 _AT_ONCE = 2_048
+_CACHED_VALUES = 2**16
 
 
 class Links(NamedTuple):
@@ -65,7 +66,10 @@ class Neighbourhood(Digested):
             pieces = in_threads(self.closeness, [points[s] for s in slices(len(points), _AT_ONCE)])
             return Links(*map(np.concatenate, zip(*pieces, strict=True)))
         nearest = self._search(points.astype(np.float32))
-        squared = squared_norms(self.nodes[nearest] - points[:, None].astype(np.float64))
+        squared = np.empty(nearest.shape)
+        for rows in slices(len(points), 1 + _CACHED_VALUES // (self.size * points.shape[1])):
+            offsets = self.nodes[nearest[rows]] - points[rows, None].astype(np.float64)
+            squared[rows] = squared_norms(offsets)
         relative = squared / (squared.max(axis=1, keepdims=True) + 1e-30)
         # The farthest gets next to no weight, so it hardly matters how a tie for it is broken.
         taper = np.minimum(_TAPER * (1 - relative) + _LEAST_WEIGHT, 1)
