@@ -63,7 +63,8 @@ def _mapper(
     with ExitStack() as stack:
         stack.callback(_cores.release)
         libraries = ThreadpoolController()
-        count = min((each["num_threads"] for each in libraries.info()), default=1)
+        # The most, as some packages bring a BLAS that was built for one thread.
+        count = max((each["num_threads"] for each in libraries.info()), default=1)
         stack.enter_context(libraries.limit(limits=1))
         # OpenMP keeps a limit for each thread.
         pool = ThreadPoolExecutor(count, initializer=lambda: libraries.limit(limits=1))

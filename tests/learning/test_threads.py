@@ -7,7 +7,7 @@ from app.learning.threads import in_threads
 
 
 def library_threads(_=None):
-    return {library["num_threads"] for library in threadpool_info()}
+    return max(library["num_threads"] for library in threadpool_info())
 
 
 def test_pieces_run_side_by_side_on_one_core_each_and_come_back_in_order():
@@ -19,9 +19,9 @@ def test_pieces_run_side_by_side_on_one_core_each_and_come_back_in_order():
 
     with threadpool_limits(2):
         results = in_threads(work, [1, 2], reports.append)
-        assert library_threads() == {2}
+        assert library_threads() == 2
 
-    assert results == [([1, 10], {1}), ([2, 20], {1})]
+    assert results == [([1, 10], 1), ([2, 20], 1)]
     assert reports == [0.5, 1]
 
 
@@ -30,5 +30,5 @@ def test_a_failure_reaches_the_caller_and_gives_the_cores_back():
         with pytest.raises(ZeroDivisionError):
             in_threads(lambda piece: 1 / piece, [1, 0, 2])
 
-        assert library_threads() == {2}
-        assert in_threads(library_threads, [1, 2]) == [{1}, {1}]
+        assert library_threads() == 2
+        assert in_threads(library_threads, [1, 2]) == [1, 1]
