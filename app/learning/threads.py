@@ -4,6 +4,7 @@ Sparse products and elementwise functions use one core, and decompositions gain 
 second. All of them release the GIL, so whole pieces in threads keep every core busy.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -42,22 +43,44 @@ def slices(count: int, size: int) -> list[slice]:
 
 
 def in_threads(
-    work: Callable[[Piece], Result], pieces: Sequence[Piece], report: Report = no_report
+    work: Callable[[Piece], Result],
+    pieces: Sequence[Piece],
+    report: Report = no_report,
+    at_most: int = sys.maxsize,
 ) -> list[Result]:
     """The results in order, from as many threads as BLAS is allowed. The caller's one reports."""
     results = []
-    with _mapper(len(pieces)) as mapper:
+    with _mapper(min(len(pieces), at_most)) as mapper:
         for result in mapper(work, pieces):
             results.append(result)
             report(len(results) / len(pieces))
     return results
 
 
+def in_reporting_threads(
+    work: Callable[[Piece, Report], Result], pieces: Sequence[Piece], report: Report, at_most: int
+) -> list[Result]:
+    """For long pieces that report as they go. `report` is told the mean, one call at a time."""
+    shares, turn = [0.0] * len(pieces), threading.Lock()
+
+    def run(place: int) -> Result:
+        def report_own(done: float) -> None:
+            with turn:
+                shares[place] = done
+                report(sum(shares) / len(shares))
+
+        result = work(pieces[place], report_own)
+        report_own(1)
+        return result
+
+    return in_threads(run, range(len(pieces)), at_most=at_most)
+
+
 @contextmanager
 def _mapper(
-    n_pieces: int,
+    at_most: int,
 ) -> Iterator[Callable[[Callable[[Piece], Result], Sequence[Piece]], Iterable[Result]]]:
-    if n_pieces < 2 or not _cores.acquire(blocking=False):
+    if at_most < 2 or not _cores.acquire(blocking=False):
         yield map
         return
     with ExitStack() as stack:
@@ -67,6 +90,8 @@ def _mapper(
         count = max((each["num_threads"] for each in libraries.info()), default=1)
         stack.enter_context(libraries.limit(limits=1))
         # OpenMP keeps a limit for each thread.
-        pool = ThreadPoolExecutor(count, initializer=lambda: libraries.limit(limits=1))
+        pool = ThreadPoolExecutor(
+            min(count, at_most), initializer=lambda: libraries.limit(limits=1)
+        )
         stack.callback(pool.shutdown, cancel_futures=True)
         yield pool.map if count > 1 else map

@@ -28,7 +28,9 @@ class Cells:
         means.train(nodes)
         home = means.assign(nodes)[1]
         occupied, sizes = np.unique(home, return_counts=True)
-        return cls(means.centroids[occupied], sizes), nodes[np.argsort(home, kind="stable")]
+        return cls(np.asarray(means.centroids)[occupied], sizes), nodes[
+            np.argsort(home, kind="stable")
+        ]
 
     def index(self, nodes: Floats, neighbours: int) -> Any:
         """A faiss inverted file that always finds that many."""

@@ -10,6 +10,7 @@ from app.learning.contract import Convergence, Floats, Ints
 from app.learning.dense.machine import Machine
 from app.learning.dense.margin import separate, side_by_side, signs_of
 from app.learning.memo import Memo
+from app.learning.threads import Report, in_turn, no_report
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class Problem:
     seed: int
     memo: Memo
     """Shared by the folds, which have the same rows."""
-    report: Callable[[float], None] = lambda _: None
-    """Told the share of this problem that is solved."""
+    report: Report = no_report
 
     @cached_property
     def unlabeled(self) -> Ints:
@@ -56,15 +56,9 @@ class Problem:
 
     def one_against_rest(self, solve: Callable[["Problem"], Machine], cost: float) -> Machine:
         """`solve` sees both signs and unlabeled rows. Without them, the SVM is all there is."""
-        count = self.targets.shape[1]
-
-        def solve_output(output: int) -> Machine:
-            part = replace(
-                self,
-                targets=signs_of(self.targets[:, output]),
-                report=lambda share: self.report((output + share) / count),
-            )
-            solvable = len(np.unique(part.targets)) == 2 and len(self.unlabeled)
-            return solve(part) if solvable else part.svm(cost)
-
-        return side_by_side([solve_output(output) for output in range(count)])
+        machines = []
+        for signs, report in in_turn(list(signs_of(self.targets.T)), self.report):
+            part = replace(self, targets=signs, report=report)
+            solvable = len(np.unique(signs)) == 2 and len(self.unlabeled)
+            machines.append(solve(part) if solvable else part.svm(cost))
+        return side_by_side(machines)

@@ -13,14 +13,15 @@ from app.learning.dense.anchor import Anchor, own_fold
 from app.learning.dense.coding import class_scores
 from app.learning.dense.kernels import Expansion
 from app.learning.dense.machine import Machine
+from app.learning.dense.memory import MAX_THREADS
 from app.learning.dense.model import Classifier, KernelModel
 from app.learning.dense.overruling import Overruling
 from app.learning.dense.params import KernelParams
 from app.learning.dense.problem import Problem
 from app.learning.dense.report import as_used, semi_supervised_fit
 from app.learning.dense.selection import best_setting, nested_classes
-from app.learning.dense.threads import Report, in_threads
 from app.learning.memo import Memo
+from app.learning.threads import Report, in_reporting_threads
 
 P = TypeVar("P", bound=KernelParams)
 
@@ -48,7 +49,9 @@ class Refitting(Generic[P]):
         # The fits on all labels join the folds' fits, so that no core waits for the choice.
         left_out = [np.zeros_like(anchor.folds[0]), *anchor.folds]
         tasks = list(product(settings, left_out))
-        machines = in_threads(solve_without, tasks, partial(progress, "fitting"))
+        machines = in_reporting_threads(
+            solve_without, tasks, partial(progress, "fitting"), MAX_THREADS
+        )
         outputs = np.stack([machine.outputs(problem.gram)[problem.labeled] for machine in machines])
         by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
         held_out = own_fold(by_setting[:, 1:], anchor.folds)

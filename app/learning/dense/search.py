@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.learning.contract import Bools, Floats, Ints, Progress
+from app.learning.contract import Bools, Floats, Ints, Progress, stage
 from app.learning.dense.anchor import Anchor, own_fold
 from app.learning.dense.manifold import Manifold
+from app.learning.dense.memory import MAX_THREADS
 from app.learning.dense.params import GAMMAS, GraphParams, given_or
 from app.learning.dense.selection import best_setting, nested_classes
 from app.learning.dense.smoother import FoldSmoother
-from app.learning.dense.threads import Report, in_threads
 from app.learning.dense.weighted import WeightedSystem
+from app.learning.threads import Report, in_reporting_threads
 
 SEARCH_SHARE = 0.8
 """Roughly how much of a fit's time the search takes."""
@@ -123,9 +124,8 @@ def cross_validate(
         return np.concatenate(outputs, dtype=np.float64)
 
     groups = [list(alike) for _, alike in groupby(gammas, _ratio)]
-    held_out = np.concatenate(
-        in_threads(hold_out, groups, lambda done: progress("cross-validating", SEARCH_SHARE * done))
-    )
+    searching = stage(progress, "cross-validating", 0, SEARCH_SHARE)
+    held_out = np.concatenate(in_reporting_threads(hold_out, groups, searching, MAX_THREADS))
     settings = [Setting(*pair, lambda_) for pair in gammas for lambda_ in lambdas]
     best = best_setting(held_out, anchor.targets)
     nested = nested_classes(held_out, anchor.targets, folds)
