@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class Graph(Digested):
         start, everywhere = self._frame.T @ sources, np.arange(len(sources))
         pieces = in_threads(
             lambda columns: self._spread(start[:, columns], [time], everywhere)[0],
-            slices(start.shape[1], _COLUMNS_AT_ONCE),
+            _shared_out(start.shape[1]),
         )
         heat: Floats = self._frame @ np.hstack(pieces)
         return heat
@@ -72,7 +73,7 @@ class Graph(Digested):
             heats = self._spread(starts[columns].T.toarray("C"), times, read)
             gram[:, :, columns] = [readers @ heat for heat in heats]
 
-        in_threads(fill, slices(sources.shape[0], _COLUMNS_AT_ONCE), report)
+        in_threads(fill, _shared_out(sources.shape[0]), report)
         return gram
 
     def _spread(self, start: Floats, times: Sequence[float], read: Ints) -> list[Floats]:
@@ -107,6 +108,13 @@ class Graph(Digested):
         """D^-½, with its columns in an order that keeps neighbours together in the cache."""
         order = reverse_cuthill_mckee(self.edges, symmetric_mode=True)
         return sparse.diags_array(self.edges.sum(axis=1) ** -0.5).tocsr()[:, order]
+
+
+def _shared_out(columns: int) -> list[slice]:
+    """Equal pieces, and an even number of them, so that no core idles through the last."""
+    if columns <= _COLUMNS_AT_ONCE:
+        return [slice(columns)]
+    return slices(columns, ceil(columns / (2 * ceil(columns / (2 * _COLUMNS_AT_ONCE)))))
 
 
 def heat_series(time: float) -> Floats:
