@@ -1,4 +1,4 @@
-"""python -m benchmarks.paper [--quick] [--sets ...] [--out FOLDER]"""
+"""python -m benchmarks.paper [--quick | --full] [--sets ...] [--out FOLDER]"""
 
 import argparse
 import sys
@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks.paper import plots, tables
 from benchmarks.paper.measure import carry_out, read_results
-from benchmarks.paper.protocol import BOOK_SETS, UCI_SETS, runs
+from benchmarks.paper.protocol import BOOK_SETS, UCI_SETS, Run, all_runs, is_affordable
 
 QUICK_SETS = ("heart", "sonar")
 QUICK_SPLITS = 2
@@ -18,7 +18,11 @@ QUICK_SPLITS = 2
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Rerun the paper's experiments.")
-    parser.add_argument("--quick", action="store_true", help="two splits of two small sets")
+    extent = parser.add_mutually_exclusive_group()
+    extent.add_argument("--quick", action="store_true", help="two splits of two small sets")
+    extent.add_argument(
+        "--full", action="store_true", help="every split of the slowest methods too"
+    )
     parser.add_argument("--sets", nargs="+", choices=BOOK_SETS + UCI_SETS)
     parser.add_argument(
         "--out", type=Path, default="paper-results", help="folder to write to, and to resume from"
@@ -26,7 +30,11 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2, help="sets at once, in 4 GB each")
     args = parser.parse_args()
     sets = args.sets or (QUICK_SETS if args.quick else BOOK_SETS + UCI_SETS)
-    plans = [[r for r in runs(name) if not args.quick or r.split < QUICK_SPLITS] for name in sets]
+
+    def is_wanted(run: Run) -> bool:
+        return args.full or (is_affordable(run) and (not args.quick or run.split < QUICK_SPLITS))
+
+    plans = [list(filter(is_wanted, all_runs(name))) for name in sets]
 
     args.out.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(args.jobs) as pool:

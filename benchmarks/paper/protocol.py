@@ -1,7 +1,7 @@
 """Which runs make up each experiment, and the data and parameters of a run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import Any
@@ -37,6 +37,8 @@ FLIPPED = (10, 20, 30)
 
 _UCI_PARAMS = {"scaling": "standard", "c1": 1, "lambda2": 1}
 _BOOK_PARAMS = {"scaling": "none"}
+
+_BOOK_SPLITS = {"s4vm": 3, "sa-ssccm": 3, "laprls": 8, "rslaprls": 8, "l1": 8}
 
 table = cache(load)
 
@@ -74,21 +76,27 @@ class Run:
         return draw_rows(table(self.set).truth, self.labels, rng)
 
 
-def splits(name: str, method: str) -> int:
-    """The paper's 12 or 30, cut for the two slowest methods on the benchmark sets."""
-    return {"s4vm": 3, "sa-ssccm": 6}.get(method, 12) if name in BOOK else 30
-
-
-def runs(name: str) -> Iterator[Run]:
-    side_splits = 2 if name in BOOK else 10
-    for split in range(splits(name, "l1")):
+def all_runs(name: str) -> Iterator[Run]:
+    """The paper's whole protocol on a set. A run of the λ plots follows the one that it varies."""
+    for split in range(12 if name in BOOK else 30):
         for labels, method in product(LABELS, COMPARED):
-            if split < splits(name, method):
-                for kernel in [None] if method == "auto" else KERNELS:
-                    yield Run(name, labels, kernel, split, method)
-        if split < side_splits:
-            for labels, kernel, lambda_ in product(LABELS, KERNELS, LAMBDAS):
-                yield Run(name, labels, kernel, split, "l1", lambda_=lambda_)
-            for flipped, method in product(FLIPPED, UNDER_FLIPS):
-                run = Run(name, max(LABELS), "rbf", split, method, flipped)
-                yield replace(run, kernel=None) if method == "auto" else run
+            for kernel in [None] if method == "auto" else KERNELS:
+                yield Run(name, labels, kernel, split, method)
+        for labels, kernel, lambda_ in product(LABELS, KERNELS, LAMBDAS):
+            yield Run(name, labels, kernel, split, "l1", lambda_=lambda_)
+        for flipped, method in product(FLIPPED, UNDER_FLIPS):
+            yield Run(
+                name, max(LABELS), None if method == "auto" else "rbf", split, method, flipped
+            )
+
+
+def is_affordable(run: Run) -> bool:
+    """Cuts the splits of the slowest runs, to keep the study to a few hours."""
+    is_side_study = run.flipped or run.lambda_ is not None
+    if run.set in UCI_SETS:
+        return run.split < 10 or not (is_side_study or run.method == "s4vm")
+    if is_side_study:
+        return run.split < 2
+    if run.method == "s4vm" and run.kernel == "linear" and run.set != "bci":
+        return False  # One fit takes up to ten minutes.
+    return run.split < _BOOK_SPLITS.get(run.method, 12)

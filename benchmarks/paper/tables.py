@@ -46,8 +46,11 @@ def _summary(clean: pd.DataFrame) -> pd.DataFrame:
     runs = clean.fillna({"kernel": "own"}).set_index(["method", *CASE, "split"]).sort_index()
     accuracy, rows = runs["accuracy"], {}
     for name in _present(clean):
-        means = accuracy[name].groupby(CASE).mean().groupby("labels").mean()
-        row = rows[f"`{name}`"] = {f"{labels} labels": f"{x:.1f}" for labels, x in means.items()}
+        cases, row = accuracy[name].groupby(CASE).mean(), {}
+        rows[f"`{name}`"] = row
+        # A mean over other cases would invite a false comparison.
+        if name == "auto" or len(cases) == accuracy["rls"].groupby(CASE).ngroups:
+            row |= {f"{n} labels": f"{x:.1f}" for n, x in cases.groupby("labels").mean().items()}
         twin = METHODS[name].twin
         if twin != name:
             gains = accuracy[name] - (accuracy[twin] if twin else runs["twin_accuracy"][name])
