@@ -11,8 +11,6 @@ from app.datasets.snapshot import Keys, Snapshot
 from app.learning.contract import Size
 from app.tabular.encoder import expected_width, feature_type
 
-_BYTES_PER_CELL = 8
-
 
 @dataclass(frozen=True)
 class Extent:
@@ -31,7 +29,7 @@ class Extent:
         )
         # Leaving out the rows that were replaced or excluded makes a copy of the others.
         n_held = snapshot.stored_rows + n_rows * (snapshot.stored_rows > n_rows)
-        row_bytes = first.nbytes // len(first) if len(first) else _BYTES_PER_CELL * features
+        row_bytes = first.nbytes // len(first)
         key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
         return cls(keys.counts(), features, key_bytes, n_held * row_bytes)
 

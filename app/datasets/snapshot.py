@@ -155,14 +155,13 @@ def load_values(
     return values if is_whole else values.take(keys.sources)
 
 
-def load_first_values(db: Database, snapshot: Snapshot, keys: Keys) -> pa.Table:
-    """As `load_values`, but only for rows in the first piece of the first batch."""
+def load_first_values(db: Database, snapshot: Snapshot) -> pa.Table:
+    """The typed values in the first piece of the first batch, replaced and excluded rows too."""
     blob_id = next(batch.values_blob for batch in snapshot.batches if batch.values_blob)
-    piece = next(read_pieces(db, blob_id))
+    piece = next(piece for piece in read_pieces(db, blob_id) if len(piece))
     columns = snapshot.table_schema.columns
     held = [field for field in arrow_schema(columns) if field in piece.schema]
-    values = conform([piece.select([field.name for field in held])], columns, Habits())
-    return values.take(keys.sources[keys.sources < len(values)])
+    return conform([piece.select([field.name for field in held])], columns, Habits())
 
 
 def load_row(db: Database, snapshot: Snapshot, source: int) -> pa.Table:

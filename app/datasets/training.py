@@ -52,8 +52,9 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
             f"every label is different. Does {label_column!r} hold ids or measurements?"
         )
     # Nearly always the first rows show a usable column, and the rest need not be read.
-    first = load_first_values(db, snapshot, keys)
-    if not usable_columns(first, snapshot.table_schema.columns)[0]:
+    first = load_first_values(db, snapshot)
+    still_there = first.take(keys.sources[keys.sources < len(first)])
+    if not usable_columns(still_there, snapshot.table_schema.columns)[0]:
         _require_usable(load_values(db, snapshot, keys), snapshot)
     return Extent.of(snapshot, keys, first)
 

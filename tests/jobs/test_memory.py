@@ -70,6 +70,18 @@ def test_the_extent_foretells_the_features_of_every_type_of_column(api, db):
     assert extent.feature_bytes == loaded.training.features.nbytes
 
 
+def test_the_extent_sees_the_rows_of_a_file_that_was_sent_again(api, db):
+    rows = [row | {"plan": f"p{i % 5}"} for i, row in enumerate(two_clusters())]
+    api.create(rows)
+    once = require_trainable(db, snapshot_of(db, "d"))
+    ok(api.upload(rows))
+
+    twice = require_trainable(db, snapshot_of(db, "d"))
+
+    assert twice.features == once.features == 2 + 5
+    assert twice.table_bytes == 3 * once.table_bytes  # Both batches, and the copy of the later one.
+
+
 def test_the_memo_lasts_between_jobs_until_one_needs_its_room(api, db):
     api.create(two_clusters())
     extent = require_trainable(db, snapshot_of(db, "d"))
