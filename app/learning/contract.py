@@ -94,6 +94,7 @@ class LabelAudit:
     risk: Floats
     """(l,) the estimated chance that the label is wrong."""
     flagged: Bools
+    """(l,) exactly where the risk passes one bar. Paging through samples relies on that."""
     suggested: Ints
     """(l,) the given class or, where that is flagged, the likeliest other one."""
     checkable: Bools
