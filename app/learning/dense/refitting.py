@@ -8,15 +8,15 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from app.learning.contract import Bools, Fit, Floats, Progress, TrainingSet
+from app.learning.contract import Bools, Fit, Floats, Method, Progress, TrainingSet
 from app.learning.dense.anchor import Anchor, own_fold
 from app.learning.dense.coding import class_scores
 from app.learning.dense.kernels import Expansion
 from app.learning.dense.machine import Machine
-from app.learning.dense.memory import MAX_THREADS
+from app.learning.dense.memory import MAX_THREADS, kernel_over_rows
 from app.learning.dense.model import Classifier, KernelModel
 from app.learning.dense.overruling import Overruling
-from app.learning.dense.params import KernelParams
+from app.learning.dense.params import MAX_ROWS, KernelParams
 from app.learning.dense.problem import Problem
 from app.learning.dense.report import as_used, semi_supervised_fit
 from app.learning.dense.selection import best_setting, nested_classes
@@ -28,17 +28,30 @@ P = TypeVar("P", bound=KernelParams)
 
 @dataclass(frozen=True)
 class Refitting(Generic[P]):
-    """A `Method.fit`. A held-out row stays in the problem as an unlabeled one."""
+    """A held-out row stays in the problem as an unlabeled one."""
 
     twin: Callable[[TrainingSet, P, int], Anchor]
     solve: Callable[[Problem, P], Machine]
-    settings: Callable[[P], Sequence[P]] = lambda params: [params]
-    """The settings to choose among."""
+    settings: Callable[[P], Sequence[P]] | None = None
+    """Those to choose among, if there is a choice."""
 
-    def __call__(self, training: TrainingSet, params: P, seed: int, progress: Progress) -> Fit:
+    def as_method(self, name: str, summary: str, params: type[P], twin: str) -> Method[P]:
+        return Method(
+            name=name,
+            summary=summary,
+            params=params,
+            fit=self._fit,
+            shortcut=None if self.settings else self._scores,
+            predictor=KernelModel,
+            twin=twin,
+            max_rows=MAX_ROWS,
+            memory=kernel_over_rows,
+        )
+
+    def _fit(self, training: TrainingSet, params: P, seed: int, progress: Progress) -> Fit:
         progress("building the kernel", 0)
         anchor = self.twin(training, params, seed)
-        problem, settings = pose(anchor, seed), self.settings(params)
+        problem, settings = pose(anchor, seed), self.settings(params) if self.settings else [params]
 
         def solve_without(task: tuple[P, Bools], report: Report) -> Machine:
             setting, fold = task
@@ -66,10 +79,9 @@ class Refitting(Generic[P]):
             machine.convergence,
         )
 
-    def scores(
+    def _scores(
         self, training: TrainingSet, params: P, seed: int, progress: Progress
     ) -> tuple[Floats, Floats]:
-        """A `Method.shortcut`, where there is no setting to choose."""
         anchor = self.twin(training, params, seed)
         problem = replace(pose(anchor, seed), report=partial(progress, "fitting"))
         outputs = self.solve(problem, params).outputs(problem.gram)

@@ -9,13 +9,10 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.linalg import cg
 from sklearn.metrics import pairwise_distances
 
-from app.learning.contract import Floats, Method
+from app.learning.contract import Floats
 from app.learning.dense.machine import Machine
 from app.learning.dense.manifold import laplacian_of_nearest, ranked
 from app.learning.dense.margin import signs_of
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import svm, tsvm
@@ -62,16 +59,9 @@ def harmonic(laplacian: csr_matrix, problem: Problem) -> Floats:
     return problem.per_row(problem.targets, values)
 
 
-_FIT = Refitting(svm.anchor, solve)
-
-METHOD = Method(
+METHOD = Refitting(svm.anchor, solve).as_method(
     name="lead",
     summary="The SVM, overruled where labels spread over several graphs give a wide margin.",
     params=LeadParams,
-    fit=_FIT,
-    shortcut=_FIT.scores,
-    predictor=KernelModel,
     twin="svm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )

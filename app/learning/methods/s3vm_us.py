@@ -7,12 +7,9 @@ from pydantic import Field
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
-from app.learning.contract import Floats, Method
+from app.learning.contract import Floats
 from app.learning.dense.machine import Machine
 from app.learning.dense.margin import signs_of
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import svm, tsvm
@@ -59,16 +56,9 @@ def _merge_steps(features: Floats) -> Floats:
     return steps
 
 
-_FIT = Refitting(svm.anchor, solve)
-
-METHOD = Method(
+METHOD = Refitting(svm.anchor, solve).as_method(
     name="s3vm-us",
     summary="The SVM, overruled by the TSVM only on rows where clustering supports that.",
     params=S3vmUsParams,
-    fit=_FIT,
-    shortcut=_FIT.scores,
-    predictor=KernelModel,
     twin="svm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )

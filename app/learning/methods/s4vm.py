@@ -7,12 +7,9 @@ from pydantic import Field
 from scipy.optimize import linprog
 from sklearn.cluster import KMeans
 
-from app.learning.contract import Bools, Floats, Ints, Method
+from app.learning.contract import Bools, Floats, Ints
 from app.learning.dense.machine import Machine
 from app.learning.dense.margin import balanced_signs, descend, signs_of
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import svm, tsvm
@@ -93,16 +90,9 @@ def safest_changes(disagrees: Bools, lambda_: float) -> Bools:
     return changes if (gains @ changes).min() > 0 else np.zeros_like(changes)
 
 
-_FIT = Refitting(svm.anchor, solve)
-
-METHOD = Method(
+METHOD = Refitting(svm.anchor, solve).as_method(
     name="s4vm",
     summary="Departs from the SVM only where that pays under each of several good separators.",
     params=S4vmParams,
-    fit=_FIT,
-    shortcut=_FIT.scores,
-    predictor=KernelModel,
     twin="svm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )

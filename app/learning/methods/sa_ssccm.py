@@ -5,11 +5,8 @@ The form of w and its grid are our reconstruction.
 
 from pydantic import Field
 
-from app.learning.contract import Method
 from app.learning.dense.machine import Machine
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS, SEARCHED, given_or
+from app.learning.dense.params import SEARCHED, given_or
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import lssvm, ssccm
@@ -34,13 +31,9 @@ def solve(problem: Problem, params: SaSsccmParams) -> Machine:
     return ssccm.solve(problem, params, tether=params.w)
 
 
-METHOD = Method(
+METHOD = Refitting(lssvm.anchor, solve, settings).as_method(
     name="sa-ssccm",
     summary="SSCCM tied to LS-SVM, as tightly as cross-validation finds best.",
     params=SaSsccmParams,
-    fit=Refitting(lssvm.anchor, solve, settings),
-    predictor=KernelModel,
     twin="lssvm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )

@@ -9,13 +9,10 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from app.learning.contract import Convergence, Floats, Method
+from app.learning.contract import Convergence, Floats
 from app.learning.dense.coding import encode
 from app.learning.dense.least_squares import fit_lssvm
 from app.learning.dense.machine import Machine
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import lssvm
@@ -63,16 +60,9 @@ def _memberships(outputs: Floats, codes: Floats) -> Floats:
     return memberships
 
 
-_FIT = Refitting(lssvm.anchor, solve)
-
-METHOD = Method(
+METHOD = Refitting(lssvm.anchor, solve).as_method(
     name="ssccm",
     summary="LS-SVM that gives unlabeled rows a share in each class. It has no safeguard.",
     params=SsccmParams,
-    fit=_FIT,
-    shortcut=_FIT.scores,
-    predictor=KernelModel,
     twin="lssvm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )

@@ -9,12 +9,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from app.learning.contract import Method
 from app.learning.dense.machine import Machine
 from app.learning.dense.margin import balanced_signs, descend
-from app.learning.dense.memory import kernel_over_rows
-from app.learning.dense.model import KernelModel
-from app.learning.dense.params import MAX_ROWS
 from app.learning.dense.problem import Problem
 from app.learning.dense.refitting import Refitting
 from app.learning.methods import svm
@@ -44,16 +40,9 @@ def anneal(problem: Problem, c1: float, c2: float) -> Machine:
     return machine
 
 
-_FIT = Refitting(svm.anchor, solve)
-
-METHOD = Method(
+METHOD = Refitting(svm.anchor, solve).as_method(
     name="tsvm",
     summary="An SVM whose boundary also avoids the unlabeled rows. It has no safeguard.",
     params=TsvmParams,
-    fit=_FIT,
-    shortcut=_FIT.scores,
-    predictor=KernelModel,
     twin="svm",
-    max_rows=MAX_ROWS,
-    memory=kernel_over_rows,
 )
