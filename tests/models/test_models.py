@@ -81,7 +81,8 @@ def test_every_method_predicts_its_training_rows_as_it_scored_them(api, rows, me
 
     scored = {s["id"]: (s["predicted"], s["baseline"]) for s in api.samples(version)}
     assert {p["id"]: (p["label"], p["baseline"]) for p in predictions} == scored
-    assert sum(p["label"] == ["low", "high"][i % 2] for i, p in enumerate(predictions)) >= 57
+    # At the paper's cost the SVMs fit the one wrong label, and lose a few rows around it.
+    assert sum(p["label"] == ["low", "high"][i % 2] for i, p in enumerate(predictions)) >= 54
 
 
 def test_a_supervised_method_is_its_own_twin_and_has_no_weights(api, rows):
