@@ -13,6 +13,11 @@ _PR_SET_PDEATHSIG = 1
 BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 """Each numeric library reads one of these, once, when it is imported."""
 
+SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
+"""NumPy, SciPy and faiss each have a thread pool that spins while idle. On a busy machine they
+fight over the cores, and a fit takes ten times as long.
+"""
+
 
 def child_command(module: str, *arguments: str) -> list[str]:
     # Without -P, an app.py in the user's folder would be imported in our place.

@@ -7,6 +7,7 @@ from hypothesis import settings as hypothesis_settings
 
 from app.db.engine import Database
 from app.jobs import attempts
+from app.processes import SLEEPING_THREADS
 from app.settings import Settings
 from app.startup import open_database
 from app.web.application import create_app
@@ -24,6 +25,8 @@ def pytest_configure():
     # A developer's own settings must never point the tests at a real database.
     for name in [name for name in os.environ if name.startswith("SAFELABEL_")]:
         del os.environ[name]
+    # Test processes run side by side, where idle threads that spin would take the others' cores.
+    os.environ.update(SLEEPING_THREADS)
 
 
 def pytest_generate_tests(metafunc):

@@ -12,11 +12,7 @@ import psutil
 from pydantic import BaseModel
 
 from app.jobs.attempts import Attempt
-from app.processes import child_command, child_environment
-
-# NumPy, SciPy and faiss each have a thread pool that spins while idle. On a busy machine they
-# fight over the cores, and a fit takes ten times as long.
-_SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
+from app.processes import SLEEPING_THREADS, child_command, child_environment
 
 
 class Outcome(BaseModel):
@@ -65,7 +61,7 @@ class Trainer:
 def _spawn() -> subprocess.Popen[bytes]:
     process = subprocess.Popen(
         child_command("app.worker.child"),
-        env=_SLEEPING_THREADS | child_environment(),
+        env=SLEEPING_THREADS | child_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
