@@ -13,8 +13,7 @@ from app.learning.safety import judge_on_test, own_twin
 from app.models.report import describe_safety
 from app.models.tables import Sample
 from app.predictions.service import score_table
-from app.tabular.batch import whole_column
-from app.tabular.cells.labels import to_labels
+from app.tabular.cells.labels import read_labels
 from app.tabular.options import LabeledReadOptions
 from app.tabular.source import Source
 from app.tabular.spelling import quote_some
@@ -23,7 +22,7 @@ from app.tabular.spelling import quote_some
 def evaluate(subject: Subject, source: Source, options: LabeledReadOptions) -> Evaluation:
     label_column = subject.snapshot.table_schema.label_column
     known = subject.artifact.header.classes
-    read = to_labels(whole_column(source, label_column), known, options.unlabeled, source.limits)
+    read = read_labels(source, label_column, known, options.unlabeled)
     scored_rows = np.flatnonzero(read.labels.is_valid())
     if len(scored_rows) == 0:
         raise InvalidInputError(f"The test file has no labels in a column {label_column!r}.")

@@ -89,7 +89,7 @@ def _label_after(
 ) -> str | None:
     if decision.action == "exclude":
         return None
-    given = None if decision.label is None else class_named(str(decision.label), classes)
+    given = None if decision.label is None else class_named(decision.label, classes)
     if given == "":
         raise InvalidInputError(f"{where}.label: it is blank.")
     if decision.action == "relabel":

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from app.errors import InvalidInputError
 from app.tabular.cells.column import Cells
-from app.tabular.cells.labels import to_labels
+from app.tabular.cells.labels import read_labels
 from app.tabular.inference import infer_types, is_prose
 from app.tabular.options import ReadOptions
 from app.tabular.schema import Column, Schema
@@ -41,14 +41,14 @@ def parse_batch(
 ) -> ParsedBatch:
     """The typed values go to `keep`, a chunk at a time."""
     warnings = list(source.warnings)
-    ids, label_cells = (whole_column(source, n) for n in (schema.id_column, schema.label_column))
+    ids = source.whole_column(schema.id_column)
     if schema.id_column in source:
         _check_ids(ids)
     elif name_key(schema.id_column) != "id":
         warnings.append(f"There is no column {schema.id_column!r}, so the service assigns ids.")
     if schema.label_column not in source:
         warnings.append(f"There is no column {schema.label_column!r}, so no row is labeled.")
-    labels = to_labels(label_cells, schema.classes, unlabeled, source.limits)
+    labels = read_labels(source, schema.label_column, schema.classes, unlabeled)
     warnings += labels.warnings
     schema = schema.model_copy(update={"classes": labels.classes})
 
@@ -65,12 +65,6 @@ def parse_batch(
         keep(reader.read(chunk))
     schema = schema.model_copy(update={"columns": columns, "habits": reader.habits})
     return ParsedBatch(schema, ids, labels.labels, True, warnings + reader.warnings)
-
-
-def whole_column(source: Source, name: str) -> Cells:
-    parts = [(chunk.cells(name).checked_text(), chunk.rows) for chunk in source]
-    text, rows = zip(*parts, strict=True)
-    return Cells(name, pa.concat_arrays(text), np.concatenate(rows))
 
 
 def _check_ids(ids: Cells) -> None:

@@ -65,6 +65,16 @@ class Source:
     def is_one_chunk(self) -> bool:
         return not self._spans
 
+    def declares_text(self, name: str) -> bool:
+        """Whether the file itself says that a column is not numbers, which CSV cannot."""
+        return not self.separator and not any(chunk.cells(name).are_numbers for chunk in self)
+
+    def whole_column(self, name: str) -> Cells:
+        """As text."""
+        parts = [(chunk.cells(name).checked_text(), chunk.rows) for chunk in self]
+        text, rows = zip(*parts, strict=True)
+        return Cells(name, pa.concat_arrays(text), np.concatenate(rows))
+
     def add(self, names: list[str], columns: list[pa.Array], rows: NDArray[np.int64]) -> None:
         require_names(names)
         chunk = Chunk(dict(zip(map(name_key, names), columns, strict=True)), rows)

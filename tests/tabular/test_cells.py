@@ -1,5 +1,7 @@
 from datetime import date
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 from tests.tabular.reading import NEW, column, read, refused
@@ -163,6 +165,23 @@ def labels(*cells, **options):
 )
 def test_a_tool_s_spelling_of_a_label_makes_no_new_class(cells, classes):
     assert (labels(*cells).labels, labels(*cells).warnings) == (classes, "")
+
+
+@pytest.mark.parametrize("sent", [["1.0", "-1.0"], ["+1", "-1"], ["True", "False"]])
+@pytest.mark.parametrize("as_file", [list, pa.Table.from_pylist])
+def test_a_label_sent_as_a_string_comes_back_as_that_string(sent, as_file):
+    first = read(as_file([{"x": 1, "label": label} for label in sent]))
+    from_csv = labels(*(label.upper().removesuffix(".0") for label in sent), schema=first.schema)
+
+    assert (first.labels, first.warnings) == (sent, "")
+    assert (from_csv.labels, from_csv.warnings) == (sent, "")
+
+
+@pytest.mark.parametrize("number", [float, Decimal])
+def test_a_label_sent_as_a_number_is_named_without_its_point(number):
+    table = pa.table({"x": [1, 2], "label": [number("1.0"), number("-1.0")]})
+
+    assert read(table).labels == ["1", "-1"]
 
 
 def test_labels_typed_by_hand_merge_with_a_warning_across_batches_too():

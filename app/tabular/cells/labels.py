@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tabular.cells.column import MISSING, Cells
-from app.tabular.limits import Limits
+from app.tabular.cells.column import MISSING
+from app.tabular.source import Source
 from app.tabular.spelling import MAX_NAME_LENGTH, level_key, quote_some, tidy
 
 _MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
@@ -22,9 +22,12 @@ class Labels:
     warnings: list[str]
 
 
-def to_labels(cells: Cells, known: Sequence[str], marker: str | None, limits: Limits) -> Labels:
+def read_labels(source: Source, column: str, known: Sequence[str], marker: str | None) -> Labels:
     """A class keeps the spelling that it has, and a new one takes its commonest."""
-    text = cells.checked_text()
+    cells = source.whole_column(column)
+    text = cells.values
+    # A program that sends the string "1.0" will look for that string in the answers.
+    spell = tidy if source.declares_text(column) else _plain
     too_long = pc.greater(pc.utf8_length(text), MAX_NAME_LENGTH)
     cells.refuse(too_long, f"is over {MAX_NAME_LENGTH} characters, too long for a label")
     tally = pc.value_counts(text.drop_null())
@@ -39,10 +42,10 @@ def to_labels(cells: Cells, known: Sequence[str], marker: str | None, limits: Li
         if (key := level_key(spelling)) in no_label:
             names.append(None)
             continue
-        names.append(name := classes.setdefault(key, _plain(spelling)))
-        spellings.setdefault(name, {name}).add(_plain(spelling))
+        names.append(name := classes.setdefault(key, spell(spelling)))
+        spellings.setdefault(name, {_plain(name)}).add(_plain(spelling))
         counts[key] = counts.get(key, 0) + entry["counts"].as_py()
-        limits.check("max_classes", len(classes), f"Column {cells.name!r} has over {{}} classes")
+        source.limits.check("max_classes", len(classes), f"Column {column!r} has over {{}} classes")
     labels = pa.array(names, pa.string()).take(pc.index_in(text, tally.field("values")))
     warnings = [
         f"The labels {quote_some(sorted(alike))} were taken as one class, {name!r}."
@@ -58,10 +61,11 @@ def to_labels(cells: Cells, known: Sequence[str], marker: str | None, limits: Li
     return Labels(labels, tuple(classes.values()), warnings)
 
 
-def class_named(label: str, known: Sequence[str]) -> str:
+def class_named(label: str | float, known: Sequence[str]) -> str:
     """One label in the spelling of its class."""
-    key = level_key(label)
-    return next((name for name in known if level_key(name) == key), _plain(label))
+    spelt = tidy(label) if isinstance(label, str) else _plain(str(label))
+    key = level_key(spelt)
+    return next((name for name in known if level_key(name) == key), spelt)
 
 
 def _plain(label: str) -> str:
