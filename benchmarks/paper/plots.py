@@ -40,7 +40,7 @@ def _convergence(chosen: pd.DataFrame) -> Figure:
             run = Run(name, result.labels, result.kernel, 0, "l1")
             objective = np.array(result.objective[:_ITERATIONS_SHOWN]) / result.objective[-1]
             steps = np.arange(1, len(objective) + 1)
-            above.semilogy(steps, objective, ".-", label=f"{run.labels} labels, {run.kernel}")
+            above.plot(steps, objective, ".-", label=f"{run.labels} labels, {run.kernel}")
             below.plot(steps, _accuracy_by_iteration(run, result.params)[: len(steps)], ".-")
         above.set(title=name, ylabel="objective ÷ its last value")
         below.set(xlabel="iteration", ylabel="accuracy, %")
@@ -69,7 +69,7 @@ def _by_lambda(sweep: pd.DataFrame) -> Figure:
         runs = sweep[(sweep["labels"] == labels) & (sweep["kernel"] == kernel)]
         means = runs.groupby(["lambda_", "set"])["accuracy"].mean().unstack()
         axes.plot(means.to_numpy(), ".-", label=list(means.columns))
-        axes.set_xticks(range(len(means)), [f"{lambda_:g}" for lambda_ in means.index])
+        axes.set_xticks(range(len(means)), [f"{lambda_:g}" for lambda_ in means.index], rotation=45)
         axes.set(title=f"{labels} labels, {kernel}", xlabel="λ", ylabel="accuracy, %")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     return figure

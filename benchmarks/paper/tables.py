@@ -56,7 +56,7 @@ def _summary(clean: pd.DataFrame) -> pd.DataFrame:
             gains = accuracy[name] - (accuracy[twin] if twin else runs["twin_accuracy"][name])
             by_case = gains.groupby(CASE).mean()
             row["Twin"] = f"`{twin}`" if twin else "its own"
-            row["Mean gain"], row["Worst"] = f"{by_case.mean():+.1f}", f"{by_case.min():+.1f}"
+            row["Mean gain"], row["Worst"] = f"{by_case.mean():+z.1f}", f"{by_case.min():+z.1f}"
             row["W/T/L against twin"] = _record(gains)
         if unsafe := UNSAFE_RELATIVE.get(name):
             record = _record(accuracy[name] - accuracy[unsafe])
