@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from app.learning.auto.faiss_loader import load_faiss
 from app.learning.contract import Floats, Ints
 
 _CELLS_PER_ROOT = 4
@@ -21,8 +22,7 @@ class Cells:
     @classmethod
     def divide(cls, nodes: Floats) -> tuple[Self, Floats]:
         """The cells, and the nodes in their order."""
-        import faiss
-
+        faiss = load_faiss()
         count = int(_CELLS_PER_ROOT * np.sqrt(len(nodes)))
         means = faiss.Kmeans(nodes.shape[1], count, niter=_ROUNDS, min_points_per_centroid=1)
         means.train(nodes)
@@ -34,7 +34,7 @@ class Cells:
 
     def index(self, nodes: Floats, neighbours: int) -> Any:
         """A faiss inverted file that always finds that many."""
-        import faiss
+        faiss = load_faiss()
         from faiss.contrib.ivf_tools import add_preassigned
 
         count, width = self.centres.shape

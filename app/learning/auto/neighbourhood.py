@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from app.learning.auto.cells import Cells
+from app.learning.auto.faiss_loader import load_faiss
 from app.learning.auto.views import View
 from app.learning.contract import Floats, Ints
 from app.learning.distances import squared_norms
@@ -76,11 +77,9 @@ class Neighbourhood(Digested):
         return Links(nearest, np.exp(-_DECAY * relative) * taper)
 
     def _search(self, points: Floats) -> Ints:
-        import faiss  # slow to import, and a model that fell back never needs it
-
         nearest: Ints
         if self._index is None:
-            _, nearest = faiss.knn(points, self.nodes, self.size)
+            _, nearest = load_faiss().knn(points, self.nodes, self.size)
         else:
             _, nearest = self._index.search(points, self.size)
         return nearest
