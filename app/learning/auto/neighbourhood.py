@@ -77,12 +77,11 @@ class Neighbourhood(Digested):
         return Links(nearest, np.exp(-_DECAY * relative) * taper)
 
     def _search(self, points: Floats) -> Ints:
-        nearest: Ints
         if self._index is None:
             _, nearest = load_faiss().knn(points, self.nodes, self.size)
         else:
             _, nearest = self._index.search(points, self.size)
-        return nearest
+        return np.asarray(nearest)
 
     @cached_property
     def _index(self) -> Any:
