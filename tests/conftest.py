@@ -63,6 +63,13 @@ def postgres(require):
     server.remove()
 
 
+@pytest.fixture(scope="session")
+def daemon(require):
+    """Find a server's program, which Debian keeps off a user's PATH."""
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    return lambda name: require(shutil.which(name, path=path), f"{name} is not installed")
+
+
 @pytest.fixture
 def database():
     return "sqlite"

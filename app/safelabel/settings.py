@@ -1,5 +1,6 @@
 """Everything that an operator can set, each as an environment variable `SAFELABEL_<NAME>`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +22,8 @@ MEGABYTE = 2**20
 
 Auth = Literal["loopback", "keys", "none"]
 
+_OWN_PATHS = ("v1", "v2", "health", "metrics", "docs", "static")
+
 
 class TableLimits(BaseModel):
     max_upload_mb: PositiveInt = 2_048
@@ -37,7 +40,11 @@ class Settings(BaseSettings, TableLimits):
 
     home: Path = Path("~/.safelabel")
     database_url: SecretStr | None = None
+    path_prefix: str = ""
+    """Where a proxy serves the API, such as `/safelabel`."""
     auth: Auth = "loopback"
+    keep_alive_seconds: PositiveInt = 620
+    """A load balancer must be the one to close an idle connection, and some wait ten minutes."""
 
     max_queued_jobs: PositiveInt = 1_000
     model_cache_mb: PositiveInt = 1_024
@@ -56,6 +63,24 @@ class Settings(BaseSettings, TableLimits):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] | None = None
+
+    @field_validator("path_prefix")
+    @classmethod
+    def _normalise(cls, prefix: str) -> str:
+        if not (path := prefix.strip("/")):
+            return ""
+        steps = path.split("/")
+        if not all(re.fullmatch(r"[\w~-][\w.~-]*", step, re.ASCII) for step in steps):
+            raise ValueError("give a path of letters, digits and `-._~`, such as /safelabel")
+        # A path from which the proxy stripped such a prefix would seem to have it still.
+        if steps[0] in _OWN_PATHS:
+            raise ValueError(f"the service's own paths begin with /{steps[0]}, so this cannot")
+        return f"/{path}"
+
+    @field_validator("auth")
+    @classmethod
+    def _demand_keys_behind_a_proxy(cls, auth: Auth, known: ValidationInfo) -> Auth:
+        return "keys" if auth == "loopback" and known.data.get("path_prefix") else auth
 
     @field_validator("callback_hosts", mode="before")
     @classmethod

@@ -4,7 +4,11 @@ import jsonschema_rs
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from safelabel.access import service as keys
+from safelabel.access.schemas import Scope
+from safelabel.errors import SetupError
 from safelabel.jobs import service as jobs
+from safelabel.settings import load_settings
 from tests.support.api import ok, refusal, two_clusters
 
 
@@ -92,3 +96,36 @@ def test_the_model_cache_stays_within_its_bound(api):
 
     assert answers == [answers[0]] * 8
     assert 2**19 < metrics(api)["safelabel_model_cache_bytes",] <= 2**20
+
+
+def test_head_answers_as_get_does_with_only_the_read_scope(api, db):
+    api.create(two_clusters())
+    version = api.train()
+    api.http.headers["Authorization"] = f"Bearer {keys.create(db, 'reader', [Scope.READ])}"
+    paths = ["/", "/docs", "/static/main.js", "/health/ready", "/v1/datasets/d", "/v1/datasets/x"]
+
+    for path in (*paths, f"{version}/samples?format=csv"):
+        head, get = (
+            api.http.request(verb, path, headers={"X-Request-ID": "1"}) for verb in ("HEAD", "GET")
+        )
+        assert (head.status_code, head.headers, head.content) == (get.status_code, get.headers, b"")
+
+    assert api.http.head(f"{version}/predict").status_code == 405
+    assert metrics(api)["safelabel_requests_total", "HEAD", "/v1/datasets/{name}", "200"] == 1
+
+
+@pytest.mark.parametrize("overrides", [{"path_prefix": "ml/v/", "auth": "none"}])
+def test_under_a_prefix_every_path_answers_with_and_without_it(api):
+    for path in ("/v1/jobs", "/static/main.js", "/"):
+        assert api.http.get(path).text == api.http.get(f"/ml/v{path}").raise_for_status().text
+
+    assert api.http.get("/ml/v", follow_redirects=False).headers["location"] == "/ml/v/"
+    refusal(api.http.get("/ml/vv1/jobs"), 404)
+
+
+@pytest.mark.parametrize("prefix", ["https://example.org/ml", "/a b", "/../a", "/v1"])
+def test_a_prefix_that_cannot_work_is_refused(monkeypatch, prefix):
+    monkeypatch.setenv("SAFELABEL_PATH_PREFIX", prefix)
+
+    with pytest.raises(SetupError, match="SAFELABEL_PATH_PREFIX"):
+        load_settings()

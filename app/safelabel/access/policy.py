@@ -12,6 +12,13 @@ from safelabel.settings import Auth
 _SEND_A_KEY = "Send an API key, as `Authorization: Bearer KEY`. `safelabel keys create` makes one."
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
+WHO_GETS_IN: dict[Auth, str] = {
+    "loopback": "Programs on this machine need no key, nor do the clients of a proxy that adds no "
+    "forwarding header. Behind a proxy, set SAFELABEL_AUTH=keys.",
+    "keys": "Requests need an API key. `safelabel keys create NAME` makes one.",
+    "none": "Anyone who can reach this address may do anything, without a key.",
+}
+
 
 def auth_for_listening(auth: Auth, host: str, db: Database) -> Auth:
     """Beyond loopback the default is to demand keys, and not to start without one."""

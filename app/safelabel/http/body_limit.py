@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from safelabel.http.problems import speaks_inference_protocol
+from safelabel.http.problems import own_path, speaks_inference_protocol
 from safelabel.settings import MEGABYTE
 
 _JSON_MB = 4
@@ -36,7 +36,7 @@ class BodyLimit:
         # Tables are spooled to disk. The other kinds are parsed whole, in memory.
         if getattr(scope.get("route"), "body_field", None):
             megabytes, hint = _JSON_MB, "the limit for a request that is not a table"
-        elif speaks_inference_protocol(scope["path"]):
+        elif speaks_inference_protocol(own_path(scope)):
             megabytes, hint = _TENSORS_MB, "the limit for tensors. /v1 predicts larger tables"
         else:
             megabytes, hint = self._max_upload_mb, "the limit in SAFELABEL_MAX_UPLOAD_MB"

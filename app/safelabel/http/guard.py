@@ -12,7 +12,7 @@ from safelabel.http.dependencies import Resources, look_up
 
 
 class Guard(SecurityBase):
-    """Demands `scope`. Without one, GET needs `read` and every other method `write`."""
+    """Demands `scope`. Without one, GET and HEAD need `read`, and other methods `write`."""
 
     scheme_name = "apiKey"
     model = HTTPBearer(description="From `safelabel keys create`. Not needed on loopback.")

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from safelabel import errors
 from safelabel.db.engine import UNAVAILABLE
@@ -46,6 +47,12 @@ class InferenceError(BaseModel):
     error: str = Field(examples=["Column 'alcohol' is missing."])
 
 
+def own_path(scope: Scope) -> str:
+    """The request's path without the proxy's prefix."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
 def speaks_inference_protocol(path: str) -> bool:
     return path == "/v2" or path.startswith("/v2/")
 
@@ -76,7 +83,7 @@ def install(app: FastAPI) -> None:
 async def _answer(request: Request, error: Exception) -> Response:
     more = {"comparison": error.comparison} if isinstance(error, errors.NotBetterError) else {}
     status, detail = _explain(error)
-    return failure(request.scope["path"], status, detail, getattr(error, "headers", None), **more)
+    return failure(own_path(request.scope), status, detail, getattr(error, "headers", None), **more)
 
 
 def _explain(error: Exception) -> tuple[int, str]:

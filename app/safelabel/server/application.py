@@ -34,6 +34,8 @@ from safelabel.oip import routes as oip
 from safelabel.predictions import routes as predictions
 from safelabel.promotions import routes as promotions
 from safelabel.server import health, metrics, openapi, page
+from safelabel.server.head import Head
+from safelabel.server.prefix import Prefix
 from safelabel.server.tracing import Tracing
 from safelabel.settings import Settings
 
@@ -76,7 +78,9 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     # Jobs first: one that finishes between the two checks is then found as a version.
     app.state.deletion_checks = (require_no_job_needs, require_no_version_needs)
     app.add_middleware(BodyLimit, max_upload_mb=settings.max_upload_mb)
+    app.add_middleware(Head)
     app.add_middleware(Tracing, metrics=app.state.metrics)
+    app.add_middleware(Prefix, prefix=settings.path_prefix)
     problems.install(app)
     # Routes are tried in order, and predictions are the most frequent.
     for router in (predictions.router, oip.router):

@@ -9,7 +9,7 @@ from types import FrameType
 
 import uvicorn
 
-from safelabel.access.policy import auth_for_listening
+from safelabel.access.policy import WHO_GETS_IN, auth_for_listening
 from safelabel.errors import SetupError
 from safelabel.server.application import create_app
 from safelabel.server.worker_pool import worker_pool
@@ -41,6 +41,7 @@ def run_server(
         access_log=False,
         proxy_headers=False,
         ws="none",
+        timeout_keep_alive=settings.keep_alive_seconds,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     server = Server(config)
@@ -48,10 +49,12 @@ def run_server(
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
     address = f"[{host}]" if ":" in host else host
+    url = f"http://{address}:{listener.getsockname()[1]}{settings.path_prefix}"
     # A full collection would otherwise go through all that was imported, and stall a request.
     gc.freeze()
     with worker_pool(workers, worker_environment, stopping):
-        logger.info("Serving on http://%s:%s", address, listener.getsockname()[1])
+        logger.info("Serving on %s", url)
+        logger.info(WHO_GETS_IN[auth])
         server.run([listener])
 
 

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars
 
-from safelabel.http.problems import failure
+from safelabel.http.problems import failure, own_path
 from safelabel.server.metrics import Metrics
 
 logger = logging.getLogger(__name__)
@@ -50,14 +50,14 @@ class Tracing:
                 raise
             logger.exception("The request failed")
             detail = f"The service failed. Its log has the cause under request {request_id}."
-            await failure(scope["path"], 500, detail)(scope, receive, send_with_id)
+            await failure(own_path(scope), 500, detail)(scope, receive, send_with_id)
         finally:
             self._record(scope, status, time.perf_counter() - start)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        method, path, route = scope["method"], scope["path"], scope.get("route")
+        method, path, route = scope["method"], own_path(scope), scope.get("route")
         # Labels come from our routes alone, so that no client can multiply the series.
-        if method in getattr(route, "methods", ()):
+        if ("GET" if method == "HEAD" else method) in getattr(route, "methods", ()):
             self._metrics.observe(method, route.path, status, seconds)  # type: ignore[union-attr]
         else:
             self._metrics.observe("other", "other", status, seconds)
@@ -68,7 +68,7 @@ class Tracing:
             "Request",
             extra={
                 "method": method,
-                "path": path,
+                "path": scope["path"],
                 "status": status,
                 "ms": round(1000 * seconds, 1),
                 "caller": caller and caller.name,
