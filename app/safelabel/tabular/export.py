@@ -9,32 +9,40 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-FileFormat = Literal["csv", "parquet"]
+from safelabel.tabular.defusing import defused, own_header
 
-_FORMULA_START = r"^[=+\-@\t\r＝＋－＠]"
-_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+FileFormat = Literal["csv", "parquet"]
 
 
 def export(schema: pa.Schema, tables: Iterable[pa.Table], kind: FileFormat) -> Iterator[bytes]:
-    sink = _Sink()
-    writer = (pyarrow.csv.CSVWriter if kind == "csv" else pq.ParquetWriter)(sink, schema)
-    with writer:
+    return _as_csv(schema, tables) if kind == "csv" else _as_parquet(schema, tables)
+
+
+def _as_csv(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes]:
+    sink, options = _Sink(), pyarrow.csv.WriteOptions(include_header=False)
+    sink.write(f"{own_header(schema.names)}\n".encode())
+    for table in tables:
+        cells = pa.table(list(map(_csv_cells, table.columns)), schema.names)
+        pyarrow.csv.write_csv(cells, sink, options)
+        yield sink.drain()
+    yield sink.drain()
+
+
+def _as_parquet(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes]:
+    with pq.ParquetWriter(sink := _Sink(), schema) as writer:
         for table in tables:
-            writer.write_table(_defused(table) if kind == "csv" else table)
+            writer.write_table(table)
             yield sink.drain()
     yield sink.drain()
 
 
-def _defused(table: pa.Table) -> pa.Table:
-    """With an apostrophe before text that a spreadsheet would run as a formula, but not -1."""
-
-    def defuse(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        starts = pc.match_substring_regex(cells, _FORMULA_START)
-        runs = pc.and_not(starts, pc.match_substring_regex(cells, _PLAIN_NUMBER))
-        return pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
-
-    columns = [defuse(cells) if cells.type == pa.string() else cells for cells in table.columns]
-    return pa.table(columns, schema=table.schema)
+def _csv_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_list(cells.type):
+        numbers = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
+        return pc.binary_join_element_wise("[", numbers, "]", "")
+    return defused(cells) if cells.type == pa.string() else cells
 
 
 class _Sink(io.BytesIO):

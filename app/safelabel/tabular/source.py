@@ -41,6 +41,7 @@ class Source:
         """Each column's name as the file spells it, by `name_key`."""
         self.n_rows = 0
         self.separator = ""
+        self.is_own_export = False
         self.warnings: list[str] = []
         self._first: Chunk | None = None
         self._spool = SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115
@@ -66,8 +67,10 @@ class Source:
         return not self._spans
 
     def declares_text(self, name: str) -> bool:
-        """Whether the file itself says that a column is not numbers, which CSV cannot."""
-        return not self.separator and not any(chunk.cells(name).are_numbers for chunk in self)
+        """Whether the file itself says that a column is not numbers, which others' CSV cannot."""
+        if self.separator:
+            return self.is_own_export
+        return not any(chunk.cells(name).are_numbers for chunk in self)
 
     def whole_column(self, name: str) -> Cells:
         """As text."""

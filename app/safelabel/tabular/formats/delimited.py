@@ -10,6 +10,7 @@ from typing import Literal, TextIO
 
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
+from safelabel.tabular import defusing
 from safelabel.tabular.formats import grid
 from safelabel.tabular.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
 from safelabel.tabular.options import ReadOptions
@@ -27,13 +28,16 @@ def read(text: TextIO, options: ReadOptions, expected: Sequence[str], source: So
     csv.field_size_limit(MAX_ROW_LENGTH)
     head = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.read(MEGABYTE), maxsplit=200)[:200]
     hint = _EXCEL_HINT.fullmatch(head[0][:1_000])
-    separator = options.separator or (hint[1] if hint else _guess_separator(head, expected))
-    source.separator = separator
+    source.is_own_export = defusing.is_own_header(head[0])
+    stated = options.separator or (hint[1] if hint else "," if source.is_own_export else None)
+    source.separator = separator = stated or _guess_separator(head, expected)
     # Many tools write tab-separated text without quoting, and its quotes are then just text.
     quoted = _has_quotes(text, source.limits) and (
         separator != "\t" or _quotes_are_sound(text, source.limits)
     )
     rows = _rows(text, separator, source.limits, quoted=quoted)
+    if source.is_own_export:
+        rows = map(defusing.restored, rows)
     if hint:
         source.warnings.append(f"The line {head[0].strip()!r} above the header was skipped.")
         rows = ([] if number == 0 else row for number, row in enumerate(rows))
