@@ -4,12 +4,18 @@ name: safelabel
 x-safelabel: &safelabel
   build: .
   init: true
+  env_file:
+    - path: .env
+      required: false
+  volumes:
+    - data:/data
   environment:
+    SAFELABEL_HOME: /data
     SAFELABEL_DATABASE_URL: postgresql://safelabel@postgres/safelabel
     # Kept out of the URL, where some characters would need escaping.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a password of your own}
     SAFELABEL_AUTH: ${SAFELABEL_AUTH:-keys}
-    # Empty means the default.
+    # These may also come from the shell. Empty means the default.
     SAFELABEL_TEXT_ENCODER: ${SAFELABEL_TEXT_ENCODER:-}
     SAFELABEL_CALLBACK_HOSTS: ${SAFELABEL_CALLBACK_HOSTS:-}
     SAFELABEL_CALLBACK_SECRET: ${SAFELABEL_CALLBACK_SECRET:-}
@@ -69,3 +75,5 @@ services:
 
 volumes:
   database:
+  # Text encoders: the model hub's downloads, and folders that are copied in.
+  data:
