@@ -11,6 +11,7 @@ import safelabel.jobs.tables
 import safelabel.models.tables
 import safelabel.sentences.tables  # noqa: F401
 from safelabel.db.base import Base
+from safelabel.db.catalog import version_table
 
 
 def _is_ours(name: str | None, kind: str, _: Any) -> bool:
@@ -18,8 +19,10 @@ def _is_ours(name: str | None, kind: str, _: Any) -> bool:
     return kind != "table" or name in Base.metadata.tables
 
 
+connection = context.config.attributes["connection"]
 context.configure(
-    connection=context.config.attributes["connection"],
+    connection=connection,
+    version_table=version_table(connection),
     target_metadata=Base.metadata,
     include_name=_is_ours,
     render_as_batch=True,

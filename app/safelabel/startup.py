@@ -1,7 +1,14 @@
 """Opening the database for a command, with a plain message when that fails."""
 
-from safelabel.db import migrate
+from sqlalchemy.exc import DBAPIError
+
+import safelabel.access.tables
+import safelabel.models.tables
+import safelabel.sentences.tables  # noqa: F401
+from safelabel.db import catalog, migrate
+from safelabel.db.base import Base
 from safelabel.db.engine import UNAVAILABLE, Database
+from safelabel.db.url import describe
 from safelabel.errors import SetupError
 from safelabel.jobs import queue
 from safelabel.settings import Settings
@@ -10,13 +17,24 @@ from safelabel.settings import Settings
 def open_database(settings: Settings, *, upgrade: bool) -> Database:
     db = Database(settings)
     try:
+        if not db.embedded:
+            _require_usable(db)
         migrate.refuse_newer(db)
         if upgrade:
             queue.migrate(db)
             migrate.upgrade(db)
-        migrate.require_current(db)
-    except UNAVAILABLE as error:
+        if not (migrate.is_current(db) and queue.is_current(db)):
+            raise SetupError("The database is not up to date. Run `safelabel migrate` first.")
+    except (DBAPIError, *UNAVAILABLE) as error:
         cause = str(getattr(error, "orig", error)).splitlines()[0]
-        place = db.url.set(query={}).render_as_string()
-        raise SetupError(f"The database {place} cannot be used: {cause}") from None
+        raise SetupError(f"The database {describe(db.url)} cannot be used: {cause}") from None
     return db
+
+
+def _require_usable(db: Database) -> None:
+    with db.engine.connect() as connection:
+        catalog.require_utf8(connection)
+        catalog.require_privileges(
+            connection, catalog.own_schema(connection), [*Base.metadata.tables]
+        )
+        queue.require_privileges(connection)

@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from safelabel.datasets.tables import Batch
 from safelabel.db.engine import Database
 from safelabel.db.tables import Blob, BlobChunk
 from safelabel.models.tables import Sample, Version
-from tests.support.api import as_csv, ok, two_clusters
+from tests.support.api import as_csv, ok, refusal, two_clusters
 from tests.support.cluster import is_gone, wait_until
 
 SLOW_FIT = {"method": "l1"}
@@ -172,6 +173,32 @@ def test_a_database_crash_shows_in_readiness_and_loses_nothing(cluster, postgres
     assert len(api.predict("/v1/models/m/versions/1", FIT_ROWS)) == len(FIT_ROWS)
     assert len(api.samples("/v1/models/m/versions/1")) == len(FIT_ROWS)
     assert api.get("/v1/models/m")["versions"] == 2
+
+
+def test_a_disk_that_takes_no_write_at_all_is_got_over_without_a_restart(cluster, db):
+    api = cluster.serve()
+    api.create(FIT_ROWS)
+    version, job = api.train(), ok(api.submit(**SLOW_FIT))
+    reach(api, job, "cross-validating")
+    family = [api.process, *api.process.children(recursive=True)]
+
+    for process in family:
+        process.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
+    assert "disk is full" in refusal(api.submit(), 507)
+    assert api.get("/health/ready")["status"] == "disk_full"
+    assert len(api.predict(version, FIT_ROWS)) == len(FIT_ROWS)
+    for process in family:
+        process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+
+    assert api.get("/health/ready") == {"status": "ok"}
+    assert api.finish(job)["status"] == "succeeded"
+    assert api.process.children() == [family[1]]
+
+    def queue_is_empty():
+        with db.read() as session:
+            return not session.scalar(text("SELECT count(*) FROM workflow_status"))
+
+    wait_until(queue_is_empty, "the ended jobs have left the queue")
 
 
 @pytest.mark.both_databases

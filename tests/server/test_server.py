@@ -2,7 +2,6 @@ import re
 
 import jsonschema_rs
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from safelabel.access import service as keys
 from safelabel.access.schemas import Scope
@@ -10,11 +9,6 @@ from safelabel.errors import SetupError
 from safelabel.jobs import service as jobs
 from safelabel.settings import load_settings
 from tests.support.api import ok, refusal, two_clusters
-
-
-def metrics(api):
-    families = text_string_to_metric_families(api.http.get("/metrics").text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
 def test_every_json_body_has_an_example_that_fits_its_schema(api):
@@ -79,7 +73,7 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(api):
         api.http.get(f"/v1/datasets/{name}")
         api.http.get(f"/{name}")
 
-    values = metrics(api)
+    values = api.metrics()
 
     assert values["safelabel_requests_total", "GET", "/v1/datasets/{name}", "404"] == 2
     assert values["safelabel_requests_total", "other", "other", "404"] == 2
@@ -95,7 +89,7 @@ def test_the_model_cache_stays_within_its_bound(api):
     answers = [api.predict(version, rows[:1]) for version in versions * 2]
 
     assert answers == [answers[0]] * 8
-    assert 2**19 < metrics(api)["safelabel_model_cache_bytes",] <= 2**20
+    assert 2**19 < api.metrics()["safelabel_model_cache_bytes",] <= 2**20
 
 
 def test_head_answers_as_get_does_with_only_the_read_scope(api, db):
@@ -111,7 +105,7 @@ def test_head_answers_as_get_does_with_only_the_read_scope(api, db):
         assert (head.status_code, head.headers, head.content) == (get.status_code, get.headers, b"")
 
     assert api.http.head(f"{version}/predict").status_code == 405
-    assert metrics(api)["safelabel_requests_total", "HEAD", "/v1/datasets/{name}", "200"] == 1
+    assert api.metrics()["safelabel_requests_total", "HEAD", "/v1/datasets/{name}", "200"] == 1
 
 
 @pytest.mark.parametrize("overrides", [{"path_prefix": "ml/v/", "auth": "none"}])

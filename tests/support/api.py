@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
 WINE = ROOT / "examples" / "wine.csv"
@@ -90,6 +91,10 @@ class Api:
             page = self.get(path, limit=limit, cursor=page["next"], **query)
             items += page["items"]
         return items
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
 
     def samples(self, version, **query):
         return self.everything(f"{version}/samples", **query)

@@ -89,6 +89,8 @@ class Cluster:
                         member.kill()
             process.wait()
             print(process.log.name, process.log.read_text()[-3_000:], sep="\n")
+        # pytest keeps the folders of its last runs, and this is by far their largest file.
+        (self.folder / "home" / "reserve").unlink(missing_ok=True)
 
     def _with(self, settings):
         named = {f"SAFELABEL_{name.upper()}": str(value) for name, value in settings.items()}

@@ -25,6 +25,13 @@ def find_programs():
     )
 
 
+def execute(url, statements):
+    """The rows of the first statement, if it gives any."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statements)
+        return cursor.fetchall() if cursor.description else None
+
+
 class Postgres:
     def __init__(self, programs):
         self._programs, self._port = programs, free_port()
@@ -47,10 +54,9 @@ class Postgres:
         self.crash()
         shutil.rmtree(self._folder)
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"test_{uuid4().hex}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        execute(self._url("postgres"), f"CREATE DATABASE {name} {options}")
         return self._url(name)
 
     def _url(self, database):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from safelabel.db.base import now
@@ -18,6 +18,8 @@ from safelabel.errors import NotFoundError
 
 CHUNK_BYTES = 4 * 2**20
 ABANDONED_AFTER = timedelta(hours=6)
+_DISCARDED = -1
+"""The size of a blob that is losing its chunks, and can be neither read nor claimed."""
 
 
 @contextmanager
@@ -39,7 +41,8 @@ def staged(db: Database, data: bytes | memoryview) -> Iterator[str]:
 
 
 def claim(session: Session, blob_id: str) -> None:
-    session.get_one(Blob, blob_id, with_for_update=True).owned = True
+    whole = select(Blob).where(Blob.id == blob_id, Blob.size != _DISCARDED)
+    session.scalars(whole.with_for_update()).one().owned = True
 
 
 def release(session: Session, blob_ids: Iterable[str]) -> None:
@@ -49,12 +52,29 @@ def release(session: Session, blob_ids: Iterable[str]) -> None:
 def discard(db: Database, blob_ids: Iterable[str]) -> None:
     """Delete those of the blobs that nothing owns."""
     for blob_id in blob_ids:
-        with db.write() as session:
-            session.execute(delete(Blob).where(Blob.id == blob_id, ~Blob.owned))
+        while _discard_some(db, blob_id):
+            pass
+
+
+def _discard_some(db: Database, blob_id: str) -> bool:
+    """A chunk, since SQLite logs all that it overwrites. Give whether more is left."""
+    with db.write() as session:
+        blob = session.scalar(select(Blob).filter_by(id=blob_id, owned=False).with_for_update())
+        if blob is None:
+            return False
+        its = BlobChunk.blob_id == blob_id
+        last = session.scalar(select(func.max(BlobChunk.position)).where(its))
+        if last:
+            blob.size = _DISCARDED
+            session.execute(delete(BlobChunk).where(its, BlobChunk.position == last))
+        else:
+            session.delete(blob)
+    return bool(last)
 
 
 def sweep(db: Database) -> None:
-    abandoned = select(Blob.id).where(~Blob.owned, Blob.created_at < now() - ABANDONED_AFTER)
+    is_old = Blob.created_at < now() - ABANDONED_AFTER
+    abandoned = select(Blob.id).where(~Blob.owned, is_old | (Blob.size == _DISCARDED))
     with db.read() as session:
         blob_ids = session.scalars(abandoned).all()
     discard(db, blob_ids)

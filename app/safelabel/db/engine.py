@@ -3,34 +3,53 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from psycopg.errors import IdleInTransactionSessionTimeout
-from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.orm import Session
 
+from safelabel.db.space import Reserve, is_database_full
+from safelabel.db.url import MALFORMED, database_url
 from safelabel.errors import SetupError
 from safelabel.settings import Settings
 
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
-"""The database is down or busy, and the same work may succeed later."""
+"""The database is down, busy or full, and the same work may succeed later."""
 
-IDLE_SECONDS = 30
+_IDLE_SECONDS = 30
 """How long PostgreSQL lets a process that froze inside a transaction keep its locks."""
 
 _POOL = {"pool_size": 6, "max_overflow": 10}
 _SQLITE = {"timeout": 30, "isolation_level": None}
-_POSTGRESQL = {"connect_timeout": 5}
+# A prepared statement lives in a session, which a pooler changes between transactions.
+_POSTGRESQL = {"connect_timeout": 5, "client_encoding": "utf8", "prepare_threshold": None}
+_MOST_PAGES = 2**32 - 2
+_BYTES_IN_USE = text(
+    "SELECT (page_count - freelist_count) * page_size "
+    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+)
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self.url = _url(settings)
+        self.url = database_url(settings)
         self.embedded = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url) if self.embedded else _postgresql(self.url)
+        self.ran_out_of_room = False
+        """Set when a write finds the disk full, until someone finds room again."""
+        self.reserve = Reserve(Path(str(self.url.database))) if self.embedded else None
+        try:
+            self.engine = (
+                _sqlite_engine(self.url, self.reserve)
+                if self.reserve
+                else postgresql_engine(self.url, **_POOL)
+            )
+        except ArgumentError:
+            raise SetupError(MALFORMED) from None
         self._writer = self.engine.execution_options(writes=True)
         self._reader = create_engine(
             self.url,
@@ -48,8 +67,12 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction, committed on leaving. Keep it short: on SQLite it is the only writer."""
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
-            yield session
+        try:
+            with Session(self._writer, expire_on_commit=False) as session, session.begin():
+                yield session
+        except OperationalError as error:
+            self.ran_out_of_room |= is_database_full(error)
+            raise
 
     def first(self, query: Executable, parameters: Mapping[str, Any]) -> Any:
         """One row or None in one round trip, for what every prediction has to ask."""
@@ -63,57 +86,68 @@ class Database:
                 connection.rollback()
                 return connection.execute(query, parameters).first()
 
+    def room(self) -> int | None:
+        """The bytes that new rows may still take. PostgreSQL does not say."""
+        if not self.reserve:
+            return None
+        self.reserve.release_if_needed()
+        with self.read() as session:
+            used: int = session.execute(_BYTES_IN_USE).scalar_one()
+        return max(0, self.reserve.largest_database() - used)
+
+    def keep_reserve(self) -> None:
+        if self.reserve:
+            self.reserve.set_aside()
+
     def close(self) -> None:
         self.engine.dispose()
         self._reader.dispose()
 
 
-def _url(settings: Settings) -> URL:
-    if settings.database_url is None:
-        home = settings.home.expanduser().resolve()
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise SetupError(f"SAFELABEL_HOME: cannot use {home}: {error.strerror}") from None
-        return URL.create("sqlite", database=str(home / "safelabel.db"))
-    try:
-        url = make_url(settings.database_url.get_secret_value())
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
-        raise SetupError("SAFELABEL_DATABASE_URL must look like postgresql://user:password@host/db")
-    return url.set(drivername="postgresql+psycopg")
-
-
-def _sqlite(url: URL) -> Engine:
-    engine = create_engine(url, connect_args=_SQLITE, **_POOL)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA foreign_keys = ON")
+def postgresql_engine(url: URL, **pool: int) -> Engine:
+    engine = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **pool)
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        # A reader that turns writer fails at once on a busy database; IMMEDIATE waits its turn.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    return engine
-
-
-def _postgresql(url: URL) -> Engine:
-    engine = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **_POOL)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
-        connection.commit()
+        # LOCAL, because a pooler hands the session on to other clients.
+        if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
+            limit = f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'"
+            connection.exec_driver_sql(limit)
 
     @event.listens_for(engine, "handle_error")
     def classify(context: ExceptionContext) -> None:
         # psycopg files that timeout under internal errors, though all it means is a lost session.
         if isinstance(context.original_exception, IdleInTransactionSessionTimeout):
             raise OperationalError(None, None, context.original_exception)
+
+    return engine
+
+
+def _sqlite_engine(url: URL, reserve: Reserve) -> Engine:
+    engine = create_engine(url, connect_args=_SQLITE, **_POOL)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        reserve.release_if_needed()
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if writes := connection.get_execution_options().get("writes"):
+            reserve.release_if_needed()
+        # A reader that turns writer fails at once on a busy database; IMMEDIATE waits its turn.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def spare_the_reserve(_: Connection, cursor: sqlite3.Cursor, statement: str, *__: Any) -> None:
+        """Only new rows are held back: deleting, or ending a job, may need a page too."""
+        if statement.startswith("INSERT"):
+            (page_size,) = cursor.execute("PRAGMA page_size").fetchone()
+            pages = min(max(1, reserve.largest_database() // page_size), _MOST_PAGES)
+            cursor.execute(f"PRAGMA max_page_count = {pages}").fetchall()
+        elif statement.startswith(("UPDATE", "DELETE", "BEGIN IMMEDIATE")):
+            cursor.execute(f"PRAGMA max_page_count = {_MOST_PAGES}").fetchall()
 
     return engine

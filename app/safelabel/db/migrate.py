@@ -8,6 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import func, select
 
+from safelabel.db.catalog import version_table
 from safelabel.db.engine import Database
 from safelabel.errors import SetupError
 
@@ -29,9 +30,8 @@ def upgrade(db: Database, revision: str = "head") -> None:
             command.upgrade(config, revision)
 
 
-def require_current(db: Database) -> None:
-    if _current(db) != ScriptDirectory.from_config(alembic_config()).get_current_head():
-        raise SetupError("The database is not up to date. Run `safelabel migrate` first.")
+def is_current(db: Database) -> bool:
+    return _current(db) == ScriptDirectory.from_config(alembic_config()).get_current_head()
 
 
 def refuse_newer(db: Database) -> None:
@@ -54,4 +54,5 @@ def alembic_config() -> Config:
 
 def _current(db: Database) -> str | None:
     with db.engine.connect() as connection:
-        return MigrationContext.configure(connection).get_current_revision()
+        options = {"version_table": version_table(connection)}
+        return MigrationContext.configure(connection, opts=options).get_current_revision()

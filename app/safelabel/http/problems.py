@@ -14,6 +14,8 @@ from starlette.types import Scope
 
 from safelabel import errors
 from safelabel.db.engine import UNAVAILABLE
+from safelabel.db.space import is_database_full, is_folder_full
+from safelabel.http.readiness import FULL
 from safelabel.schemas import describe_faults
 
 logger = logging.getLogger(__name__)
@@ -76,7 +78,8 @@ def failure(
 
 
 def install(app: FastAPI) -> None:
-    for kind in (*_STATUSES, *UNAVAILABLE, RequestValidationError, HTTPException, ClientDisconnect):
+    of_requests = (RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*_STATUSES, *UNAVAILABLE, OSError, *of_requests):
         app.add_exception_handler(kind, _answer)
 
 
@@ -93,6 +96,12 @@ def _explain(error: Exception) -> tuple[int, str]:
         return 422, _describe_request(error)
     if isinstance(error, ClientDisconnect):
         return 400, "The connection closed before the whole body had arrived."
+    if is_database_full(error) or is_folder_full(error):
+        cause = FULL["database" if is_database_full(error) else "temporary"]
+        logger.error("%s (%s)", cause, getattr(error, "orig", error))
+        return 507, cause
+    if isinstance(error, OSError):
+        raise error
     if isinstance(error, UNAVAILABLE):
         logger.warning("The database is unavailable: %s", getattr(error, "orig", error))
         return 503, "The database is unavailable. Try again shortly."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from safelabel.db.base import now
+from safelabel.db.base import new_id, now
 from safelabel.db.engine import Database
 from safelabel.jobs.queue import Producer
 from safelabel.jobs.tables import ACTIVE, AnyJob, Job
@@ -54,10 +54,7 @@ class Attempt:
     def hand_back(self, queue: Producer) -> None:
         """Queue the job afresh, so that an orderly stop does not count as a crash."""
         with self.db.write() as session:
-            job = self.hold(session)
-            job.status, job.stage, job.progress = "queued", "queued", 0
-            job.workflow_id = f"{job.id}-{job.attempt}"
-            queue.enqueue(session, job.workflow_id, job.id)
+            _queue_afresh(session, self.hold(session), queue)
 
     @property
     def _is_mine(self) -> ColumnElement[bool]:
@@ -76,12 +73,29 @@ def begin(db: Database, job_id: str, workflow_id: str) -> Attempt:
 
 
 def active_workflows(db: Database) -> list[str]:
+    active = select(Job.workflow_id).where(Job.status.in_(ACTIVE)).order_by(Job.sequence)
     with db.read() as session:
-        return list(session.scalars(select(Job.workflow_id).where(Job.status.in_(ACTIVE))))
+        return list(session.scalars(active))
 
 
 def fail_workflow(db: Database, workflow_id: str, reason: str) -> None:
-    active = select(Job).where(Job.workflow_id == workflow_id, Job.status.in_(ACTIVE))
     with db.write() as session:
-        if job := session.scalar(active.with_for_update()):
+        if job := _lock_active(session, workflow_id):
             job.finish("failed", reason)
+
+
+def replace_workflow(db: Database, workflow_id: str, queue: Producer) -> None:
+    with db.write() as session:
+        if job := _lock_active(session, workflow_id):
+            _queue_afresh(session, job, queue)
+
+
+def _lock_active(session: Session, workflow_id: str) -> Job | None:
+    active = select(Job).where(Job.workflow_id == workflow_id, Job.status.in_(ACTIVE))
+    return session.scalar(active.with_for_update())
+
+
+def _queue_afresh(session: Session, job: Job, queue: Producer) -> None:
+    job.status, job.stage, job.progress = "queued", "queued", 0
+    job.workflow_id = f"{job.id}-{new_id()[:8]}"
+    queue.enqueue(session, job.workflow_id, job.id)

@@ -1,18 +1,23 @@
 """The durable queue. This is the only module that knows it is DBOS."""
 
+import time
 from collections.abc import Callable
 
 from dbos import (
     DBOS,
     DBOSClient,
+    DBOSConfig,
     DBOSPortableJSONSerializer,
     EnqueueOptions,
     WorkflowSerializationFormat,
     WorkflowStatus,
 )
+from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
+from sqlalchemy import Connection, text
 from sqlalchemy.orm import Session
 
-from safelabel.db.engine import IDLE_SECONDS, Database
+from safelabel.db import catalog
+from safelabel.db.engine import Database, postgresql_engine
 
 _MAX_DELIVERIES = 3
 """How many workers may die on one entry before the queue gives it up."""
@@ -27,16 +32,43 @@ _GIVEN_UP = {
     "If it ran out of memory, give workers more, or train on fewer rows.",
     "ERROR": "The worker failed while supervising this job. Its log has the cause. Submit again.",
 }
+_ENDED = ["SUCCESS", *_GIVEN_UP]
+_REMOVED_AT_ONCE = 2_000
+
+# Without parameters, or it would keep a snapshot, for which DBOS's indexes would wait for ever.
+_TRY_LOCK = text(
+    "SELECT pg_try_advisory_xact_lock(1526602431), "
+    "set_config('idle_in_transaction_session_timeout', '0', true)"
+)
 
 
 def migrate(db: Database) -> None:
-    DBOS.migrate(_url(db))
+    if db.embedded:
+        DBOS.migrate(db.url.render_as_string())
+    elif not is_current(db):
+        # DBOS.migrate takes no engine, and its lock and settings would stay in a pooler's sessions.
+        with db.engine.begin() as lock:
+            while not lock.scalar(_TRY_LOCK):
+                time.sleep(0.2)
+            ensure_dbos_schema(db.engine, schema := _schema(db))
+            run_dbos_migrations(db.engine, schema, use_listen_notify=True)
+
+
+def is_current(db: Database) -> bool:
+    """On SQLite the queue's tables are migrated with ours, in the same file."""
+    return db.embedded or not should_migrate(db.engine, _schema(db), use_listen_notify=True)
+
+
+def require_privileges(connection: Connection) -> None:
+    tables = ["workflow_status", "workflow_input", "operation_outputs", "queues"]
+    catalog.require_privileges(connection, catalog.queue_schema(connection), tables)
 
 
 class Producer:
     def __init__(self, db: Database) -> None:
         self._client = DBOSClient(
             system_database_engine=db.engine,
+            dbos_system_schema=_schema(db),
             serializer=DBOSPortableJSONSerializer(),
             application_name=_APPLICATION,
             retry_connection_errors=False,
@@ -62,23 +94,35 @@ class Consumer:
     """
 
     def __init__(self, db: Database, worker_id: str, handle: Callable[[str, str], None]) -> None:
-        DBOS(
-            config={
-                "name": _APPLICATION,
-                "system_database_url": _url(db),
-                "application_version": _VERSION,
-                "executor_id": worker_id,
-                "serializer": DBOSPortableJSONSerializer(),
-                "run_migrations": False,
-                "sys_db_pool_size": 4,
-                "sys_db_idle_transaction_timeout_sec": IDLE_SECONDS,
-                "log_level": "WARNING",
-            }
-        )
+        config: DBOSConfig = {
+            "name": _APPLICATION,
+            "application_version": _VERSION,
+            "executor_id": worker_id,
+            "serializer": DBOSPortableJSONSerializer(),
+            "run_migrations": False,
+            # The queue polls anyway, and LISTEN does not work through a pooler.
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+        if db.embedded:
+            config["system_database_url"] = db.url.render_as_string()
+            config["sys_db_pool_size"] = 4
+        else:
+            config["system_database_engine"] = postgresql_engine(
+                db.url, pool_size=4, max_overflow=0
+            )
+            config["dbos_system_schema"] = _schema(db)
+        DBOS(config=config)
+        self._worker_id = worker_id
+        self._in_hand: list[str] = []
 
         @DBOS.step()
         def run_job(job_id: str, workflow_id: str) -> None:
-            handle(job_id, workflow_id)
+            self._in_hand.append(workflow_id)
+            try:
+                handle(job_id, workflow_id)
+            finally:
+                self._in_hand.remove(workflow_id)
 
         @DBOS.workflow(
             name=_WORKFLOW,
@@ -99,6 +143,11 @@ class Consumer:
     def busy_workers(self) -> set[str]:
         return {entry.executor_id for entry in _entries(["PENDING"]) if entry.executor_id}
 
+    def neglected(self) -> set[str]:
+        """The entries that this worker has taken, but is not working on."""
+        taken = (each for each in _entries(["PENDING"]) if each.executor_id == self._worker_id)
+        return {entry.workflow_id for entry in taken} - set(self._in_hand)
+
     def take_back_from(self, worker_ids: set[str]) -> None:
         DBOS.recover_workflows(sorted(worker_ids))
 
@@ -107,12 +156,35 @@ class Consumer:
         entries = _entries(list(_GIVEN_UP), workflow_ids) if workflow_ids else []
         return {entry.workflow_id: _GIVEN_UP[entry.status] for entry in entries}
 
+    def lost(self, workflow_ids: list[str]) -> set[str]:
+        """Those that are not in the queue, or that it takes for done."""
+        known = _entries(["ENQUEUED", "PENDING", *_GIVEN_UP], workflow_ids) if workflow_ids else []
+        return set(workflow_ids) - {entry.workflow_id for entry in known}
 
-def _entries(status: list[str], workflow_ids: list[str] | None = None) -> list[WorkflowStatus]:
+    def remove_ended(self, still_needed: Callable[[], list[str]]) -> None:
+        """Some of the entries that will not be delivered again. The next call takes more."""
+        ended = {entry.workflow_id for entry in _entries(_ENDED, limit=_REMOVED_AT_ONCE)}
+        if ended and (unneeded := ended - set(still_needed())):
+            DBOS.delete_workflows(sorted(unneeded))
+
+
+def _entries(
+    status: list[str], workflow_ids: list[str] | None = None, limit: int | None = None
+) -> list[WorkflowStatus]:
     return DBOS.list_workflows(
-        status=status, workflow_ids=workflow_ids, load_input=False, load_output=False
+        name=_WORKFLOW,
+        app_version=_VERSION,
+        status=status,
+        workflow_ids=workflow_ids,
+        limit=limit,
+        load_input=False,
+        load_output=False,
     )
 
 
-def _url(db: Database) -> str:
-    return db.url.render_as_string(hide_password=False)
+def _schema(db: Database) -> str:
+    """SQLite has no schemas, and there DBOS ignores the name."""
+    if db.embedded:
+        return "dbos"
+    with db.engine.connect() as connection:
+        return catalog.queue_schema(connection)

@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from safelabel.db import blobs
 from safelabel.http.dependencies import DatabaseDep
+from safelabel.http.readiness import FULL, full_disks
 from safelabel.schemas import Answer
 
 router = APIRouter(prefix="/health", tags=["Health"])
@@ -14,14 +14,20 @@ class Health(Answer):
     status: str = Field(examples=["ok"])
 
 
+class Readiness(Health):
+    detail: str | None = Field(None, description="Which disk is full, with the status `disk_full`.")
+
+
 @router.get("/live")
 async def live() -> Health:
     """The process answers."""
     return Health(status="ok")
 
 
-@router.get("/ready")
-def ready(db: DatabaseDep) -> Health:
-    """The database answers too. Otherwise 503."""
-    blobs.ping(db)
-    return Health(status="ok")
+@router.get("/ready", response_model_exclude_none=True)
+def ready(db: DatabaseDep) -> Readiness:
+    """The database answers too. Otherwise 503. A full disk gives the status `disk_full` with 200,
+    so that a load balancer goes on sending reads and predictions.
+    """
+    detail = " ".join(FULL[disk] for disk in full_disks(db))
+    return Readiness(status="disk_full" if detail else "ok", detail=detail or None)

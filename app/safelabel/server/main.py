@@ -5,6 +5,8 @@ import logging
 import signal
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
+from tempfile import gettempdir
 from types import FrameType
 
 import uvicorn
@@ -25,6 +27,10 @@ def run_server(
     settings: Settings, host: str, port: int, workers: int, worker_environment: Mapping[str, str]
 ) -> None:
     db = open_database(settings, upgrade=True)
+    db.keep_reserve()
+    # Python settles on a temporary folder by writing to it, which it cannot once the disk is full.
+    with suppress(FileNotFoundError):
+        gettempdir()
     auth = auth_for_listening(settings.auth, host, db)
     app = create_app(settings.model_copy(update={"auth": auth}), db)
     listener = _listen(host, port)

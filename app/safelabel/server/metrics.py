@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from safelabel.db.engine import UNAVAILABLE
 from safelabel.http.dependencies import Resources
+from safelabel.http.readiness import FULL, full_disks
 from safelabel.jobs import service as jobs
 from safelabel.jobs.heartbeats import count_alive
 from safelabel.models.cache import ModelCache
@@ -70,7 +71,14 @@ class Metrics:
         for status, count in jobs.count_by_status(db).items():
             by_status.add_metric([status], count)
         workers = GaugeMetricFamily("safelabel_workers", "Live workers.", count_alive(db, timeout))
-        return [by_status, workers, *self._drift()]
+        return [by_status, workers, self._disks(), *self._drift()]
+
+    def _disks(self) -> Metric:
+        metric = GaugeMetricFamily("safelabel_disk_full", "Whether it is full.", labels=["disk"])
+        full = full_disks(self._resources.db)
+        for disk in FULL:
+            metric.add_metric([disk], disk in full)
+        return metric
 
     def _drift(self) -> list[Metric]:
         labels = ["model", "version"]

@@ -14,11 +14,13 @@ def finish(document: Json) -> Json:
     for shape in (Problem, InferenceError):
         schemas[shape.__name__] = shape.model_json_schema()
     for path, operations in document["paths"].items():
-        for operation in operations.values():
+        for method, operation in operations.items():
             responses = operation["responses"]
             responses.pop("422", None)
             responses["4XX"] = _failure(path, "Refused, with the cause.")
             responses["503"] = _failure(path, "The database is unavailable.")
+            if method != "get":
+                responses["507"] = _failure(path, "A disk is full.")
             for body in (operation.get("requestBody", {}), *responses.values()):
                 for media_type, media in body.get("content", {}).items():
                     if media_type in ("application/json", MEDIA_TYPE) and "example" not in media:

@@ -11,6 +11,7 @@ import sys
 
 from safelabel import logs
 from safelabel.db.engine import UNAVAILABLE, Database
+from safelabel.db.space import is_database_full
 from safelabel.jobs.attempts import Attempt, SupersededError
 from safelabel.processes import follow_parent
 from safelabel.settings import load_settings
@@ -50,6 +51,8 @@ def _run(attempt: Attempt, workspace: Workspace) -> Outcome:
     except SupersededError:
         pass
     except UNAVAILABLE as error:
+        if is_database_full(error):
+            return Outcome(kind="failed", reason=explain(error))
         return Outcome(kind="interrupted", reason=f"the database failed ({type(error).__name__})")
     except Exception as error:
         logger.exception("The job failed", extra={"job": attempt.job_id})

@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 from threadpoolctl import threadpool_limits
 
 from safelabel.db.engine import UNAVAILABLE
+from safelabel.db.space import is_database_full, is_folder_full
 from safelabel.errors import SafelabelError
 from safelabel.jobs.attempts import Attempt
 from safelabel.learning.contract import Progress, TrainingSet
@@ -25,6 +26,9 @@ def threads_for(training: TrainingSet) -> AbstractContextManager[object]:
 def explain(error: Exception) -> str:
     if isinstance(error, SafelabelError):
         return str(error)
+    if is_database_full(error) or is_folder_full(error):
+        whose = "database's" if is_database_full(error) else "worker's"
+        return f"The {whose} disk is full. Free some space, and submit the job again."
     if isinstance(error, MemoryError):
         return "The job ran out of memory. Give workers more, or train on fewer rows or columns."
     if isinstance(error, LinAlgError):

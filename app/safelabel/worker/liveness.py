@@ -1,11 +1,11 @@
-"""Rescuing the jobs of dead workers, which the queue does not notice by itself."""
+"""Rescuing the jobs that the queue would leave for good: above all, those of dead workers."""
 
 import logging
 import time
 
 from safelabel.db.engine import Database
 from safelabel.jobs import attempts, heartbeats
-from safelabel.jobs.queue import Consumer
+from safelabel.jobs.queue import Consumer, Producer
 
 logger = logging.getLogger(__name__)
 
@@ -15,6 +15,8 @@ class Liveness:
         self.interval = timeout / 5
         self._db, self._worker_id, self._timeout = db, worker_id, timeout
         self._last_beat = self._unbroken_since = time.monotonic()
+        self._queue = Producer(db)
+        self._neglected: set[str] = set()
 
     def beat(self) -> None:
         heartbeats.beat(self._db, self._worker_id)
@@ -30,8 +32,20 @@ class Liveness:
         if dead := busy - heartbeats.forget_silent(self._db, self._timeout):
             logger.warning("Taking over the jobs of silent workers: %s", ", ".join(sorted(dead)))
             consumer.take_back_from(dead)
-        for workflow_id, reason in consumer.given_up(attempts.active_workflows(self._db)).items():
+        self._rescue_neglected(consumer)
+        active = attempts.active_workflows(self._db)
+        for workflow_id, reason in consumer.given_up(active).items():
             attempts.fail_workflow(self._db, workflow_id, reason)
+        # An earlier release kept these in a queue that all installations in a database shared.
+        lost = consumer.lost(active)
+        for workflow_id in filter(lost.__contains__, active):
+            attempts.replace_workflow(self._db, workflow_id, self._queue)
+
+    def _rescue_neglected(self, consumer: Consumer) -> None:
+        """When SQLite's disk refuses a write, the queue drops the entry that it was handling."""
+        before, self._neglected = self._neglected, consumer.neglected()
+        if before & self._neglected:
+            consumer.take_back_from({self._worker_id})
 
     def _missed_a_beat(self) -> bool:
         return time.monotonic() - self._last_beat > 2.5 * self.interval

@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 from safelabel.db import blobs
 from safelabel.db.engine import UNAVAILABLE, Database
-from safelabel.jobs import callbacks, heartbeats
+from safelabel.jobs import attempts, callbacks, heartbeats
 from safelabel.jobs.queue import Consumer
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.monitoring import retention
@@ -43,6 +43,8 @@ def run_worker(settings: Settings, db: Database) -> None:
         blobs.sweep(db)
         embeddings.sweep(db)
         retention.sweep_expired(db)
+        consumer.remove_ended(still_needed=lambda: attempts.active_workflows(db))
+        db.keep_reserve()
 
     # A thread each, so that a slow chore never delays the heartbeat.
     for chore, interval in (
