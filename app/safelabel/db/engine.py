@@ -132,6 +132,8 @@ def _sqlite_engine(url: URL, reserve: Reserve) -> Engine:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
+        # Or a large deletion would need room in the temporary folder, and leave a copy there.
+        connection.execute("PRAGMA temp_store = MEMORY")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
