@@ -34,6 +34,7 @@ def open_database(settings: Settings, *, upgrade: bool) -> Database:
 def _require_usable(db: Database) -> None:
     with db.engine.connect() as connection:
         catalog.require_utf8(connection)
+        catalog.require_writable(connection)
         catalog.require_privileges(
             connection, catalog.own_schema(connection), [*Base.metadata.tables]
         )

@@ -69,6 +69,13 @@ def test_of_several_hosts_the_one_that_answers_is_used(database_url):
     assert "must look like" in refusal_of(f"postgresql://{down},127.0.0.1:port/db")
 
 
+def test_a_read_only_database_is_refused(database_url):
+    start(database_url)
+
+    url = f"{database_url}?options=-cdefault_transaction_read_only%3Don"
+    assert "read-only" in refusal_of(url, upgrade=False)
+
+
 def test_a_missing_privilege_is_named(database_url):
     user, url = new_user(database_url)
     assert "permission denied" in refusal_of(url)

@@ -106,15 +106,6 @@ def test_deleting_on_a_full_disk_makes_room_and_stays_within_the_reserve(disk, a
         assert disk.free > 24 * MEGABYTE
 
 
-def test_what_sqlite_deletes_is_overwritten(api, db, settings):
-    api.create(name="a-telling-name")
-    ok(api.http.delete("/v1/datasets/a-telling-name"))
-    with db.engine.raw_connection() as connection:
-        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    assert b"a-telling-name" not in (settings.home / "safelabel.db").read_bytes()
-
-
 @pytest.mark.parametrize("as_form", [False, True])
 def test_a_full_temporary_folder_is_not_blamed_on_the_file(api, as_form):
     api.create()

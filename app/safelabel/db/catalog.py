@@ -68,6 +68,11 @@ def require_utf8(connection: Connection) -> None:
         )
 
 
+def require_writable(connection: Connection) -> None:
+    if connection.scalar(text("SHOW transaction_read_only")) == "on":
+        raise SetupError("The database is read-only. If it is a standby, name its primary.")
+
+
 def require_privileges(connection: Connection, schema: str, tables: list[str]) -> None:
     if lacking := connection.execute(_OUT_OF_REACH, {"schema": schema, "tables": tables}).first():
         table, privilege = lacking
