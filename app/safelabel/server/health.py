@@ -15,7 +15,11 @@ class Health(Answer):
 
 
 class Readiness(Health):
-    detail: str | None = Field(None, description="Which disk is full, with the status `disk_full`.")
+    detail: str | None = Field(
+        None,
+        description="Which disk is full, with the status `disk_full`.",
+        exclude_if=lambda detail: detail is None,
+    )
 
 
 @router.get("/live")
@@ -24,7 +28,7 @@ async def live() -> Health:
     return Health(status="ok")
 
 
-@router.get("/ready", response_model_exclude_none=True)
+@router.get("/ready")
 def ready(db: DatabaseDep) -> Readiness:
     """The database answers too. Otherwise 503. A full disk gives the status `disk_full` with 200,
     so that a load balancer goes on sending reads and predictions.
