@@ -58,6 +58,14 @@ class Paging(Request):
     )
 
 
+class LongPaging(Paging):
+    """By a key of 64 bits."""
+
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{0,18}$", description="The `next` of the page before."
+    )
+
+
 class Contest(Answer):
     """A version against the one that an alias points to, on the same labeled rows."""
 

@@ -97,7 +97,7 @@ def test_a_retried_upload_is_stored_once_even_when_the_retries_race(api, db):
         answers = list(pool.map(lambda _: ok(api.upload([{"x": 1}], headers=key)), range(4)))
 
     assert answers == [answers[0]] * 4
-    assert (api.get("/v1/datasets/d")["rows"], stored_blobs(db)) == (1, 2)
+    assert (api.get("/v1/datasets/d")["rows"], stored_blobs(db)) == (1, 1)
     assert "different request" in refusal(api.upload([{"x": 2}], headers=key), 409)
 
 

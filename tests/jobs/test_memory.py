@@ -80,7 +80,7 @@ def test_the_extent_sees_the_rows_of_a_file_that_was_sent_again(api, db):
     twice = require_trainable(db, snapshot_of(db, "d"))
 
     assert twice.features == once.features == 2 + 5
-    assert twice.table_bytes == 3 * once.table_bytes  # Both batches, and the copy of the later one.
+    assert twice.table_bytes == 2 * once.table_bytes  # The rows, and a copy in their first order.
 
 
 def test_the_memo_lasts_between_jobs_until_one_needs_its_room(api, db):

@@ -42,7 +42,6 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
 @pytest.mark.both_databases
 def test_every_filter_pages_through_just_the_samples_that_pass_it(api, monkeypatch):
     monkeypatch.setattr("safelabel.db.bulk.ROWS_PER_TRANSACTION", 70)
-    monkeypatch.setattr("safelabel.models.samples._PROBES_PER_QUERY", 3)
     monkeypatch.setattr("safelabel.models.report.FLAG_ABOVE", 0.1)
     rows = two_clusters(n=200, labeled=60)
     for row, awkward in zip(rows[:8:2], ['a,"b"', "\\.", "c\n\\.\nd", "NULL"], strict=True):
@@ -132,7 +131,7 @@ def test_deleted_versions_leave_nothing_and_their_numbers_are_not_reused(api, db
     assert api.get("/v1/models")["items"] == []
     with db.read() as session:
         assert session.scalar(select(func.count(Sample.id))) == 0
-        assert session.scalar(select(func.count(Blob.id))) == 2
+        assert session.scalar(select(func.count(Blob.id))) == 1
     assert api.train().endswith("/3")
 
 

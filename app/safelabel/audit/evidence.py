@@ -23,7 +23,7 @@ NEIGHBOURS = 5
 def gather(audited: AuditedVersion, row_id: str) -> Evidence:
     sample, reviews = _stored(audited, row_id)
     snapshot = audited.snapshot
-    votes = standing_votes(audited.db, snapshot.dataset_id, snapshot.last_annotation, row_id)
+    votes = standing_votes(audited.db, snapshot.dataset_id, snapshot.last_annotation, [row_id])
     artifact, kept_rows = audited.artifact, audited.artifact.kept_rows
     values = load_row(audited.db, snapshot, sample.source)
     features = artifact.encoder.encode(values).features
@@ -33,10 +33,10 @@ def gather(audited: AuditedVersion, row_id: str) -> Evidence:
     agrees = kept_rows.labels == artifact.header.classes.index(sample.label or sample.predicted)
 
     def nearest(among: Bools) -> list[Neighbour]:
-        places = np.flatnonzero(among)[np.argsort(distances[among], kind="stable")[:NEIGHBOURS]]
+        places = np.flatnonzero(among)[np.argsort(distances[among], kind="stable")]
         return [
             Neighbour(**LabeledRow.model_validate(row).model_dump(), distance=distances[place])
-            for place, row in zip(places, audited.samples_at(places), strict=True)
+            for place, row in audited.first_samples(places, NEIGHBOURS).items()
         ]
 
     return Evidence(

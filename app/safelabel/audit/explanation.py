@@ -58,7 +58,7 @@ def _explain_row(
 ) -> Explanation:
     first, second = np.argsort([-p for p in prediction.probabilities.values()], kind="stable")[:2]
     effects = influence[:, first] - influence[:, second]
-    places = np.argsort(-np.abs(effects), kind="stable")[:INFLUENCES]
+    places = np.argsort(-np.abs(effects), kind="stable")
     return Explanation(
         **prediction.model_dump(),
         runner_up=audited.artifact.header.classes[second],
@@ -66,6 +66,6 @@ def _explain_row(
         traced_lead=effects.sum(),
         influences=[
             Influence(**LabeledRow.model_validate(row).model_dump(), effect=effects[place])
-            for place, row in zip(places, audited.samples_at(places), strict=True)
+            for place, row in audited.first_samples(places, INFLUENCES).items()
         ],
     )

@@ -16,8 +16,10 @@ def draw(audited: AuditedVersion) -> RowMap:
     places = np.r_[riskiest, np.arange(n_labels, len(kept_rows.ranks))[:_MAPPED_OF_EACH_KIND]]
     plane, variance_shown = project(kept_rows.features[places])
     shown = set(MapPoint.model_fields) - {"x", "y"}
+    samples = audited.samples_at(places)
     points = [
-        MapPoint(x=x, y=y, **{field: getattr(sample, field) for field in shown})
-        for (x, y), sample in zip(plane.round(4), audited.samples_at(places), strict=True)
+        MapPoint(x=x, y=y, **{field: getattr(samples[place], field) for field in shown})
+        for (x, y), place in zip(plane.round(4), places, strict=True)
+        if place in samples
     ]
     return RowMap(points=points, variance_shown=variance_shown)

@@ -4,8 +4,6 @@ import math
 from itertools import islice, zip_longest
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import select
 
 from safelabel.audit.audited_version import AuditedVersion
@@ -26,12 +24,11 @@ def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
     kept_rows = audited.artifact.kept_rows
     n_labels = len(kept_rows.labels)
     pool = audited.samples_at(range(n_labels, len(kept_rows.ranks)))
-    keys = load_keys(audited.db, datasets.snapshot_of(audited.db, audited.snapshot.name))
-    ids = pa.array([sample.id for sample in pool], pa.string())
-    open_in_pool = pc.and_(pc.is_in(keys.ids, ids), keys.labels.is_null())
-    still_open = pc.is_in(ids, keys.ids.filter(open_in_pool))
-    known = np.r_[np.ones(n_labels, dtype=bool), ~still_open.to_numpy(zero_copy_only=False)]
-    places = {sample.id: place for place, sample in enumerate(pool, n_labels) if not known[place]}
+    snapshot = datasets.snapshot_of(audited.db, audited.snapshot.name)
+    keys = load_keys(audited.db, snapshot, only=[sample.id for sample in pool.values()])
+    still_open = set(keys.ids.filter(keys.labels.is_null()).to_pylist())
+    places = {sample.id: place for place, sample in pool.items() if sample.id in still_open}
+    known = ~np.isin(np.arange(len(kept_rows.ranks)), list(places.values()))
     groups = [[places[row] for row in ids if row in places] for ids in _discoveries(audited)]
     typical_first = (place for turn in zip_longest(*groups) for place in turn if place is not None)
     novel = list(
@@ -41,10 +38,10 @@ def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
     numbers = {place: number for number, group in enumerate(groups, 1) for place in group}
     suggestions = [
         Suggestion(
-            id=pool[place - n_labels].id,
-            predicted=pool[place - n_labels].predicted,
+            id=pool[place].id,
+            predicted=pool[place].predicted,
             margin=kept_rows.margins[place],
-            novelty=pool[place - n_labels].novelty,
+            novelty=pool[place].novelty,
             discovery=numbers.get(place),
         )
         for place in novel

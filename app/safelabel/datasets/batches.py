@@ -2,21 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import exists, select
+from sqlalchemy import delete as delete_rows
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
+from safelabel.datasets import batch_keys
 from safelabel.datasets import service as datasets
+from safelabel.datasets.counting import count
 from safelabel.datasets.review_effects import load_effects, overruled_by
 from safelabel.datasets.schemas import BatchAnswer, BatchOptions, BatchPreview
 from safelabel.datasets.snapshot import Snapshot, count_classes, load_keys
-from safelabel.datasets.storage import table_writer
-from safelabel.datasets.tables import Batch, Dataset, Review
+from safelabel.datasets.storage import staged_table, table_writer
+from safelabel.datasets.tables import Batch, BatchKey, Dataset, Review
 from safelabel.db import blobs
-from safelabel.db.engine import Database
+from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.db.paging import paginate
 from safelabel.errors import ConflictError, NotFoundError
 from safelabel.idempotency import Idempotency
@@ -30,6 +33,8 @@ from safelabel.tabular.spelling import quote_some
 from safelabel.tabular.values import as_json_rows
 
 _ROWS_PREVIEWED = 5
+_COUNTED_EVERY = 20
+"""Batches. Whoever next asks for the counts then has little to catch up on."""
 
 
 def append(
@@ -54,6 +59,10 @@ def append(
             parsed = _parse(db, snapshot, source, options, values.write)
             stored = values.finish() if parsed.has_values else None
             batch = _store(db, snapshot, parsed, stored, upload, idempotency)
+    if batch.position % _COUNTED_EVERY == 0:
+        # The batch is stored, whatever comes of this.
+        with suppress(NotFoundError, *UNAVAILABLE):
+            count(db, datasets.snapshot_of(db, name))
     return BatchAnswer.model_validate(batch)
 
 
@@ -112,8 +121,7 @@ def delete(
                 f"Batch {batch_id} is part of the trail of reviews made since it came."
             )
         blobs.release(session, batch.blob_ids)
-        session.delete(batch)
-        dataset.mark_changed()
+        _take_out(session, dataset, batch)
         remaining = exists().where(Batch.dataset_id == dataset.id)
         if not session.scalar(select(remaining.where(Batch.values_blob.is_not(None)))):
             dataset.schema = {**dataset.schema, "columns": [], "habits": Notation().model_dump()}
@@ -124,6 +132,18 @@ def delete(
     blobs.discard(db, batch.blob_ids)
 
 
+def _take_out(session: Session, dataset: Dataset, batch: Batch) -> None:
+    """Later rows move up. No version can point to them, as it would need this batch too."""
+    session.execute(delete_rows(BatchKey).filter_by(dataset_id=dataset.id, position=batch.position))
+    for table, source in ((Batch, Batch.first_source), (BatchKey, BatchKey.source)):
+        later = update(table).where(table.dataset_id == dataset.id, table.position > batch.position)
+        session.execute(later.values({source: source - batch.stored_rows}))
+    session.delete(batch)
+    dataset.batches -= 1
+    dataset.stored_rows -= batch.stored_rows
+    dataset.mark_rewritten()
+
+
 def _parse(
     db: Database,
     snapshot: Snapshot,
@@ -132,14 +152,14 @@ def _parse(
     keep: Callable[[pa.Table], None],
 ) -> ParsedBatch:
     parsed = parse_batch(source, snapshot.table_schema, options, options.unlabeled, keep)
+    ids = parsed.ids.values
+    only = ids.drop_null().to_pylist() if len(ids) <= batch_keys.MOST_INDEXED else None
     if not parsed.has_values:
-        unknown = pc.invert(
-            pc.is_in(parsed.ids.values, load_keys(db, snapshot, with_excluded=True).ids)
-        )
+        known = load_keys(db, snapshot, with_excluded=True, only=only).ids
         fault = "is not in the dataset, and a batch of only ids and labels cannot add rows"
-        parsed.ids.refuse(unknown, fault)
-    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review)
-    if rows := overruled_by(effects, parsed.ids.values, parsed.labels):
+        parsed.ids.refuse(pc.invert(pc.is_in(ids, known)), fault)
+    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only)
+    if rows := overruled_by(effects, ids, parsed.labels):
         parsed.warnings.append(
             f"This batch overrules the reviewed labels of {quote_some(rows)}. To keep them, delete "
             "the batch, and send it with those labels corrected or empty."
@@ -155,35 +175,43 @@ def _store(
     upload: Upload,
     idempotency: Idempotency,
 ) -> Batch | None:
-    """Publish the batch, or give None if another changed the schema that it was read with."""
+    """Publish the batch, or give None if what it was checked against has changed."""
+    keys = pa.table({"id": parsed.ids.values, "label": parsed.labels})
     with ExitStack() as staging:
-        keys = staging.enter_context(table_writer())
-        keys.write(pa.table({"id": parsed.ids.values, "label": parsed.labels}))
         batch = Batch(
             labeled=len(parsed.labels) - parsed.labels.null_count,
             unlabeled=parsed.labels.null_count,
             warnings=parsed.warnings,
             sha256=upload.sha256,
-            keys_blob=staging.enter_context(blobs.staged(db, keys.finish())),
             idempotency_key=idempotency.key,
             fingerprint=idempotency.fingerprint,
         )
+        if len(keys) > batch_keys.MOST_INDEXED:
+            batch.keys_blob = staging.enter_context(staged_table(db, [keys]))
         if values is not None:
             batch.values_blob = staging.enter_context(blobs.staged(db, values))
         with db.write() as session:
             dataset = datasets.find(session, snapshot.name, lock=True)
             if earlier := _replay(session, dataset, idempotency):
                 return earlier
-            if Schema.model_validate(dataset.schema) not in (snapshot.table_schema, parsed.schema):
+            fits = Schema.model_validate(dataset.schema) in (snapshot.table_schema, parsed.schema)
+            if not (fits and snapshot.is_intact(dataset)):
                 return None
             dataset.schema = parsed.schema.model_dump()
-            dataset.last_position += 1
-            dataset.mark_changed()
-            batch.dataset_id, batch.position = dataset.id, dataset.last_position
-            session.add(batch)
+            _put_in(session, dataset, batch)
+            if not batch.keys_blob:
+                batch_keys.index(db, session, batch, keys)
             for blob_id in batch.blob_ids:
                 blobs.claim(session, blob_id)
     return batch
+
+
+def _put_in(session: Session, dataset: Dataset, batch: Batch) -> None:
+    batch.dataset_id, batch.first_source = dataset.id, dataset.stored_rows
+    batch.position = dataset.last_position = dataset.last_position + 1
+    session.add(batch)
+    dataset.batches += 1
+    dataset.stored_rows += batch.stored_rows
 
 
 def _replay(session: Session, dataset: Dataset, idempotency: Idempotency) -> Batch | None:

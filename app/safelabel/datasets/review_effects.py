@@ -1,5 +1,6 @@
 """What a dataset's reviews come to, row by row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sqlalchemy import select
 
 from safelabel.datasets.tables import Review
 from safelabel.db.engine import Database
+from safelabel.db.lookup import among
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,21 @@ class Effect:
     excluded: bool = False
 
 
-def load_effects(db: Database, dataset_id: int, last_review: int) -> dict[str, Effect]:
-    reviews = (
-        select(Review.id, Review.action, Review.label, Review.after_position)
-        .where(Review.dataset_id == dataset_id, Review.number <= last_review)
-        .order_by(Review.number)
-    )
-    effects: dict[str, Effect] = {}
+def load_effects(
+    db: Database, dataset_id: int, last_review: int, only: Collection[str] | None = None
+) -> dict[str, Effect]:
+    if not last_review:
+        return {}
+    query = select(Review.number, Review.id, Review.action, Review.label, Review.after_position)
     with db.read() as session:
-        for row_id, action, label, after_position in session.execute(reviews):
-            if action == "exclude":
-                effects[row_id] = replace(effects.get(row_id, Effect()), excluded=True)
-            else:
-                effects[row_id] = Effect(label, after_position, confirmed=action != "name")
+        parts = among(session, query.where(Review.dataset_id == dataset_id), Review.id, only)
+        reviews = sorted(tuple(row) for part in parts for row in part if row[0] <= last_review)
+    effects: dict[str, Effect] = {}
+    for _, row_id, action, label, after_position in reviews:
+        if action == "exclude":
+            effects[row_id] = replace(effects.get(row_id, Effect()), excluded=True)
+        else:
+            effects[row_id] = Effect(label, after_position, confirmed=action != "name")
     return effects
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from safelabel.datasets.schemas import Counts, DatasetAnswer, NewDataset
-from safelabel.datasets.snapshot import Snapshot, load_keys
+from safelabel.datasets.counting import count
+from safelabel.datasets.schemas import DatasetAnswer, NewDataset
+from safelabel.datasets.snapshot import Snapshot
 from safelabel.datasets.tables import Batch, Dataset
 from safelabel.db import blobs
 from safelabel.db.engine import Database
@@ -68,7 +69,8 @@ def delete(db: Database, name: str, checks: Sequence[DeletionCheck]) -> None:
 
 def find(session: Session, name: str, *, lock: bool = False) -> Dataset:
     query = select(Dataset).where(Dataset.name == name)
-    dataset = session.scalar(query.with_for_update() if lock else query)
+    # The weaker lock lets a job store a version that refers to the dataset meanwhile.
+    dataset = session.scalar(query.with_for_update(key_share=True) if lock else query)
     if dataset is None:
         raise NotFoundError(f"There is no dataset named {name!r}.")
     return dataset
@@ -76,32 +78,22 @@ def find(session: Session, name: str, *, lock: bool = False) -> Dataset:
 
 def snapshot_of(db: Database, name: str) -> Snapshot:
     with db.read() as session:
-        return Snapshot.take(session, find(session, name))
+        return Snapshot.of(find(session, name))
 
 
 def _describe(db: Database, dataset: Dataset) -> DatasetAnswer:
-    with db.read() as session:
-        snapshot = Snapshot.take(session, dataset)
+    snapshot = Snapshot.of(dataset)
     schema = snapshot.table_schema
     declared = [Column(name=name, type=kind) for name, kind in schema.declared.items()]
     return DatasetAnswer(
-        **(dataset.counts or _count(db, snapshot).model_dump()),
+        **count(db, snapshot).model_dump(),
         name=dataset.name,
         id_column=schema.id_column,
         label_column=schema.label_column,
         group_column=schema.group_column,
         time_column=schema.time_column,
         columns=list(schema.columns) or declared,
-        batches=len(snapshot.batches),
-        annotations=snapshot.last_annotation,
+        batches=dataset.batches,
+        annotations=dataset.last_annotation,
         created_at=dataset.created_at,
     )
-
-
-def _count(db: Database, snapshot: Snapshot) -> Counts:
-    """Counting reads every id, so it is done when first asked for, not at each upload."""
-    counts = load_keys(db, snapshot).counts()
-    unchanged = (Dataset.id == snapshot.dataset_id) & (Dataset.revision == snapshot.revision)
-    with db.write() as session:
-        session.execute(update(Dataset).where(unchanged).values(counts=counts.model_dump()))
-    return counts

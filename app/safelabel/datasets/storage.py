@@ -1,8 +1,8 @@
 """Tables as Parquet blobs, written and read a piece at a time."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from cachetools import LRUCache
 from sqlalchemy import LargeBinary, func, select
 
-from safelabel.db.blobs import CHUNK_BYTES
+from safelabel.db.blobs import CHUNK_BYTES, staged
 from safelabel.db.engine import Database
 from safelabel.db.tables import Blob, BlobChunk
 from safelabel.errors import NotFoundError
@@ -21,6 +21,7 @@ _PIECE_BYTES = 2**20
 """What is written and fetched at once. To show one row, all of its piece is read."""
 _FEWEST_ROWS_PER_PIECE = 1_024
 """Each column of each piece adds to the footer, which is read too."""
+_SMALL_BYTES, _SMALL_AT_ONCE = 2**16, 250
 
 
 class TableWriter:
@@ -58,26 +59,39 @@ def table_writer() -> Iterator[TableWriter]:
             writer.close()
 
 
+@contextmanager
+def staged_table(db: Database, pieces: Iterable[pa.Table]) -> Iterator[str]:
+    """The id of a blob that lasts only if it is claimed."""
+    with ExitStack() as staging:
+        with table_writer() as writer:
+            for piece in pieces:
+                writer.write(piece)
+            blob_id = staging.enter_context(staged(db, writer.finish()))
+        yield blob_id
+
+
 def open_table(db: Database, blob_id: str) -> pq.ParquetFile:
     """Only what is then read from it leaves the database."""
     return pq.ParquetFile(io.BufferedReader(_BlobFile(db, blob_id)), pre_buffer=False)
 
 
-def read_pieces(db: Database, blob_id: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+def open_tables(db: Database, blob_ids: Sequence[str]) -> Iterator[pq.ParquetFile]:
+    """Small ones are fetched many to a query."""
+    small = select(Blob.id, BlobChunk.data).join(BlobChunk).where(Blob.size <= _SMALL_BYTES)
+    for start in range(0, len(blob_ids), _SMALL_AT_ONCE):
+        some = blob_ids[start : start + _SMALL_AT_ONCE]
+        with db.read() as session:
+            fetched = dict(session.execute(small.where(Blob.id.in_(some))).all())
+        for blob_id in some:
+            data = fetched.get(blob_id)
+            yield pq.ParquetFile(pa.BufferReader(data)) if data else open_table(db, blob_id)
+
+
+def pieces_of(file: pq.ParquetFile, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """Of `columns`, those that the table has."""
-    file = open_table(db, blob_id)
     held = None if columns is None else [c for c in file.schema_arrow.names if c in columns]
     for group in range(file.num_row_groups):
         yield file.read_row_group(group, held, use_threads=False)
-
-
-def read_row(db: Database, blob_id: str, row: int) -> pa.Table:
-    file = open_table(db, blob_id)
-    for group in range(file.num_row_groups):
-        if row < (size := file.metadata.row_group(group).num_rows):
-            return file.read_row_group(group, use_threads=False).slice(row, 1)
-        row -= size
-    raise IndexError(row)
 
 
 class _BlobFile(io.RawIOBase):

@@ -19,14 +19,17 @@ class Dataset(Base):
     last_position: Mapped[int] = mapped_column(default=0)
     last_review: Mapped[int] = mapped_column(default=0)
     last_annotation: Mapped[int] = mapped_column(server_default="0")
-    revision: Mapped[int] = mapped_column(default=0)
-    """Rises with every change to its rows."""
+    batches: Mapped[int] = mapped_column(server_default="0")
+    stored_rows: Mapped[int] = mapped_column(server_default="0")
+    """In all batches that have values."""
+    rewrites: Mapped[int] = mapped_column(default=0)
+    """Rises whenever something stored is taken back, which outdates what was read before."""
     counts: Mapped[dict[str, Any] | None]
-    """A cache, emptied by every change."""
+    """A cache, with the `Mark` that it holds `through`."""
     created_at: Mapped[datetime] = mapped_column(default=now)
 
-    def mark_changed(self) -> None:
-        self.revision += 1
+    def mark_rewritten(self) -> None:
+        self.rewrites += 1
         self.counts = None
 
 
@@ -35,28 +38,53 @@ class Batch(Base):
     __table_args__ = (
         UniqueConstraint("dataset_id", "position"),
         UniqueConstraint("dataset_id", "idempotency_key"),
+        Index(None, "dataset_id", "keys_blob"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     dataset_id: Mapped[int] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"))
     position: Mapped[int]
+    first_source: Mapped[int] = mapped_column(server_default="0")
+    """How many rows of values the batches before it have."""
     labeled: Mapped[int]
     unlabeled: Mapped[int]
     warnings: Mapped[list[str]]
     sha256: Mapped[str]
-    keys_blob: Mapped[str] = mapped_column(ForeignKey(Blob.id), index=True)
+    keys_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
+    """Null for a small batch, which has `BatchKey`s instead."""
     values_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property
+    def stored_rows(self) -> int:
+        return self.labeled + self.unlabeled if self.values_blob else 0
+
+    @property
     def blob_ids(self) -> list[str]:
         return [blob for blob in (self.keys_blob, self.values_blob) if blob]
 
 
+class BatchKey(Base):
+    __tablename__ = "batch_keys"
+    __table_args__ = (Index(None, "id", "dataset_id"),)
+
+    dataset_id: Mapped[int] = mapped_column(
+        ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True
+    )
+    position: Mapped[int] = mapped_column(primary_key=True)
+    """The batch's."""
+    place: Mapped[int] = mapped_column(primary_key=True)
+    """In the batch, from 0."""
+    source: Mapped[int | None]
+    """Null in a batch that only sets labels."""
+    id: Mapped[str]
+    label: Mapped[str | None]
+
+
 class Review(Base):
-    """Only ever appended to."""
+    """Only appended to, unless its row is erased."""
 
     __tablename__ = "reviews"
     __table_args__ = (Index(None, "dataset_id", "id"),)
@@ -78,7 +106,7 @@ class Review(Base):
 
 
 class Annotation(Base):
-    """One annotator's vote on a row. Only ever appended to."""
+    """One annotator's vote on a row. Only appended to, unless the row is erased."""
 
     __tablename__ = "annotations"
     __table_args__ = (Index(None, "dataset_id", "id"),)
@@ -92,6 +120,20 @@ class Annotation(Base):
     annotator: Mapped[str]
     label: Mapped[str | None]
     """Null takes the annotator's earlier vote back."""
+
+
+class Erasure(Base):
+    """That rows were erased, and nothing of which."""
+
+    __tablename__ = "erasures"
+
+    dataset_id: Mapped[int] = mapped_column(
+        ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True
+    )
+    number: Mapped[int] = mapped_column(primary_key=True)
+    rows: Mapped[int]
+    erased_by: Mapped[str]
+    erased_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class AdvisedRow(Base):

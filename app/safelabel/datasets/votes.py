@@ -1,5 +1,7 @@
 """What a dataset's annotations come to, row by row."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,24 +10,24 @@ from sqlalchemy import select
 
 from safelabel.datasets.tables import Annotation
 from safelabel.db.engine import Database
+from safelabel.db.lookup import among
 
 LABEL_COLUMN = "(label column)"
 """Where a dataset has votes, the labels of its batches are this annotator's."""
 
 
 def standing_votes(
-    db: Database, dataset_id: int, last_annotation: int, row_id: str | None = None
+    db: Database, dataset_id: int, last_annotation: int, only: Collection[str] | None = None
 ) -> list[tuple[str, str, str]]:
     """Each annotator's last word on each row, as (id, annotator, label)."""
-    query = (
-        select(Annotation.id, Annotation.annotator, Annotation.label)
-        .where(Annotation.dataset_id == dataset_id, Annotation.number <= last_annotation)
-        .order_by(Annotation.number)
-    )
-    if row_id is not None:
-        query = query.where(Annotation.id == row_id)
+    if not last_annotation:
+        return []
+    query = select(Annotation.number, Annotation.id, Annotation.annotator, Annotation.label)
     with db.read() as session:
-        last = {(row, who): label for row, who, label in session.connection().execute(query)}
+        its = query.where(Annotation.dataset_id == dataset_id)
+        parts = among(session, its, Annotation.id, only)
+        votes = sorted(tuple(row) for part in parts for row in part if row[0] <= last_annotation)
+    last = {(row, who): label for _, row, who, label in votes}
     return [(row, who, label) for (row, who), label in last.items() if label is not None]
 
 

@@ -15,6 +15,13 @@ class Blob(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class OwedScrub(Base):
+    __tablename__ = "owed_scrubs"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    tried_at: Mapped[datetime] = mapped_column(default=now)
+
+
 class BlobChunk(Base):
     __tablename__ = "blob_chunks"
 

@@ -13,7 +13,7 @@ from safelabel.datasets import service as datasets
 from safelabel.datasets.snapshot import Snapshot
 from safelabel.db.base import new_id
 from safelabel.db.engine import Database
-from safelabel.errors import BusyError, ConflictError
+from safelabel.errors import BusyError
 from safelabel.idempotency import Idempotency
 from safelabel.jobs.extent import Extent
 from safelabel.jobs.memory import MemoryLimit
@@ -38,7 +38,7 @@ class Submission:
         with self.db.read() as session:
             if earlier := _replay(session, idempotency):
                 return earlier
-            snapshot = Snapshot.take(session, datasets.find(session, request.dataset))
+            snapshot = Snapshot.of(datasets.find(session, request.dataset))
         job = plan(require_trainable(self.db, snapshot))
         job.id = job.workflow_id = new_id()
         job.dataset_id, job.last_position = snapshot.dataset_id, snapshot.last_position
@@ -46,7 +46,7 @@ class Submission:
         job.idempotency_key, job.fingerprint = idempotency.key, idempotency.fingerprint
         try:
             with self.db.write() as session:
-                _require_still_there(session, snapshot)
+                snapshot.require_intact(datasets.find(session, snapshot.name, lock=True))
                 session.add(job)
                 _require_room(session, self.max_queued)
                 self.queue.enqueue(session, job.workflow_id, job.id)
@@ -57,12 +57,6 @@ class Submission:
                     return earlier
             raise
         return job
-
-
-def _require_still_there(session: Session, snapshot: Snapshot) -> None:
-    current = Snapshot.take(session, datasets.find(session, snapshot.name, lock=True))
-    if current.batches[: len(snapshot.batches)] != snapshot.batches:
-        raise ConflictError(f"A batch of {snapshot.name!r} was deleted meanwhile. Submit again.")
 
 
 def _require_room(session: Session, max_queued: int) -> None:

@@ -28,6 +28,7 @@ class Job(Base):
     last_position: Mapped[int]
     """The dataset's last batch at submission."""
     snapshot: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    """Emptied when the job ends."""
     params: Mapped[dict[str, Any]]
     seed: Mapped[int] = mapped_column(BigInteger)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
@@ -45,9 +46,14 @@ class Job(Base):
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
+    def queue_afresh(self) -> None:
+        """Under a new entry of the queue, which the caller must add."""
+        self.status, self.stage, self.progress = "queued", "queued", 0
+        self.workflow_id = f"{self.id}-{self.attempt}"
+
     def finish(self, status: str, error: str | None = None) -> None:
         self.status = self.stage = status
-        self.error, self.finished_at = error, now()
+        self.error, self.finished_at, self.snapshot = error, now(), {}
 
 
 class TrainingJob(Job):

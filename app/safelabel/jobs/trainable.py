@@ -2,10 +2,13 @@
 
 import pyarrow as pa
 
-from safelabel.datasets.snapshot import Snapshot, load_first_values, load_keys, load_values
+from safelabel.datasets.counting import count
+from safelabel.datasets.schemas import Counts
+from safelabel.datasets.snapshot import Keys, Snapshot, load_first_rows, load_keys, load_values
 from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
 from safelabel.jobs.extent import Extent
+from safelabel.tabular.encoder import expected_width
 from safelabel.tabular.schema import Column
 from safelabel.tabular.screening import usable_columns
 
@@ -14,8 +17,7 @@ _MOST_CLASSES_PER_LABEL = 0.8
 
 
 def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
-    keys = load_keys(db, snapshot)
-    counts, dataset = keys.counts(), f"Dataset {snapshot.name!r}"
+    counts, dataset = count(db, snapshot), f"Dataset {snapshot.name!r}"
     if counts.rows == 0:
         cause = "Reviews have excluded them all." if counts.excluded else "Send it a batch first."
         raise InvalidInputError(f"{dataset} has no rows. {cause}")
@@ -37,11 +39,25 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
             f"every label is different. Does {label_column!r} hold ids or measurements?"
         )
     # Nearly always the first rows show a usable column, and the rest need not be read.
-    first = load_first_values(db, snapshot)
+    first, keys = load_first_rows(db, snapshot)
     still_there = first.take(keys.sources[keys.sources < len(first)])
     if not usable_columns(still_there, snapshot.table_schema.features)[0]:
-        require_usable(load_values(db, snapshot, keys), snapshot)
-    return Extent.of(snapshot, keys, first)
+        require_usable(load_values(db, snapshot, load_keys(db, snapshot)), snapshot)
+    return _extent(snapshot, counts, keys, first)
+
+
+def _extent(snapshot: Snapshot, counts: Counts, keys: Keys, first: pa.Table) -> Extent:
+    schema, n_rows = snapshot.table_schema, counts.rows
+    features = sum(
+        expected_width(column, first[column.name], schema.notation, n_rows)
+        for column in schema.features
+    )
+    texts = sum(column.type == "text" for column in schema.features)
+    # Putting rows that were replaced back in their places makes a copy of all.
+    n_held = n_rows * (1 + (snapshot.stored_rows > n_rows + counts.excluded))
+    key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
+    key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
+    return Extent(counts, features, texts, key_bytes, n_held * (first.nbytes // len(first)))
 
 
 def require_usable(values: pa.Table, snapshot: Snapshot) -> tuple[list[Column], list[str]]:

@@ -7,12 +7,15 @@ from threading import Lock
 from typing import NamedTuple
 
 from cachetools import LRUCache
+from sqlalchemy import select
 
 from safelabel.db import blobs
 from safelabel.db.engine import Database
+from safelabel.db.lookup import among
 from safelabel.learning.extras import Extras
 from safelabel.models.artifact import Artifact
 from safelabel.models.stored import archive
+from safelabel.models.tables import Version
 from safelabel.sentences.library import Library
 from safelabel.settings import MEGABYTE, Settings
 from safelabel.tabular.features.protocol import Cells
@@ -78,6 +81,22 @@ class ModelCache:
         with self._entries_lock:
             entry = self._entries.get(blob_id)
         return entry.artifact if entry and entry.size <= max_bytes else None
+
+    def drop_deleted(self) -> None:
+        with self._entries_lock:
+            loaded = set(self._entries)
+        if not loaded:
+            return
+        kept = select(Version.blob_id).where(Version.number.is_not(None))
+        with self._db.read() as session:
+            alive = {
+                blob_id
+                for part in among(session, kept, Version.blob_id, loaded)
+                for (blob_id,) in part
+            }
+        with self._entries_lock:
+            for blob_id in loaded - alive:
+                self._entries.pop(blob_id, None)
 
     def _load(self, blob_id: str) -> Artifact:
         data = blobs.read(self._db, blob_id)

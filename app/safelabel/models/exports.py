@@ -47,6 +47,6 @@ def _pages(db: Database, version: Version, runs: list[range]) -> Iterator[pa.Tab
     for run in runs:
         for start in range(0, len(run), _ROWS_AT_ONCE):
             with db.read() as session:
-                rows = read_run(session, version, run[start : start + _ROWS_AT_ONCE])
-            cells = dict(zip(FIELDS, zip(*rows, strict=True), strict=True))
-            yield pa.table(cells, schema=pa.schema(_COLUMNS))
+                rows = read_run(session, version, run[start : start + _ROWS_AT_ONCE], _ROWS_AT_ONCE)
+            if cells := dict(zip(FIELDS, zip(*rows, strict=True), strict=False)):
+                yield pa.table(cells, schema=pa.schema(_COLUMNS))

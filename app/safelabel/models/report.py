@@ -18,7 +18,6 @@ from safelabel.models.schemas import (
     ConvergenceReport,
     RiskHistogram,
     SafetyReport,
-    SourceBatch,
     TextEncoder,
     VersionReport,
 )
@@ -46,7 +45,6 @@ def describe_version(
         given_params=job.params,
         seed=job.seed,
         dataset=snapshot.name,
-        batches=[SourceBatch.model_validate(batch) for batch in snapshot.batches],
         last_review=snapshot.last_review,
         last_annotation=snapshot.last_annotation,
         **snapshot.table_schema.roles,

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Query, Request, Response
 from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
 from safelabel.http.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
 from safelabel.models import exports, samples, service
+from safelabel.models.dependencies import CacheDep
 from safelabel.models.schemas import (
     AnnotatorAnswer,
     ModelAnswer,
@@ -37,9 +38,10 @@ def change_model(db: DatabaseDep, name: ModelPath, change: ModelChange) -> Model
 
 
 @router.delete("/{name}", status_code=204)
-def delete_model(db: DatabaseDep, name: ModelPath) -> None:
+def delete_model(db: DatabaseDep, cache: CacheDep, name: ModelPath) -> None:
     """Delete all its versions. Refused while it has an alias."""
     service.delete_model(db, name)
+    cache.drop_deleted()
 
 
 @router.get("/{name}/versions")
@@ -55,9 +57,10 @@ def get_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> Versi
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
-def delete_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> None:
+def delete_version(db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath) -> None:
     """Refused while an alias points to it. Its number is never given again."""
     service.delete_version(db, name, version)
+    cache.drop_deleted()
 
 
 @router.get(

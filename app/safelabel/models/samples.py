@@ -1,45 +1,43 @@
 """The weight and risk of each row that a version was trained on.
 
-Ranks run without a gap through the labeled rows and then the unlabeled, each by falling risk, and
-a row is flagged if its risk passes a bar. So any filter leaves at most two runs of ranks, and a
-page is a range of the primary key: it needs no other index, and costs the same at any depth.
+Ranks run through the labeled rows and then the unlabeled, each by falling risk, and a row is
+flagged if its risk passes a bar. So any filter leaves at most two runs of ranks, and a page is a
+range of the primary key: it needs no other index, and costs the same at any depth. An erased row
+leaves a gap.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy import ColumnElement, Row, bindparam, select
 from sqlalchemy.orm import Session
 
 from safelabel.db.engine import Database
-from safelabel.errors import NotFoundError
 from safelabel.models.schemas import SampleAnswer, SampleFilter
-from safelabel.models.service import find_version
+from safelabel.models.service import find_version, require_published
 from safelabel.models.tables import Sample, Version
 
 FIELDS = tuple(SampleAnswer.model_fields)
 
 _COLUMNS = [
-    Sample.label.is_not(None) if name == "labeled" else getattr(Sample, name) for name in FIELDS
+    Sample.label.is_not(None) if name == "labeled" else getattr(Sample, name)
+    for name in (*FIELDS, "rank")
 ]
-_PROBES_PER_QUERY = 100
 
 
 def page_json(db: Database, name: str, reference: str, wanted: SampleFilter) -> bytes:
     """A `Page[SampleAnswer]`. Making an object of each row would take most of the time."""
     rows: list[Row[Any]] = []
-    first, cursor = int(wanted.cursor or 0) + 1, None
+    first = int(wanted.cursor or 0) + 1
     with db.read() as session:
         version = find_version(session, name, reference)
         for run in matching_runs(session, version, wanted):
             ahead = range(max(first, run.start), run.stop)
-            if shown := ahead[: wanted.limit - len(rows)]:
-                rows += read_run(session, version, shown)
-                first = shown.stop
-            if len(shown) < len(ahead):
-                cursor = str(first - 1)
+            rows += read_run(session, version, ahead, wanted.limit + 1 - len(rows))
+    cursor = str(rows.pop().rank - 1) if len(rows) > wanted.limit else None
     items = list(map(dict, map(zip, repeat(FIELDS), rows)))  # A comprehension takes twice as long.
     return to_json({"items": items, "next": cursor})
 
@@ -60,22 +58,21 @@ def matching_runs(session: Session, version: Version, wanted: SampleFilter) -> l
     return runs
 
 
-def read_run(session: Session, version: Version, ranks: range) -> Sequence[Row[Any]]:
-    """The `FIELDS` of each."""
+def read_run(session: Session, version: Version, ranks: range, limit: int) -> Sequence[Row[Any]]:
+    """The `FIELDS` of each, and then its rank."""
     its = (Sample.version_id == version.id) & Sample.rank.between(ranks.start, ranks.stop - 1)
-    rows = session.connection().execute(select(*_COLUMNS).where(its).order_by(Sample.rank)).all()
-    if len(rows) < len(ranks):
-        raise NotFoundError("The version was deleted while its samples were being read.")
+    query = select(*_COLUMNS).where(its).order_by(Sample.rank).limit(limit)
+    rows = session.connection().execute(query).all()
+    if len(rows) < min(len(ranks), limit):
+        require_published(session, version.id)
     return rows
 
 
 def _count_leading(
     session: Session, version: Version, run: range, holds: ColumnElement[bool]
 ) -> int:
-    """Of a condition that holds up to some rank and never after it: a bisection, many ways."""
-    if not run:
-        return 0
-    step = 1 + len(run) // _PROBES_PER_QUERY
-    probed = (Sample.version_id == version.id) & Sample.rank.in_(run[step - 1 :: step])
-    known = step * session.execute(select(func.count()).where(probed, holds)).scalar_one()
-    return known + _count_leading(session, version, run[known : known + step - 1], holds)
+    """Of a condition that holds up to some rank and never after it. A gap goes by the next row."""
+    ahead = Sample.rank.between(bindparam("first"), run.stop - 1)
+    probe = select(holds).where(Sample.version_id == version.id, ahead).order_by(Sample.rank)
+    probe, ask = probe.limit(1), session.connection().scalar
+    return bisect_left(run, True, key=lambda rank: not ask(probe, {"first": rank}))

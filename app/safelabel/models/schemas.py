@@ -118,7 +118,6 @@ class VersionReport(NoiseEstimate):
     )
     seed: int = Field(examples=[0])
     dataset: DatasetName
-    batches: list[SourceBatch]
     last_review: int = Field(description="It honours the reviews up to this number.", examples=[0])
     last_annotation: int = Field(0, description="And the annotations up to this one.")
     group_column: str | None = Field(None, description="Its groups were held out whole.")
@@ -143,6 +142,11 @@ class VersionAnswer(VersionReport):
     model: ModelName
     version: VersionNumber
     job: Id
+    batches: list[SourceBatch]
+    erased_rows: int = Field(
+        description="Training rows that were erased since. The model still holds their features.",
+        examples=[0],
+    )
     created_at: Timestamp
 
 

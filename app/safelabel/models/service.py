@@ -7,13 +7,20 @@ from sqlalchemy import Integer, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from safelabel.datasets.service import Deletion
+from safelabel.datasets.tables import Batch
 from safelabel.db import blobs
 from safelabel.db.engine import Database
 from safelabel.db.paging import page_of, paginate
 from safelabel.errors import ConflictError, NotFoundError
 from safelabel.models import spot_tally
 from safelabel.models.cache import LoadedVersion, Location, ModelCache
-from safelabel.models.schemas import AnnotatorAnswer, ModelAnswer, ModelChange, VersionAnswer
+from safelabel.models.schemas import (
+    AnnotatorAnswer,
+    ModelAnswer,
+    ModelChange,
+    SourceBatch,
+    VersionAnswer,
+)
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.models.tables import Alias, ModelLine, Version
 from safelabel.schemas import Page, Paging
@@ -135,8 +142,17 @@ def require_no_version_needs(session: Session, deletion: Deletion) -> None:
         )
 
 
+def require_published(session: Session, version_id: int) -> None:
+    if session.scalar(select(Version.number).filter_by(id=version_id)) is None:
+        raise NotFoundError("The version was deleted while it was being read.")
+
+
 def present(session: Session, version: Version) -> VersionAnswer:
     report = version.report
+    # None of them can be deleted while the version lasts.
+    batches = select(*(getattr(Batch, name) for name in SourceBatch.model_fields)).where(
+        Batch.dataset_id == version.dataset_id, Batch.position <= version.last_position
+    )
     if noise := spot_tally.narrowed(session, version):
         report = report | {"noise_rate": noise.rate, "noise_interval": noise.interval}
     return VersionAnswer(
@@ -144,6 +160,8 @@ def present(session: Session, version: Version) -> VersionAnswer:
         model=version.model,
         version=version.number,
         job=version.job_id,
+        batches=session.execute(batches.order_by(Batch.position)).all(),
+        erased_rows=version.erased_rows,
         created_at=version.created_at,
     )
 

@@ -6,8 +6,9 @@ import time
 from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from safelabel.db import blobs
+from safelabel.db import scrubbing
 from safelabel.db.engine import Database
+from safelabel.db.tables import Blob
 from safelabel.jobs.tables import Job
 from safelabel.models.tables import LoggedPrediction, Sample, Version
 
@@ -25,17 +26,21 @@ def sweep_hidden(db: Database, seconds: float = math.inf) -> None:
     in_progress = exists().where(
         Job.id == Version.job_id, Job.attempt == Version.attempt, Job.status == "running"
     )
-    hidden = select(Version.id, Version.blob_id).where(Version.number.is_(None), ~in_progress)
+    hidden = select(Version.id, Version.blob_id, Version.erased_rows)
     with db.read() as session:
-        versions = session.execute(hidden).all()
-    for version_id, blob_id in versions:
+        versions = session.execute(hidden.where(Version.number.is_(None), ~in_progress)).all()
+    for version_id, blob_id, erased_rows in versions:
         for key in (Sample.rank, LoggedPrediction.number):
             while delete_some(db, key, key.class_.version_id == version_id):
                 if time.monotonic() > deadline:
                     return
         with db.write() as session:
             session.execute(delete(Version).where(Version.id == version_id))
-        blobs.discard(db, [blob_id] if blob_id else [])
+            session.execute(delete(Blob).where(Blob.id == blob_id))
+            if erased_rows:
+                scrubbing.owe(db, session)
+    if any(version.erased_rows for version in versions):
+        scrubbing.scrub(db)
 
 
 def delete_some(db: Database, key: InstrumentedAttribute[int], wanted: ColumnElement[bool]) -> bool:

@@ -36,6 +36,7 @@ class Version(Base):
     )
     last_position: Mapped[int]
     labeled: Mapped[int]
+    erased_rows: Mapped[int] = mapped_column(server_default="0")
     report: Mapped[dict[str, Any]]
     snapshot: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     annotators: Mapped[list[dict[str, Any]] | None] = mapped_column(

@@ -5,7 +5,7 @@ from pydantic import AwareDatetime, Field
 from safelabel.datasets.reviews.schemas import Text
 from safelabel.datasets.schemas import BatchAnswer
 from safelabel.predictions.schemas import Decision, RowPrediction
-from safelabel.schemas import Answer, AnswerFormat, ModelName, Paging, Request, Timestamp
+from safelabel.schemas import Answer, AnswerFormat, LongPaging, ModelName, Request, Timestamp
 
 
 class Shift(Answer):
@@ -65,10 +65,7 @@ class LogSearch(Request):
     until: AwareDatetime | None = None
 
 
-class LogFilter(LogSearch, Paging):
-    cursor: str | None = Field(
-        None, pattern=r"^[0-9]{0,18}$", description="The `next` of the page before."
-    )
+class LogFilter(LogSearch, LongPaging):
     format: AnswerFormat | None = Field(
         None,
         description="By default the Accept header decides. CSV and Parquet are not paged.",

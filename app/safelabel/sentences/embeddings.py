@@ -1,17 +1,19 @@
 """Vectors that jobs have worked out, kept under a hash of the text and never with the text."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import delete, select, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
 
 from safelabel.db.base import now
 from safelabel.db.engine import Database
-from safelabel.sentences.identity import EncoderId
+from safelabel.db.lookup import in_parts
+from safelabel.sentences.identity import EncoderId, as_read
 from safelabel.sentences.tables import Embedding
 
 KEPT_FOR = timedelta(days=30)
@@ -51,6 +53,11 @@ def keep(db: Database, encoder: EncoderId, vectors: Mapping[str, NDArray[np.floa
     insert = (sqlite if db.embedded else postgresql).insert(Embedding)
     with db.write() as session:
         session.execute(insert.on_conflict_do_nothing(), rows)
+
+
+def forget(session: Session, texts: Iterable[str]) -> None:
+    for hashes in in_parts([_hash(as_read(text)) for text in texts]):
+        session.connection().execute(delete(Embedding).where(Embedding.text_sha256.in_(hashes)))
 
 
 def sweep(db: Database) -> None:

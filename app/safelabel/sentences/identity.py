@@ -7,6 +7,12 @@ MOST_CHARACTERS = 4_096
 """Far more than those tokens cover in prose. It spares the tokenizer a giant cell."""
 
 
+def as_read(text: str, most_characters: int = MOST_CHARACTERS) -> str:
+    cut = text.strip()[:most_characters]
+    # JSON can carry half a surrogate pair, which UTF-8 cannot.
+    return cut if cut.isascii() else cut.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class EncoderId:
     """All that an embedding depends on, besides its text."""

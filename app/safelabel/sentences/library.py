@@ -17,7 +17,7 @@ from safelabel.sentences.files import (
     folder_named,
     read_folder,
 )
-from safelabel.sentences.identity import MOST_TOKENS, EncoderId
+from safelabel.sentences.identity import MOST_TOKENS, EncoderId, as_read
 from safelabel.sentences.network import Network
 from safelabel.settings import Settings
 
@@ -146,7 +146,6 @@ def _distinct(texts: Sequence[str], most_characters: int) -> dict[str, list[int]
     """Each text that is not blank, as the encoder will read it, with the rows that have it."""
     rows_of = defaultdict(list)
     for row, text in enumerate(texts):
-        if cut := text.strip()[:most_characters]:
-            # JSON can carry half a surrogate pair, which UTF-8 cannot.
-            rows_of[cut if cut.isascii() else cut.encode(errors="replace").decode()].append(row)
+        if cut := as_read(text, most_characters):
+            rows_of[cut].append(row)
     return rows_of

@@ -43,6 +43,7 @@ def append(
     votes = pa.table({"id": _ids(db, snapshot, source), "annotator": _annotators(source)})
     with db.write() as session:
         dataset = datasets.find(session, name, lock=True)
+        snapshot.require_intact(dataset)
         known = dataset.schema["classes"]
         labels = read_labels(source, label_column, known, options.unlabeled)
         rows = votes.append_column("label", labels.labels)
@@ -53,7 +54,6 @@ def append(
         )
         dataset.last_annotation += len(rows)
         dataset.schema = {**dataset.schema, "classes": list(labels.classes)}
-        dataset.mark_changed()
     warnings = source.warnings + labels.warnings
     if known and (added := labels.classes[len(known) :]):
         warnings.append(f"New classes, beside {quote_some(known)}: {quote_some(added)}.")
@@ -87,7 +87,8 @@ def _column(source: Source, *names: str) -> str:
 def _ids(db: Database, snapshot: Snapshot, source: Source) -> pa.Array:
     ids = source.whole_column(_column(source, snapshot.table_schema.id_column, "id"))
     ids.refuse(ids.values.is_null(), "is empty. Every vote needs the id of a row")
-    known = pc.is_in(ids.values, load_keys(db, snapshot, with_excluded=True).ids)
+    keys = load_keys(db, snapshot, with_excluded=True, only=ids.values.unique().to_pylist())
+    known = pc.is_in(ids.values, keys.ids)
     ids.refuse(pc.invert(known), "is not in the dataset. Send the rows first, and then their votes")
     return ids.values
 

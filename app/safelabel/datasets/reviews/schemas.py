@@ -6,11 +6,12 @@ from safelabel.schemas import PRINTABLE, Answer, Note, Paging, Request, Timestam
 
 Action = Literal["confirm", "relabel", "exclude"]
 Text = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=256)]
+RowId = Text | Annotated[int, Field(strict=True)]
 Label = Text | bool | int | float
 
 
 class Decision(Request):
-    id: Text | Annotated[int, Field(strict=True)] = Field(examples=["w009"])
+    id: RowId = Field(examples=["w009"])
     action: Action = Field(examples=["relabel"])
     label: Label | None = Field(
         None,

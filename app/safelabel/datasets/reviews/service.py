@@ -1,57 +1,65 @@
 """Recording reviews. Nothing else in the service ever changes a label on its own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from safelabel.datasets import service as datasets
 from safelabel.datasets.reviews.schemas import (
     Decision,
     GroupDecision,
+    Label,
     ReviewAnswer,
     ReviewFilter,
     StoredReviews,
 )
-from safelabel.datasets.snapshot import Snapshot, load_keys
+from safelabel.datasets.snapshot import Keys, Snapshot, load_keys
 from safelabel.datasets.tables import Review
 from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
 from safelabel.errors import ConflictError, InvalidInputError
 from safelabel.schemas import Page
 from safelabel.tabular.labels import class_named
-from safelabel.tabular.spelling import quote_some
+from safelabel.tabular.limits import Limits
+from safelabel.tabular.spelling import level_key, quote_some
 
 AnyDecision = Decision | GroupDecision
 
+_CLASSES_NAMED = 10
+
 
 def append(
-    db: Database, name: str, decisions: Sequence[AnyDecision], reviewer: str | None, caller: str
+    db: Database,
+    name: str,
+    decisions: Sequence[AnyDecision],
+    reviewer: str | None,
+    caller: str,
+    limits: Limits,
 ) -> StoredReviews:
+    """A batch or vote that arrives meanwhile counts as later, so no feed can hold reviews up."""
     who = f"{reviewer} ({caller})" if reviewer else caller
+    ids = {str(decision.id) for decision in decisions}
     while True:
         snapshot = datasets.snapshot_of(db, name)
-        reviews, classes = _draft(db, snapshot, decisions, who)
+        keys = load_keys(db, snapshot, with_excluded=True, only=ids)
         with db.write() as session:
             dataset = datasets.find(session, name, lock=True)
-            # Otherwise the labels changed while they were being read, so read them again.
-            if (dataset.id, dataset.revision) == (snapshot.dataset_id, snapshot.revision):
-                session.add_all(reviews)
-                dataset.last_review += len(reviews)
-                dataset.schema = {**dataset.schema, "classes": classes}
-                dataset.mark_changed()
-                break
-    known = snapshot.table_schema.classes
-    return StoredReviews(
-        reviews=[ReviewAnswer.model_validate(review) for review in reviews],
-        warnings=[
-            f"{added!r} is a new class, beside {quote_some(known)}. If it is a slip, relabel again."
-            for added in classes[len(known) :]
-        ],
-    )
+            if not snapshot.is_intact(dataset) or ids & _reviewed_since(session, snapshot):
+                continue
+            known = dataset.schema["classes"]
+            classes = _Classes(known, limits)
+            reviews = list(_draft(snapshot, keys, decisions, classes))
+            for number, review in enumerate(reviews, dataset.last_review + 1):
+                review.number, review.reviewed_by = number, who
+            session.add_all(reviews)
+            dataset.last_review += len(reviews)
+            dataset.schema = {**dataset.schema, "classes": [*known, *classes.added]}
+        return StoredReviews(
+            reviews=[ReviewAnswer.model_validate(review) for review in reviews],
+            warnings=_warnings(known, classes.added),
+        )
 
 
 def list_all(db: Database, name: str, wanted: ReviewFilter) -> Page[ReviewAnswer]:
@@ -64,51 +72,72 @@ def list_all(db: Database, name: str, wanted: ReviewFilter) -> Page[ReviewAnswer
         )
 
 
+class _Classes:
+    def __init__(self, known: Sequence[str], limits: Limits) -> None:
+        self._by_key, self._limits = {level_key(name): name for name in known}, limits
+        self.added: list[str] = []
+
+    def named(self, label: Label) -> str:
+        spelt = class_named(label, ())
+        return self._by_key.get(level_key(spelt), spelt)
+
+    def admit(self, name: str, where: str) -> None:
+        if (key := level_key(name)) not in self._by_key:
+            fault = f"{where}.label: the dataset would have over {{}} classes"
+            self._limits.check("max_classes", len(self._by_key) + 1, fault)
+            self._by_key[key] = name
+            self.added.append(name)
+
+
+def _reviewed_since(session: Session, snapshot: Snapshot) -> set[str]:
+    its = select(Review.id).filter_by(dataset_id=snapshot.dataset_id)
+    return set(session.scalars(its.where(Review.number > snapshot.last_review)))
+
+
 def _draft(
-    db: Database, snapshot: Snapshot, decisions: Sequence[AnyDecision], who: str
-) -> tuple[list[Review], list[str]]:
-    """The rows to store, and the dataset's classes with any that they add."""
-    keys = load_keys(db, snapshot, with_excluded=True)
-    named = pc.is_in(keys.ids, pa.array([str(decision.id) for decision in decisions]))
-    ids, current = (column.filter(named).to_pylist() for column in (keys.ids, keys.labels))
-    labels = dict(zip(ids, current, strict=True))
+    snapshot: Snapshot, keys: Keys, decisions: Sequence[AnyDecision], classes: _Classes
+) -> Iterator[Review]:
+    ids = keys.ids.to_pylist()
+    labels = dict(zip(ids, keys.labels.to_pylist(), strict=True))
     voted: dict[str, set[str]] = defaultdict(set)
-    if keys.votes is not None:
-        open_rows = np.flatnonzero(named.to_numpy(zero_copy_only=False) & ~keys.confirmed)
-        for vote in keys.votes.filter(np.isin(keys.votes["row"], open_rows)).to_pylist():
-            voted[keys.ids[vote["row"]].as_py()].add(vote["label"])
-    classes = list(snapshot.table_schema.classes)
-    reviews = []
+    for vote in keys.votes.to_pylist() if keys.votes else ():
+        if not keys.confirmed[vote["row"]]:
+            voted[ids[vote["row"]]].add(vote["label"])
     for position, decision in enumerate(decisions):
         row_id, where = str(decision.id), f"reviews.{position}"
         if row_id not in labels:
             raise InvalidInputError(f"{where}.id: dataset {snapshot.name!r} has no row {row_id!r}.")
         label = _label_after(decision, labels[row_id], voted.pop(row_id, set()), classes, where)
-        reviews.append(
-            Review(
-                dataset_id=snapshot.dataset_id,
-                number=snapshot.last_review + position + 1,
-                after_position=snapshot.last_position,
-                id=row_id,
-                action=decision.action,
-                label=label,
-                previous_label=labels[row_id],
-                note=decision.note,
-                reviewed_by=who,
-            )
+        yield Review(
+            dataset_id=snapshot.dataset_id,
+            after_position=snapshot.last_position,
+            id=row_id,
+            action=decision.action,
+            label=label,
+            previous_label=labels[row_id],
+            note=decision.note,
         )
         if label is not None:
             labels[row_id] = label
-            classes += [] if label in classes else [label]
-    return reviews, classes
+            classes.admit(label, where)
+
+
+def _warnings(known: Sequence[str], added: list[str]) -> list[str]:
+    beside = quote_some(known)
+    named = [
+        f"{name!r} is a new class, beside {beside}. If it is a slip, relabel again."
+        for name in added[:_CLASSES_NAMED]
+    ]
+    rest = len(added) - len(named)
+    return named + [f"{rest:,} more classes are new."] * bool(rest)
 
 
 def _label_after(
-    decision: AnyDecision, current: str | None, voted: set[str], classes: list[str], where: str
+    decision: AnyDecision, current: str | None, voted: set[str], classes: _Classes, where: str
 ) -> str | None:
     if decision.action == "exclude":
         return None
-    given = None if decision.label is None else class_named(decision.label, classes)
+    given = None if decision.label is None else classes.named(decision.label)
     if given == "":
         raise InvalidInputError(f"{where}.label: it is blank.")
     if decision.action != "confirm":

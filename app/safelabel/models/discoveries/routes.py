@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from safelabel.datasets.reviews.schemas import StoredReviews
-from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
+from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, PagingQuery, VersionPath
 from safelabel.http.guard import CallerDep
 from safelabel.models.discoveries import service
 from safelabel.models.discoveries.schemas import Discovery, Naming
@@ -23,6 +23,7 @@ def list_discoveries(
 @router.post("/{number}/review", status_code=201)
 def name_discovery(
     db: DatabaseDep,
+    limits: LimitsDep,
     caller: CallerDep,
     name: ModelPath,
     version: VersionPath,
@@ -30,4 +31,4 @@ def name_discovery(
     naming: Naming,
 ) -> StoredReviews:
     """Give a whole group one label. Unlike other reviewed labels, these can still be flagged."""
-    return service.name_group(db, name, version, number, naming, caller.name)
+    return service.name_group(db, name, version, number, naming, caller.name, limits)

@@ -1,8 +1,5 @@
 """Listing a version's discoveries, and naming one."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from safelabel.datasets import advice
 from safelabel.datasets import service as datasets
 from safelabel.datasets.reviews import service as reviews
@@ -14,6 +11,7 @@ from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
 from safelabel.models.discoveries.schemas import Discovery, Naming
 from safelabel.models.service import find_version, lacks
 from safelabel.schemas import Page, Paging
+from safelabel.tabular.limits import Limits
 from safelabel.tabular.spelling import quote_some
 
 
@@ -22,7 +20,13 @@ def list_all(db: Database, name: str, reference: str, paging: Paging) -> Page[Di
 
 
 def name_group(
-    db: Database, name: str, reference: str, number: int, naming: Naming, caller: str
+    db: Database,
+    name: str,
+    reference: str,
+    number: int,
+    naming: Naming,
+    caller: str,
+    limits: Limits,
 ) -> StoredReviews:
     """Rows that have been labeled or excluded since keep that."""
     dataset, discoveries = _stored(db, name, reference)
@@ -32,12 +36,12 @@ def name_group(
     if strangers := sorted(set(naming.skip) - set(members)):
         raise InvalidInputError(f"skip: the group has no row {quote_some(strangers)}.")
     snapshot = datasets.snapshot_of(db, dataset)
-    keys, wanted = load_keys(db, snapshot), pa.array(set(members) - set(naming.skip), pa.string())
-    ids = keys.ids.filter(pc.and_(pc.is_in(keys.ids, wanted), keys.labels.is_null())).to_pylist()
+    keys = load_keys(db, snapshot, only=set(members) - set(naming.skip))
+    ids = keys.ids.filter(keys.labels.is_null()).to_pylist()
     if not ids:
         raise ConflictError(f"No row of discovery {number} is still without a label.")
     decisions = [GroupDecision(id=row, label=naming.label, note=naming.note) for row in ids]
-    stored = reviews.append(db, dataset, decisions, naming.reviewer, caller)
+    stored = reviews.append(db, dataset, decisions, naming.reviewer, caller, limits)
     advice.remember(db, snapshot.dataset_id, ids)
     return stored
 

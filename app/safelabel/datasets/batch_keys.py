@@ -1,0 +1,97 @@
+"""The id and label that each batch gave each of its rows.
+
+A small batch keeps them in an indexed table, so that finding a row opens no batch, however many
+there are. A large one keeps them as Parquet, which is many times faster to write and to read whole.
+"""
+
+from collections.abc import Collection, Container
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from safelabel.datasets.storage import open_table, pieces_of
+from safelabel.datasets.tables import Batch, BatchKey
+from safelabel.db import bulk
+from safelabel.db.engine import Database
+from safelabel.db.lookup import among
+
+MOST_INDEXED = 10_000
+"""The rows of the largest batch that counts as small."""
+ERASED = ""
+"""In Parquet, the id that holds the place of an erased row."""
+
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("position", "place", "source"), pa.int64()),
+        **dict.fromkeys(("id", "label"), pa.string()),
+    }
+)
+
+
+def index(db: Database, session: Session, batch: Batch, keys: pa.Table) -> None:
+    rows = _placed(batch, keys).append_column("dataset_id", pa.repeat(batch.dataset_id, len(keys)))
+    bulk.prepare_insert(db, BatchKey, rows)(session)
+
+
+def read(
+    db: Database, dataset_id: int, positions: range, only: Collection[str] | None = None
+) -> pa.Table:
+    """The columns of `BatchKey` for these batches, in the order in which the rows came."""
+    parts = [_read_small(db, dataset_id, positions, only)]
+    for batch in large_batches(db, dataset_id, positions):
+        keys = read_large(db, batch)
+        if only is not None:
+            parts.append(keys.filter(pc.is_in(keys["id"], pa.array(only, pa.string()))))
+        else:
+            is_left = pc.not_equal(keys["id"], ERASED)
+            parts.append(keys if pc.all(is_left).as_py() else keys.filter(is_left))
+    keys = pa.concat_tables(parts)
+    order = arrivals(keys)
+    return keys if (np.diff(order) > 0).all() else keys.take(np.argsort(order, kind="stable"))
+
+
+def arrivals(keys: pa.Table) -> NDArray[np.intp]:
+    """A number for each key, which rises with its batch and place, and never changes."""
+    return np.asarray(keys["position"].to_numpy() << 32 | keys["place"].to_numpy())
+
+
+def large_batches(db: Database, dataset_id: int, positions: Container[int]) -> list[Batch]:
+    large = select(Batch).where(Batch.dataset_id == dataset_id, Batch.keys_blob.is_not(None))
+    with db.read() as session:
+        found = [batch for batch in session.scalars(large) if batch.position in positions]
+    return sorted(found, key=lambda batch: batch.position)
+
+
+def read_large(db: Database, batch: Batch) -> pa.Table:
+    return _placed(batch, pa.concat_tables(pieces_of(open_table(db, str(batch.keys_blob)))))
+
+
+def _read_small(
+    db: Database, dataset_id: int, positions: range, only: Collection[str] | None
+) -> pa.Table:
+    query = select(*(getattr(BatchKey, name) for name in _SCHEMA.names))
+    query = query.where(BatchKey.dataset_id == dataset_id)
+    # With both conditions, a planner might go through all positions to find a few ids.
+    if only is None:
+        query = query.where(BatchKey.position.between(positions.start, positions.stop - 1))
+    parts = [_SCHEMA.empty_table()]
+    with db.read() as session:
+        for rows in among(session, query, BatchKey.id, only):
+            parts.append(pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA))
+    keys = pa.concat_tables(parts)
+    found = keys["position"].to_numpy()
+    return keys.filter((positions.start <= found) & (found < positions.stop))
+
+
+def _placed(batch: Batch, keys: pa.Table) -> pa.Table:
+    places, ids = np.arange(len(keys)), keys["id"]
+    if ids.null_count:
+        numbers = pa.array(places + 1).cast(pa.string())
+        ids = pc.binary_join_element_wise(f"batch{batch.position}", numbers, "-row")
+    sources = batch.first_source + places if batch.values_blob else pa.nulls(len(keys), pa.int64())
+    positions = np.full(len(keys), batch.position)
+    return pa.table([positions, places, sources, ids, keys["label"]], schema=_SCHEMA)
