@@ -8,6 +8,7 @@ import sys
 
 SUITES = {
     "scale": ["scale"],
+    "feed": ["feed", "feed --postgresql"],
     "serving": ["serving"],
     "tables": ["tables.uploads", "tables.one_row", "tables.accuracy"],
     "learning": [

@@ -42,6 +42,14 @@ class Client:
     def get(self, path: str, **query: Any) -> Json:
         return self.json("GET", path, params=query)
 
+    def items(self, path: str, **query: Any) -> Iterator[Json]:
+        """Of all pages."""
+        cursor = ""
+        while cursor is not None:
+            page = self.get(path, cursor=cursor, **query)
+            yield from page["items"]
+            cursor = page["next"]
+
     def json(self, verb: str, path: str, **options: Any) -> Json:
         answer = self.send(verb, path, **options)
         try:

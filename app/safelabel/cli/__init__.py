@@ -5,7 +5,18 @@ from collections.abc import Callable
 
 import typer
 
-from safelabel.cli import decide, improve, inspect, keys, methods, operate, predict, train, watch
+from safelabel.cli import (
+    decide,
+    improve,
+    inspect,
+    keys,
+    manage,
+    methods,
+    operate,
+    predict,
+    train,
+    watch,
+)
 from safelabel.errors import SafelabelError
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
@@ -43,6 +54,8 @@ def main() -> None:
     for panel, commands in _PANELS.items():
         for command in commands:
             cli.command(rich_help_panel=panel)(command)
+    for name, group in manage.GROUPS.items():
+        cli.add_typer(group, name=name, rich_help_panel="Manage")
     cli.add_typer(keys.commands, name="keys", rich_help_panel="Operate")
     try:
         cli(prog_name="safelabel")

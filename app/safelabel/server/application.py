@@ -14,7 +14,9 @@ from safelabel.comparisons import routes as comparisons
 from safelabel.datasets import routes as datasets
 from safelabel.datasets.annotations import routes as annotations
 from safelabel.datasets.reviews import routes as reviews
+from safelabel.datasets.rows import routes as rows
 from safelabel.db.engine import Database
+from safelabel.erasures import routes as erasures
 from safelabel.http import problems
 from safelabel.http.body_limit import BodyLimit
 from safelabel.http.dependencies import Resources
@@ -89,6 +91,8 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         datasets,
         annotations,
         reviews,
+        rows,
+        erasures,
         jobs,
         comparisons,
         models,

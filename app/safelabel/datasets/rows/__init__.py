@@ -1,0 +1,1 @@
+"""The rows of a dataset as they now stand, on their way out."""

@@ -1,0 +1,31 @@
+from pydantic import Field
+
+from safelabel.datasets.reviews.schemas import RowId
+from safelabel.schemas import Answer, ModelName, Request, Timestamp
+
+
+class NewErasure(Request):
+    ids: list[RowId] = Field(min_length=1, max_length=10_000, examples=[["w171"]])
+
+
+class ErasureAnswer(Answer):
+    number: int = Field(description="Its place among the dataset's erasures.", examples=[1])
+    rows: int = Field(description="How many of the ids the dataset had.", examples=[1])
+    erased_by: str = Field(description="The API key's name, or `anonymous`.", examples=["privacy"])
+    erased_at: Timestamp
+
+
+class HoldingVersion(Answer):
+    model: ModelName
+    version: int = Field(examples=[1])
+
+
+class ErasureOutcome(ErasureAnswer):
+    unknown: list[str] = Field(
+        description="Ids that the dataset did not have. They were still erased from the log.",
+        examples=[[]],
+    )
+    versions: list[HoldingVersion] = Field(
+        description="Those whose models still hold features of rows erased from this dataset, now "
+        "or earlier. Retrain, and then delete them."
+    )
