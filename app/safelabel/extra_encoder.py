@@ -37,10 +37,11 @@ class ExtraEncoder:
         sentence_encoder: EncoderId | None,
         seed: int,
         as_they_are: bool,
+        gaps: frozenset[str] = frozenset(),
     ) -> Self:
         others = [column for column in columns if column.type != "text"]
         table = (
-            Encoder.fit(labeled, others, Notation(), seed=seed, as_they_are=as_they_are)
+            Encoder.fit(labeled, others, Notation(), seed=seed, as_they_are=as_they_are, gaps=gaps)
             if others
             else None
         )

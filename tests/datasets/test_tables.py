@@ -109,7 +109,11 @@ def test_the_profile_and_the_model_report_useless_columns_leaks_and_conflicts(ap
     api.create(
         [
             row
-            | {"constant": 1, "serial": f"s{n}", "leak": {"low": 0, "high": 1}.get(row["label"])}
+            | {
+                "constant": 1,
+                "serial": f"s{n}",
+                "leak": {"low": 0, "high": 1}.get(row["label"], n % 2),
+            }
             for n, row in enumerate(rows)
         ]
     )

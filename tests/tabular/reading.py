@@ -12,8 +12,9 @@ import pytest
 from safelabel.errors import InvalidInputError
 from safelabel.tabular.batch import parse_batch
 from safelabel.tabular.encoder import Encoder
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.limits import Limits
-from safelabel.tabular.options import ReadOptions
+from safelabel.tabular.options import LabeledReadOptions
 from safelabel.tabular.reader import read_table
 from safelabel.tabular.schema import Schema
 from safelabel.tabular.screening import usable_columns
@@ -52,8 +53,8 @@ def read(table, schema=NEW, limits=None, unlabeled=None, **options):
     if isinstance(table, pa.Table):
         table = as_parquet(table)
     file = io.BytesIO(table.encode() if isinstance(table, str) else table)
-    options, pieces = ReadOptions(**options), []
-    source = read_table(file, options, Limits(**limits or {}), schema.names)
+    options, pieces = LabeledReadOptions(**options), []
+    source = read_table(file, options, Limits(**limits or {}), Expected.of(schema))
     batch = parse_batch(source, schema, options, unlabeled, pieces.append)
     values = pa.concat_tables(pieces) if pieces else pa.table({})
     ids, labels = batch.ids.values.to_pylist(), batch.labels.to_pylist()

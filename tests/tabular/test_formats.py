@@ -91,7 +91,7 @@ def test_what_is_skipped_or_guessed_gives_a_warning(file, warning):
         ('{"rows": [{"x": 1}, 5]}', ["Row 2", "object"]),
         ('// saved today\n{"x": 1}', ["not valid JSON"]),
         ('{"rows": 5}', ["`rows`"]),
-        ('[{"x": 1}, {"x": {"y": 1}}]', ["Row 2, column 'x'", "ignore"]),
+        ('[{"x": 1}, {"x": [{"y": 1}]}]', ["Row 2, column 'x'", "ignore"]),
         ('[{"x": "\\ud800"}]', ["'x'", "Unicode"]),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ["Row 1", "header_row"]),
         (CLEAN.encode() + b"d,1,\xff,\n", ["`encoding`"]),

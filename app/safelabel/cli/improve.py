@@ -43,10 +43,12 @@ def annotate(
     model: Model,
     file: options.TableFile,
     unlabeled: options.Unlabeled = None,
+    exact_labels: options.ExactLabels = None,
     separator: options.Separator = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     header_row: options.HeaderRow = None,
+    quoted: options.Quoted = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:

@@ -51,12 +51,18 @@ def _reading(help: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading the file")
 
 
-Separator = Annotated[str | None, _reading("One character, or tab.")]
+Separator = Annotated[str | None, _reading("One character, tab or space.")]
 Decimal = Annotated[str | None, _reading("The decimal mark: . or ,")]
 Encoding = Annotated[str | None, _reading("Such as utf-8 or windows-1251.")]
 DateOrder = Annotated[str | None, _reading("dmy, mdy or ymd.")]
 Sheet = Annotated[str | None, _reading("The name of a workbook's sheet.")]
-HeaderRow = Annotated[int | None, _reading("The row that names the columns, from 1.")]
+HeaderRow = Annotated[int | None, _reading("The row that names the columns, from 1. With 0, none.")]
+Quoted = Annotated[
+    bool | None, _reading("Whether quotes enclose cells, or are text.", "--quoted/--no-quoted")
+]
+ExactLabels = Annotated[
+    bool | None, _reading("Keep labels' brackets and last stops.", "--exact-labels")
+]
 Unlabeled = Annotated[str | None, _reading("A label that stands for no label, such as -1.")]
 ColumnTypes = Annotated[
     list[str] | None,
@@ -70,8 +76,8 @@ ColumnTypes = Annotated[
 
 def reading(context: typer.Context) -> dict[str, object]:
     """The reading options that the command was given, as a query."""
-    names = ("separator", "decimal", "encoding", "date_order", "sheet", "header_row", "unlabeled")
-    return given(context, *names)
+    names = ("separator", "decimal", "encoding", "date_order", "sheet", "header_row", "quoted")
+    return given(context, *names, "unlabeled", "exact_labels")
 
 
 def given(context: typer.Context, *names: str) -> dict[str, Any]:

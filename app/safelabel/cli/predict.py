@@ -39,6 +39,7 @@ def predict(
     date_order: options.DateOrder = None,
     sheet: options.Sheet = None,
     header_row: options.HeaderRow = None,
+    quoted: options.Quoted = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:

@@ -20,8 +20,9 @@ def describe(db: Database, name: str) -> Profile:
     snapshot = datasets.snapshot_of(db, name)
     keys = load_keys(db, snapshot)
     values, columns = load_values(db, snapshot, keys), snapshot.table_schema.columns
-    used, notes = screening.usable_columns(values, snapshot.table_schema.features)
     labeled, labels = keys.labeled()
+    screened = screening.screen(values, snapshot.table_schema, labeled, labels)
+    used = screened.columns
     codes = duplicates.row_codes(values, used) if used else np.arange(len(keys.ids), dtype="u8")
     conflicts = duplicates.conflicts(codes[labeled], labels)
     shift = measure_shift(values, used, labeled)
@@ -38,7 +39,7 @@ def describe(db: Database, name: str) -> Profile:
             columns=shift.columns,
             ids=keys.ids.take(shift.isolated[:_MOST_LISTED]).to_pylist(),
         ),
-        notes=notes + screening.leak_notes(values, used, labeled, labels),
+        notes=screened.notes + screening.leak_notes(values, used, labeled, labels),
     )
 
 

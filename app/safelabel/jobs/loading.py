@@ -22,11 +22,14 @@ from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.roles import Roles
 from safelabel.tabular.schema import Column
-from safelabel.tabular.screening import leak_notes, usable_columns
+from safelabel.tabular.screening import leak_notes, screen, usable_columns
 from safelabel.tabular.shift import notes_on_shift
+from safelabel.tabular.short_text import PROSE_WORDS, words_per_cell
 from safelabel.tabular.spelling import quote_some
 
 _CONFLICTS_LISTED = 5
+_MOST_SHORT_TEXTS = 50_000
+"""A column of names or addresses is not worth an hour of embedding."""
 _LOADED, _FETCHED = 0.1, 0.2
 """Embedding, where there is any, takes the rest of the time."""
 
@@ -59,7 +62,10 @@ def load_training_data(
     labeled, labels = keys.labeled()
     loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
     values = load_values(db, snapshot, keys, part_of(loading, 0, 0.5))
-    columns, notes = require_usable(values, snapshot)
+    screened = screen(values, schema, labeled, labels)
+    if not screened.columns:
+        require_usable(values, snapshot)
+    columns, notes, gaps = list(screened.columns), list(screened.notes), screened.gaps
     labeled_values = values.take(labeled)
     codes = row_codes(labeled_values, columns)
     notes += leak_notes(values, columns, labeled, labels)
@@ -67,7 +73,8 @@ def load_training_data(
     roles = Roles.read(schema, labeled_values, codes, labels)
 
     # The twin judges columns by the labeled rows alone, so it may keep one more.
-    twin_columns = usable_columns(labeled_values, schema.features)[0] if sentences else []
+    sound = [column for column in schema.features if column.name not in screened.misleading]
+    twin_columns = usable_columns(labeled_values, sound, gaps)[0] if sentences else []
     columns += sorted(set(twin_columns) - set(columns), key=schema.columns.index)
     as_they_are = scaling == "none"
     encoder = Encoder.fit(
@@ -77,12 +84,13 @@ def load_training_data(
         seed=seed,
         as_they_are=as_they_are,
         is_unlabeled=keys.labels.is_null(),
+        gaps=gaps,
     )
     features = encoder.encode(values, part_of(loading, 0.5, 1)).features
     extras = None
     if sentences:
-        chosen = _sentence_encoder(sentences, twin_columns, notes, progress)
-        fitted = ExtraEncoder.fit(labeled_values, twin_columns, chosen, seed, as_they_are)
+        chosen = _sentence_encoder(sentences, values, twin_columns, notes, progress)
+        fitted = ExtraEncoder.fit(labeled_values, twin_columns, chosen, seed, as_they_are, gaps)
         embed = partial(
             sentences.embed_and_keep,
             report=part_of(partial(progress, "embedding text"), _FETCHED, 1),
@@ -118,9 +126,18 @@ def load_training_data(
 
 
 def _sentence_encoder(
-    sentences: Library, columns: list[Column], notes: list[str], progress: Progress
+    sentences: Library,
+    values: pa.Table,
+    columns: list[Column],
+    notes: list[str],
+    progress: Progress,
 ) -> EncoderId | None:
-    if all(column.type != "text" for column in columns):
+    if not (texts := [values[column.name] for column in columns if column.type == "text"]):
+        return None
+    if len(values) > _MOST_SHORT_TEXTS and all(
+        words_per_cell(cells[:_MOST_SHORT_TEXTS]) < PROSE_WORDS for cells in texts
+    ):
+        notes.append("Text was learned by its spelling alone, since it is short and in many rows.")
         return None
     try:
         return sentences.chosen(stage(progress, "fetching the text encoder", _LOADED, _FETCHED))

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from safelabel.models.artifact import Artifact
 from safelabel.tabular import plain_json
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.features.protocol import Cells, Encoded
 from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.limits import Limits
 from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.reader import read_rows, read_table
-from safelabel.tabular.source import Source
+from safelabel.tabular.source import Chunk, Source
 from safelabel.tabular.values import ValueReader
 
 _VALUES_AT_ONCE = 2**20
@@ -42,14 +43,15 @@ def from_file(artifact: Artifact, file: IO[bytes], options: ReadOptions, limits:
         rows = plain_json.parse(file.read(plain_json.MOST_BYTES + 1), limits)
         if rows and (plain := from_plain_rows(artifact, rows, limits)):
             return plain
-    expected = [artifact.header.id_column, *artifact.header.table_columns]
-    return from_source(artifact, read_table(file, options, limits, expected), options)
+    return from_source(artifact, read_table(file, options, limits, expected_by(artifact)), options)
 
 
 def from_rows(artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits) -> Input:
     """From plain Python values, under the rules for JSON."""
     plain = from_plain_rows(artifact, rows, limits)
-    return plain or from_source(artifact, read_rows(rows, limits), ReadOptions())
+    return plain or from_source(
+        artifact, read_rows(rows, limits, expected_by(artifact)), ReadOptions()
+    )
 
 
 def from_plain_rows(
@@ -65,12 +67,17 @@ def from_plain_rows(
 def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Input:
     encoder, id_column = artifact.encoder, artifact.header.id_column
     reader = ValueReader(source, encoder.columns, encoder.notation, options)
+
+    def read(chunk: Chunk) -> tuple[pa.Array, pa.Table]:
+        ids = chunk.cells(id_column)
+        ids = ids.as_keys() if encoder.notation.edition > 1 else ids
+        return ids.checked_text(), reader.read(chunk)
+
     for chunk in source:
-        last_read = chunk.cells(id_column).checked_text(), reader.read(chunk)
+        last_read = read(chunk)
 
     def parts() -> Iterator[Part]:
-        again = ((chunk.cells(id_column).text, reader.read(chunk)) for chunk in source)
-        for ids, values in [last_read] if source.is_one_chunk else again:
+        for ids, values in [last_read] if source.is_one_chunk else map(read, source):
             yield from _parts(artifact, ids, values)
 
     return Input(parts(), source.warnings + reader.warnings)
@@ -79,6 +86,17 @@ def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Inp
 def from_values(artifact: Artifact, values: pa.Table) -> Input:
     """From typed values under the version's own columns."""
     return Input(_parts(artifact, pa.nulls(len(values)), values), [])
+
+
+def expected_by(artifact: Artifact) -> Expected:
+    header, used = artifact.header, set(artifact.encoder.names)
+    notation = artifact.encoder.notation
+    return Expected(
+        (header.id_column, *header.table_columns),
+        header.id_column,
+        lists=(*notation.vector_lengths, *notation.tag_lists),
+        layouts=(header.table_columns, tuple(n for n in header.table_columns if n in used)),
+    )
 
 
 def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table) -> Iterator[Part]:

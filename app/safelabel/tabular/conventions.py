@@ -3,13 +3,13 @@
 Where none of these settles it the answer is None, and a cell that could be either is refused.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tabular.cells import dates, numbers
+from safelabel.tabular.cells import dates, numbers, quantities
 from safelabel.tabular.options import DateOrder, DecimalMark
 from safelabel.tabular.schema import Notation
 from safelabel.tabular.source import Source
@@ -25,11 +25,11 @@ def decimal_marks(
 ) -> tuple[dict[str, DecimalMark | None], set[DecimalMark]]:
     """Each column's mark, and those worth remembering."""
     in_doubt: set[str] = set()
-    for text in _written(source, names):
+    for text in _written(source, names, notation.units):
         if shown := numbers.marks_shown(text):
             if len(shown) == 1:
                 return dict.fromkeys(names, min(shown)), shown
-            return {name: _own_mark(source, name) for name in names}, shown
+            return {name: _own_mark(source, name, notation) for name in names}, shown
         in_doubt |= numbers.marks_in_doubt(text)
     if not in_doubt:
         return dict.fromkeys(names, "."), set()
@@ -71,22 +71,32 @@ def _likely_mark(
     return None
 
 
-def _own_mark(source: Source, name: str) -> DecimalMark | None:
+def _own_mark(source: Source, name: str, notation: Notation) -> DecimalMark | None:
     """For a file whose columns disagree. Where one column has both, the other is refused."""
-    shown = _first_shown(source, name, numbers.marks_shown)
+    shown = _first_shown(source, name, numbers.marks_shown, notation.units)
     if len(shown) > 1:
         return _USUAL_MARK.get(source.separator, ".")
     return _only(shown)
 
 
-def _first_shown(source: Source, name: str, shown_by: Callable[[pa.Array], set[T]]) -> set[T]:
-    return next(filter(None, map(shown_by, _written(source, [name]))), set())
+def _first_shown(
+    source: Source,
+    name: str,
+    shown_by: Callable[[pa.Array], set[T]],
+    with_units: Container[str] = (),
+) -> set[T]:
+    return next(filter(None, map(shown_by, _written(source, [name], with_units))), set())
 
 
-def _written(source: Source, names: Sequence[str]) -> Iterator[pa.Array]:
+def _written(
+    source: Source, names: Sequence[str], with_units: Container[str]
+) -> Iterator[pa.Array]:
     """A chunk at a time, the columns' cells that the file gave as text."""
     for chunk in source if names else ():
-        columns = (chunk.cells(name).written for name in names)
+        columns = (
+            quantities.amounts_of(text) if name in with_units else text
+            for name, text in ((name, chunk.cells(name).written) for name in names)
+        )
         if written := [text for text in columns if text.null_count < len(text)]:
             yield pc.ascii_trim_whitespace(pa.concat_arrays(written))
 

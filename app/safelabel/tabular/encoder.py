@@ -16,12 +16,14 @@ from numpy.typing import NDArray
 
 from safelabel.tabular.features.categories import Category, count_levels
 from safelabel.tabular.features.dates import MOST_DATE_FEATURES, Date
+from safelabel.tabular.features.gaps import Gap
 from safelabel.tabular.features.numbers import Numbers
 from safelabel.tabular.features.protocol import Cells, ColumnEncoder, Encoded
 from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.features.text import Text
 from safelabel.tabular.features.vectors import Vector
 from safelabel.tabular.schema import Column, ColumnType, Notation
+from safelabel.tabular.screening import why_values_are_useless
 
 _ROWS_TO_FIT = 50_000
 _ENOUGH_UNLABELED = 20_000
@@ -51,11 +53,27 @@ class Encoder:
         seed: int = 0,
         as_they_are: bool = False,
         is_unlabeled: pa.Array | None = None,
+        gaps: frozenset[str] = frozenset(),
     ) -> Self:
-        """Every one of `columns` must have a value."""
+        """Every one of `columns` must have a value. `gaps` names those whose empty cells tell."""
+        gap_only = [
+            column
+            for column in columns
+            if column.type != "vector"
+            and values[column.name].null_count
+            and why_values_are_useless(column, values[column.name])
+        ]
+        # An empty category or text is unlike any other as it is.
+        gapped = [
+            column
+            for column in columns
+            if column.name in gaps and column.type in ("number", "date") and column not in gap_only
+        ]
+        apart = {*gap_only, *gapped}
+        plain = [column for column in columns if column not in apart]
 
         def named(kind: ColumnType) -> list[str]:
-            return [column.name for column in columns if column.type == kind]
+            return [column.name for column in plain if column.type == kind]
 
         def sample(name: str) -> pa.ChunkedArray:
             cells = values[name].drop_null()
@@ -67,6 +85,13 @@ class Encoder:
             rng = np.random.default_rng(seed)
             return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
 
+        def with_gap(column: Column) -> Gap:
+            cells = sample(column.name)
+            if column.type == "date":
+                return Gap.fit(column, Date.fit(column.name, cells), cells)
+            own = Numbers.fit({column.name: cells.to_numpy()}, as_they_are=as_they_are)
+            return Gap.fit(column, own, cells)
+
         most = _most_features(len(values))
         numbers = {name: sample(name).to_numpy() for name in named("number")}
         parts: tuple[ColumnEncoder, ...] = (
@@ -75,6 +100,8 @@ class Encoder:
             *(Date.fit(name, sample(name)) for name in named("date")),
             *(Text.fit(name, sample(name), most, seed) for name in named("text")),
             *(Vector.fit(name, values[name]) for name in named("vector")),
+            *map(with_gap, gapped),
+            *(Gap(column.name, column.type, None, 1.0) for column in gap_only),
         )
         n_values = len(values) * sum(width for part in parts for _, width in part.widths)
         return cls(parts, notation.model_dump_json(), feature_type(n_values) is np.float32)

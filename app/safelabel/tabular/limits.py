@@ -42,4 +42,7 @@ def rows_per_chunk(width: int) -> int:
 
 
 def refuse_long_row(row: int) -> NoReturn:
-    raise TooLargeError(f"Row {row} is over {MAX_ROW_LENGTH:,} characters long.")
+    raise TooLargeError(
+        f"Row {row} is over {MAX_ROW_LENGTH:,} characters long. If it holds a whole table, send "
+        "that as JSON Lines, CSV or Parquet."
+    )

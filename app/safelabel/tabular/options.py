@@ -19,8 +19,8 @@ class ReadOptions(BaseModel):
 
     separator: str | None = Field(
         None,
-        pattern=r'^(tab|[^"\r\n\x00])$',
-        description="Between the cells of a CSV file: one character, or `tab`.",
+        pattern=r'^(tab|space|[^"\r\n\x00])$',
+        description="Between the cells of a CSV file: one character, `tab` or `space`.",
         examples=[","],
     )
     decimal: DecimalMark | None = Field(
@@ -37,16 +37,22 @@ class ReadOptions(BaseModel):
     )
     header_row: int | None = Field(
         None,
-        ge=1,
+        ge=0,
         le=1_000,
-        description="The row of a CSV file or sheet that names the columns, from 1.",
+        description="The row of a CSV file or sheet that names the columns, from 1. With 0 there "
+        "is none, and the columns are `column_1`, `column_2` and so on.",
         examples=[1],
+    )
+    quoted: bool | None = Field(
+        None,
+        description="Whether quotes enclose the cells of a CSV file, or are just text.",
+        examples=[True],
     )
 
     @field_validator("separator")
     @classmethod
     def _one_character(cls, separator: str | None) -> str | None:
-        return "\t" if separator == "tab" else separator
+        return {"tab": "\t", "space": " "}.get(separator or "", separator)
 
     @field_validator("encoding")
     @classmethod
@@ -68,4 +74,7 @@ class LabeledReadOptions(ReadOptions):
         max_length=MAX_NAME_LENGTH,
         description="A label that stands for no label, as an empty cell does.",
         examples=["?"],
+    )
+    exact_labels: bool = Field(
+        False, description="Keep the brackets of labels like `['a']`, and a full stop at their end."
     )

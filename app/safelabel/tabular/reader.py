@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from safelabel.errors import InvalidInputError
+from safelabel.tabular import annotated
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.formats import (
     charsets,
     delimited,
@@ -26,28 +28,43 @@ class Upload:
 
 
 def read_table(
-    file: IO[bytes], options: ReadOptions, limits: Limits, expected: Sequence[str] = ()
+    file: IO[bytes], options: ReadOptions, limits: Limits, expected: Expected | Sequence[str] = ()
 ) -> Source:
-    """`expected` are column names that help to tell the header from a title above it."""
-    source = Source(limits)
+    if not isinstance(expected, Expected):
+        expected = Expected(tuple(expected))
+    source = Source(limits, expected)
     with packing.unpacked(file, limits) as (plain, kind):
         if kind == "parquet":
             parquet.read(plain, source)
         elif kind == "workbook":
-            workbook.read(plain, options, expected, source)
+            workbook.read(plain, options, source)
+        elif kind == "text":
+            _read_text(plain, options, source)
         else:
-            with charsets.decoded(plain, options.encoding, source.warnings) as text:
-                if json_rows.is_json(text):
-                    json_rows.read(text, source)
-                else:
-                    delimited.read(text, options, expected, source)
-    return _with_rows(source)
+            files = (
+                (name, _read_text(member, options, Source(limits, expected)))
+                for name, member in packing.members(plain, limits)
+            )
+            if not (expected.label_column and annotated.by_annotator(files, source)):
+                packing.refuse_several(plain)
+    _with_rows(source)
+    if expected.label_column and annotated.is_annotated(source):
+        return annotated.as_tasks(source)
+    return source
 
 
-def read_rows(rows: Sequence[Mapping[str, Any]], limits: Limits) -> Source:
+def read_rows(
+    rows: Sequence[Mapping[str, Any]], limits: Limits, expected: Expected | None = None
+) -> Source:
     """Rows that are already Python values, under the rules of JSON."""
-    records.read(((row, 0) for row in rows), source := Source(limits))
+    records.read(((row, 0) for row in rows), source := Source(limits, expected))
     return _with_rows(source)
+
+
+def _read_text(file: IO[bytes], options: ReadOptions, source: Source) -> Source:
+    with charsets.decoded(file, options.encoding, source.warnings) as text:
+        (json_rows if json_rows.is_json(text) else delimited).read(text, options, source)
+    return source
 
 
 def _with_rows(source: Source) -> Source:

@@ -74,11 +74,12 @@ def _times(column: Column, values: pa.Table) -> NDArray[np.float64]:
     """A row without a time counts as the oldest."""
     cells = values[column.name]
     if column.type == "ignore" and cells.null_count < len(cells):
-        kind = infer_types(as_source(column.name, cells), [column.name], [])[column.name]
+        kind, unit = infer_types(as_source(column.name, cells), [column.name], [])[column.name]
         if kind not in ("date", "number"):
             raise InvalidInputError(f"The time_column, {column.name!r}, has no dates or numbers.")
         read = Column(name=column.name, type=kind)
-        cells = conform([values.select([column.name])], [read], Notation())[column.name]
+        notation = Notation(units={column.name: unit} if unit else {})
+        cells = conform([values.select([column.name])], [read], notation)[column.name]
     numbers = cells.cast(pa.int64()) if pa.types.is_timestamp(cells.type) else cells
     return np.asarray(numbers.cast(pa.float64(), safe=False).fill_null(-np.inf))
 

@@ -11,6 +11,8 @@ from safelabel.tabular.spelling import name_key, quote_some, require_names
 
 ColumnType = Literal["number", "category", "date", "text", "vector", "ignore"]
 
+EDITION = 2
+
 _ORDERED = ("date", "number", "ignore")
 """An ignored column is kept as text, which is read when its times are needed."""
 
@@ -32,6 +34,13 @@ class Notation(BaseModel):
     date_orders: dict[str, list[DateOrder]] = {}
     """By column."""
     vector_lengths: dict[str, int] = {}
+    units: dict[str, str] = {}
+    """Of the number columns that have one. It is settled with their type, and never changes."""
+    tag_lists: list[str] = []
+    """The text columns that came as lists of strings."""
+    edition: int = 1
+    """Of the rules that the first batch was read by. A dataset keeps to them, so that in the
+    first, decimal ids keep their padding and only prose turns a category into text."""
 
 
 class Schema(BaseModel):
@@ -88,6 +97,9 @@ class Schema(BaseModel):
             for column in self.columns
         )
         return self.model_copy(update={"declared": {**kept, **types}, "columns": columns})
+
+    def with_notation(self, **changes: object) -> Self:
+        return self.model_copy(update={"notation": self.notation.model_copy(update=changes)})
 
     def column_named(self, name: str | None) -> Column | None:
         return next((c for c in self.columns if name_key(c.name) == name_key(name or "")), None)

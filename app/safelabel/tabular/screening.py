@@ -2,33 +2,80 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy import stats
 
 from safelabel.tabular.duplicates import cell_codes
 from safelabel.tabular.features.categories import count_levels
 from safelabel.tabular.features.text import shares_terms
-from safelabel.tabular.schema import Column
-from safelabel.tabular.spelling import quote_some
+from safelabel.tabular.misleading import comes_with_label, is_id
+from safelabel.tabular.schema import Column, Schema
+from safelabel.tabular.spelling import name_key, quote_some
 
 _EMPTY = "they have no values"
 _CONSTANT = "they are the same in every row"
 _UNIQUE = "they have a different word in nearly every row"
+_WITH_LABEL = "only labeled rows have them, like a copy of the label or another leak"
+_ID = "they count the rows, or are ids"
 _NEARLY_ALL = 0.95
+_FALSE_GAPS = 0.005
+"""The chance that any of a table's columns is wrongly thought to have a telling gap."""
 _LEAST_SURPRISE = 6
 """Labels beyond the first of each class. With fewer, a column may match them by chance."""
 
 
-def usable_columns(values: pa.Table, columns: Sequence[Column]) -> tuple[list[Column], list[str]]:
-    """Those that can tell rows apart, and notes on the others."""
+@dataclass(frozen=True)
+class Screened:
+    columns: list[Column]
+    """Those to learn from."""
+    misleading: frozenset[str]
+    gaps: frozenset[str]
+    """The names of those whose empty cells go with some classes."""
+    notes: list[str]
+
+
+def screen(
+    values: pa.Table, schema: Schema, labeled: NDArray[np.intp], labels: NDArray[np.intp]
+) -> Screened:
+    features = [column for column in schema.features if column.type != "ignore"]
+    declared, suspects = schema.declared_by_key, defaultdict(list)
+    for column in features:
+        if name_key(column.name) not in declared:
+            if comes_with_label(values[column.name], labeled):
+                suspects[_WITH_LABEL].append(column.name)
+            elif is_id(column, values[column.name]):
+                suspects[_ID].append(column.name)
+    misleading = frozenset(name for names in suspects.values() for name in names)
+    others = [column for column in features if column.name not in misleading]
+    gaps = _telling_gaps(values, others, labeled, labels)
+    columns, notes = usable_columns(values, others, gaps)
+    verdict = "Columns ignored because {why}: {names}. Declaring a column's type keeps it."
+    if misleading and not columns:
+        verdict = "Columns used for want of any other, though {why}: {names}. New rows may fail."
+        misleading, (columns, notes) = frozenset[str](), usable_columns(values, features)
+    notes += [verdict.format(why=why, names=quote_some(suspects[why], 10)) for why in suspects]
+    return Screened(columns, misleading, gaps, notes)
+
+
+def usable_columns(
+    values: pa.Table, columns: Sequence[Column], gaps: frozenset[str] = frozenset()
+) -> tuple[list[Column], list[str]]:
+    """Those that can tell rows apart, by their values or their gaps, and notes on the others."""
     usable, useless = [], defaultdict(list)
     for column in columns:
         if column.type == "ignore":
             continue
-        if reason := _why_useless(column, values[column.name]):
+        cells = values[column.name]
+        reason = why_values_are_useless(column, cells)
+        has_gap = column.name in gaps or (
+            reason == _CONSTANT and cells.null_count and column.type != "vector"
+        )
+        if reason and not has_gap:
             useless[reason].append(column.name)
         else:
             usable.append(column)
@@ -52,7 +99,23 @@ def leak_notes(
     ]
 
 
-def _why_useless(column: Column, cells: pa.ChunkedArray) -> str | None:
+def _telling_gaps(
+    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: NDArray[np.intp]
+) -> frozenset[str]:
+    """A gap that falls at random is left out, since it would only make rows look unalike."""
+    chances, classes = {}, np.unique(labels, return_inverse=True)[1]
+    sizes = np.bincount(classes)
+    for column in columns:
+        if column.type == "vector" or not values[column.name].null_count or len(sizes) < 2:
+            continue
+        empty = np.bincount(classes, np.asarray(values[column.name].is_null())[labeled])
+        if 0 < empty.sum() < len(classes):
+            table = [empty, sizes - empty]
+            chances[column.name] = stats.chi2_contingency(table, lambda_="log-likelihood").pvalue
+    return frozenset(name for name in chances if chances[name] * len(chances) < _FALSE_GAPS)
+
+
+def why_values_are_useless(column: Column, cells: pa.ChunkedArray) -> str | None:
     n_values = len(cells) - cells.null_count
     if n_values == 0:
         return _EMPTY

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from safelabel.settings import MEGABYTE
-from safelabel.tabular.cells.column import Cells
+from safelabel.tabular.cells.column import TAGS, Cells
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.limits import Limits
+from safelabel.tabular.schema import ColumnType
 from safelabel.tabular.spelling import name_key, require_names, tidy
 
 _HELD_IN_MEMORY = 32 * MEGABYTE
@@ -35,14 +37,20 @@ class Chunk:
 class Source:
     """A format's reader fills it. All but the first chunk wait in a temporary file."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, expected: Expected | None = None) -> None:
+        self.limits, self.expected = limits, expected or Expected()
         self.names: dict[str, str] = {}
         """Each column's name as the file spells it, by `name_key`."""
+        self.stated_types: dict[str, ColumnType] = {}
+        """What the file itself marks as categories or lists of words, by `name_key`."""
         self.n_rows = 0
         self.separator = ""
         self.is_own_export = False
         self.warnings: list[str] = []
+        self.has_annotators = False
+        """Whether a format's reader made a row of each annotation, and a column of its maker."""
+        self.annotations: Source | None = None
+        """Where the file had a row for each annotation of these rows, that table."""
         self._first: Chunk | None = None
         self._spool = SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115
         self._spans: list[tuple[int, int]] = []
@@ -66,15 +74,39 @@ class Source:
     def is_one_chunk(self) -> bool:
         return not self._spans
 
+    @property
+    def has_votes(self) -> bool:
+        """Whether any row had several annotations."""
+        return self.annotations is not None and self.annotations.n_rows > self.n_rows
+
+    @property
+    def header_advice(self) -> str:
+        """For a refusal of the names, in case they are a row of values."""
+        if self.expected.keys.intersection(self.names) or not self.expected.names:
+            return ""
+        return (
+            " If the table has no header, add one. Only a dataset that began with `header_row=0` "
+            "takes tables without."
+        )
+
     def declares_text(self, name: str) -> bool:
         """Whether the file itself says that a column is not numbers, which others' CSV cannot."""
         if self.separator:
             return self.is_own_export
-        return not any(chunk.cells(name).are_numbers for chunk in self)
+        columns = (chunk.cells(name) for chunk in self)
+        return not any(cells.are_numbers or cells.are_vectors for cells in columns)
 
-    def whole_column(self, name: str) -> Cells:
+    def emptied(self) -> "Source":
+        """One that is like this in all but its rows and columns."""
+        other = Source(self.limits, self.expected)
+        other.separator, other.is_own_export = self.separator, self.is_own_export
+        other.stated_types, other.warnings = dict(self.stated_types), list(self.warnings)
+        return other
+
+    def whole_column(self, name: str, *, as_keys: bool = True) -> Cells:
         """As text."""
-        parts = [(chunk.cells(name).checked_text(), chunk.rows) for chunk in self]
+        chunks = (chunk.cells(name) for chunk in self)
+        parts = [((c.as_keys() if as_keys else c).checked_text(), c.rows) for c in chunks]
         text, rows = zip(*parts, strict=True)
         return Cells(name, pa.concat_arrays(text), np.concatenate(rows))
 
@@ -84,6 +116,8 @@ class Source:
         for name, (key, values) in zip(names, chunk.columns.items(), strict=True):
             self.names.setdefault(key, tidy(name))
             self._check_lengths(name, values, rows)
+            if values.type == TAGS:
+                self.stated_types[key] = "text"
         self.n_rows += len(rows)
         self.limits.check_shape(self.n_rows, len(self.names))
         if self._first is None:
@@ -102,6 +136,8 @@ class Source:
             limit, unit, lengths = "max_cell_length", "characters", pc.utf8_length(text)
         else:
             return
+        if name_key(name) in self.expected.short_keys and not pa.types.is_list(values.type):
+            Cells(name, values, rows).require_short(self.expected.short_keys[name_key(name)])
         if (row := pc.index(pc.greater(lengths, getattr(self.limits, limit)), True).as_py()) >= 0:
             self.limits.refuse(
                 limit, f"Row {rows[row]}, column {name!r}: the cell has over {{}} {unit}"

@@ -23,6 +23,11 @@ def name_key(name: str) -> str:
     )
 
 
+def name_words(name: str) -> list[str]:
+    """`customerID` and `Customer id` both give "customer" and "id"."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
+
+
 def level_key(text: str) -> str:
     """Classes and categories match without regard to case, and `1.0` or `+1` is `1`."""
     folded = _fold(text).replace("−", "-")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
 from safelabel.tabular import conventions
-from safelabel.tabular.cells import dates, numbers, vectors
+from safelabel.tabular.cells import dates, numbers, quantities, vectors
 from safelabel.tabular.cells.column import Cells, declare_advice, moment_text
 from safelabel.tabular.limits import Limits
 from safelabel.tabular.options import DecimalMark, ReadOptions
@@ -39,7 +39,10 @@ class ValueReader:
         self._source, self._columns, self._earlier = source, columns, notation
         self._can_declare = can_declare
         self._lengths = dict(notation.vector_lengths)
-        names = [column.name for column in columns if column.type == "number"]
+        # The point in 00:01:02.500 says nothing of the other columns' decimal mark.
+        clocks = (quantities.CLOCK, quantities.STOPWATCH)
+        numeric = (column.name for column in columns if column.type == "number")
+        names = [name for name in numeric if notation.units.get(name) not in clocks]
         self._marks: Mapping[str, DecimalMark | None]
         self._marks, self._marks_seen = (
             (dict.fromkeys(names, options.decimal), {options.decimal})
@@ -67,12 +70,16 @@ class ValueReader:
         for name, order in self._orders.items():
             if order:
                 orders[name] = sorted({*orders.get(name, ()), order})
-        return Notation(decimal_marks=marks, date_orders=orders, vector_lengths=self._lengths)
+        added = {"decimal_marks": marks, "date_orders": orders, "vector_lengths": self._lengths}
+        return self._earlier.model_copy(update=added)
 
     def _convert(self, column: Column, cells: Cells) -> pa.Array:
         advice = declare_advice(column.name) if self._can_declare else ""
         if column.type == "number":
-            return numbers.to_numbers(cells, self._marks[column.name], advice)
+            mark = self._marks.get(column.name, ".")
+            if unit := self._earlier.units.get(column.name):
+                return quantities.to_quantities(cells, unit, mark, advice)
+            return numbers.to_numbers(cells, mark, advice)
         if column.type == "date":
             return dates.to_dates(cells, self._orders[column.name], advice)
         if column.type == "vector":
@@ -115,8 +122,8 @@ def as_source(name: str, stored: pa.ChunkedArray) -> Source:
 def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.ChunkedArray:
     source = as_source(column.name, stored)
     # Later batches change the rest of the notation, and stored rows must always read the same.
-    lengths = Notation(vector_lengths=notation.vector_lengths)
-    reader = ValueReader(source, [column], lengths, ReadOptions())
+    settled = Notation(vector_lengths=notation.vector_lengths, units=notation.units)
+    reader = ValueReader(source, [column], settled, ReadOptions())
     return pa.concat_tables(map(reader.read, source))[column.name]
 
 
@@ -127,7 +134,7 @@ def _require_columns(source: Source, columns: Sequence[Column]) -> None:
         raise InvalidInputError(
             f"{which.format(quote_some(missing))} missing: the table has "
             f"{quote_some(source.names.values()) or 'no columns'}. "
-            "Where a value is unknown, send null or an empty cell."
+            "Where a value is unknown, send null or an empty cell." + source.header_advice
         )
 
 

@@ -33,9 +33,10 @@ from safelabel.tabular.column_reference import ColumnReference
 from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.features.categories import Category
 from safelabel.tabular.features.dates import Date
+from safelabel.tabular.features.gaps import Gap
 from safelabel.tabular.features.numbers import Numbers, Tails
 from safelabel.tabular.features.spelling import Spelling
-from safelabel.tabular.features.text import Text, Tokeniser
+from safelabel.tabular.features.text import Pieces, Text, Tokeniser
 from safelabel.tabular.features.vectors import Vector
 from safelabel.tabular.gauges import Levels, NewWords, Ranges
 
@@ -64,7 +65,9 @@ PARTS: dict[str, type] = {
     "date": Date,
     "text": Text,
     "tokeniser": Tokeniser,
+    "pieces": Pieces,
     "vector": Vector,
+    "gap": Gap,
     "extra_encoder": ExtraEncoder,
     "spelling": Spelling,
     "sentence_encoder": EncoderId,

@@ -81,7 +81,7 @@ def _marked(text: pa.Array) -> pa.Array:
 
 
 def _from_text(cells: Cells, mark: DecimalMark | None, advice: str) -> pa.Array:
-    # Arrow reads plain numbers many times faster than `_parse`, and to the same floats.
+    # Arrow reads plain numbers many times faster than `parse`, and to the same floats.
     if mark == "." and cells.values.type == pa.string():
         with suppress(pa.ArrowInvalid):
             return cells.values.cast(pa.float64())
@@ -91,10 +91,10 @@ def _from_text(cells: Cells, mark: DecimalMark | None, advice: str) -> pa.Array:
             return text.cast(pa.float64())
         if mark == "," and not pc.match_substring(text, ".").true_count:
             return pc.replace_substring(text, ",", ".").cast(pa.float64())
-    return cells.parse_each(text, lambda cell: _parse(cell, mark, advice), pa.float64())
+    return cells.parse_each(text, lambda cell: parse(cell, mark, advice), pa.float64())
 
 
-def _parse(cell: str, mark: DecimalMark | None, advice: str) -> float:
+def parse(cell: str, mark: DecimalMark | None, advice: str) -> float:
     readings = _readings(cell)
     if not readings:
         raise CellError(f"is not a number. {advice}".removesuffix(". "))

@@ -1,5 +1,6 @@
 """A category column as an indicator a level, or with very many levels as short random codes."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,7 +46,7 @@ class Category:
 
     def encode(self, cells: Cells) -> Encoded:
         given = cells.strings(self.name)
-        found = {cell: self._positions.get(level_key(cell or _NO_VALUE), -1) for cell in set(given)}
+        found = {cell: self._position(level_key(cell or _NO_VALUE)) for cell in set(given)}
         levels = np.array([found[cell] for cell in given])
         features = np.zeros((len(given), self.n_exact + self.signs.shape[1]), np.float32)
         features[:, : self.n_exact] = levels[:, None] == np.arange(self.n_exact)
@@ -62,9 +63,26 @@ class Category:
         }
         return Encoded(features, warnings)
 
+    def _position(self, level: str) -> int:
+        if (position := self._positions.get(level)) is not None:
+            return position
+        return self._in_single_precision.get(_as_float(level), -1)
+
+    @cached_property
+    def _in_single_precision(self) -> dict[float | None, int]:
+        """An FP32 tensor holds the code 250.01 as 250.00999450683594."""
+        codes = {at: code for at, each in enumerate(self.levels) if (code := _as_float(each))}
+        rounded = {at: float(np.float32(code)) for at, code in codes.items()}
+        counts = Counter(rounded.values())
+        return {near: at for at, near in rounded.items() if counts[near] == 1 and near != codes[at]}
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {level: position for position, level in enumerate(self.levels)}
+
+
+def _as_float(level: str) -> float | None:
+    return float(level) if re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]+)?", level) else None
 
 
 def count_levels(cells: pa.ChunkedArray) -> Counter[str]:

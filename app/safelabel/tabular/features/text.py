@@ -17,6 +17,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from safelabel.tabular.features.protocol import Cells, Encoded
 from safelabel.tabular.schema import Column
+from safelabel.tabular.short_text import EMOJI, PROSE_WORDS, have_common_parts, words_per_cell
 
 _MOST_TERMS = 30_000
 _CHARACTERS_TO_FIT = 30_000_000
@@ -43,16 +44,33 @@ class Tokeniser:
 
 
 WORDS = Tokeniser(
-    word=rf"(?:[^\W{_UNSPACED}]|[{_VOWEL_SIGNS}])+|[{_UNSPACED}]|[!?$€£%]",
+    word=rf"(?:[^\W{_UNSPACED}]|[{_VOWEL_SIGNS}])+|[{_UNSPACED}]|[!?$€£%{EMOJI}]",
     pair=rf"(?=([{_UNSPACED}]{{2}}))",
     most_characters=20_000,
 )
 
 
 @dataclass(frozen=True)
+class Pieces:
+    """For short strings, whose parts are often run together: words, and their pieces too."""
+
+    words: Tokeniser
+    length: int
+
+    def __call__(self, document: str) -> list[str]:
+        words = self.words(document.replace("_", " "))
+        spaced = (f" {word} " for word in words if len(word) >= self.length)
+        return words + [
+            f"#{word[start : start + self.length]}"
+            for word in spaced
+            for start in range(len(word) - self.length + 1)
+        ]
+
+
+@dataclass(frozen=True)
 class Text:
     name: str
-    tokeniser: Tokeniser
+    tokeniser: Tokeniser | Pieces
     terms: tuple[str, ...]
     idf: NDArray[np.float32]
     topics: NDArray[np.float32]
@@ -63,16 +81,17 @@ class Text:
     def fit(cls, name: str, cells: pa.ChunkedArray, most_features: int, seed: int) -> Self:
         cells = cells.drop_null()
         documents = cells[:: 1 + cells.nbytes // _CHARACTERS_TO_FIT].to_pylist()
-        counts = _document_counts(documents)
+        tokeniser = _tokeniser_for(cells)
+        counts = _document_counts(documents, tokeniser)
         ranked = sorted(counts, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
         # A term of one document links it to no other.
         terms = tuple([term for term in ranked if counts[term] > 1] or ranked or [""])
-        vectoriser = _vectoriser(WORDS, terms)
+        vectoriser = _vectoriser(tokeniser, terms)
         weights = _unit_rows(vectoriser.fit_transform(documents))
         width = min(most_features, *weights.shape)
         _, _, topics = randomized_svd(weights, width, n_iter=4, random_state=seed % 2**32)
         topics = np.ascontiguousarray(topics.T, np.float32)
-        return cls(name, WORDS, terms, vectoriser.idf_, topics, _LEAST_LENGTH)
+        return cls(name, tokeniser, terms, vectoriser.idf_, topics, _LEAST_LENGTH)
 
     @property
     def widths(self) -> list[tuple[Column, int]]:
@@ -95,15 +114,20 @@ class Text:
 def shares_terms(cells: pa.ChunkedArray) -> bool:
     """Whether any term is in several documents but not in all, as none is in "order no. 17"."""
     documents = cells.drop_null()
-    documents = documents[:: 1 + len(documents) // 1_000].to_pylist()
-    return any(1 < count < len(documents) for count in _document_counts(documents).values())
+    documents = documents[:: 1 + len(documents) // 1_000]
+    counts = _document_counts(documents.to_pylist(), WORDS).values()
+    return any(1 < count < len(documents) for count in counts) or have_common_parts(documents)
 
 
-def _document_counts(documents: Iterable[str]) -> Counter[str]:
-    return Counter(term for document in documents for term in set(WORDS(document)))
+def _tokeniser_for(cells: pa.ChunkedArray) -> Tokeniser | Pieces:
+    return WORDS if words_per_cell(cells[:2_000]) >= PROSE_WORDS else Pieces(WORDS, 3)
 
 
-def _vectoriser(tokeniser: Tokeniser, terms: tuple[str, ...]) -> TfidfVectorizer:
+def _document_counts(documents: Iterable[str], tokeniser: Tokeniser | Pieces) -> Counter[str]:
+    return Counter(term for document in documents for term in set(tokeniser(document)))
+
+
+def _vectoriser(tokeniser: Tokeniser | Pieces, terms: tuple[str, ...]) -> TfidfVectorizer:
     return TfidfVectorizer(
         analyzer=tokeniser, vocabulary=terms, sublinear_tf=True, norm=None, dtype=np.float32
     )

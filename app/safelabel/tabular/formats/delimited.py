@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Literal, TextIO
@@ -11,7 +11,8 @@ from typing import Literal, TextIO
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
 from safelabel.tabular import defusing
-from safelabel.tabular.formats import grid
+from safelabel.tabular.expected import Expected
+from safelabel.tabular.formats import grid, text_layouts
 from safelabel.tabular.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
 from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.source import Source
@@ -23,30 +24,36 @@ _SPARE_LINES = 10_000
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n\0])"?[,;\t]*\s*', re.IGNORECASE)
 
 
-def read(text: TextIO, options: ReadOptions, expected: Sequence[str], source: Source) -> None:
+def read(text: TextIO, options: ReadOptions, source: Source) -> None:
     # The limit is the whole process's. Cells are measured against the setting later.
     csv.field_size_limit(MAX_ROW_LENGTH)
     head = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.read(MEGABYTE), maxsplit=200)[:200]
     hint = _EXCEL_HINT.fullmatch(head[0][:1_000])
     source.is_own_export = defusing.is_own_header(head[0])
     stated = options.separator or (hint[1] if hint else "," if source.is_own_export else None)
-    source.separator = separator = stated or _guess_separator(head, expected)
-    # Many tools write tab-separated text without quoting, and its quotes are then just text.
-    quoted = _has_quotes(text, source.limits) and (
-        separator != "\t" or _quotes_are_sound(text, source.limits)
-    )
+    if not stated:
+        text_layouts.refuse_foreign(head)
+    separator = stated or _guess_separator(head, source.expected)
+    if not stated and text_layouts.is_spaced(head, separator, source.expected):
+        separator = " "
+        source.warnings.append(
+            "The columns were taken to be separated by spaces. The option `separator` names "
+            "another character."
+        )
+    source.separator = separator
+    quoted = _is_quoted(text, source) if options.quoted is None else options.quoted
     rows = _rows(text, separator, source.limits, quoted=quoted)
     if source.is_own_export:
         rows = map(defusing.restored, rows)
     if hint:
         source.warnings.append(f"The line {head[0].strip()!r} above the header was skipped.")
         rows = ([] if number == 0 else row for number, row in enumerate(rows))
-    grid.read(rows, options.header_row, expected, source, is_text=True)
+    grid.read(rows, options.header_row, source, is_text=True)
 
 
-def _guess_separator(head: list[str], expected: Sequence[str]) -> str:
+def _guess_separator(head: list[str], expected: Expected) -> str:
     """The one that finds most known names, and then splits most rows alike."""
-    known = set(map(name_key, expected))
+    known = expected.keys
 
     def merit(separator: str) -> tuple[int, int]:
         rows: list[list[str]] = []
@@ -86,13 +93,39 @@ def _check_lines(n_lines: int, limits: Limits) -> None:
         limits.check_shape(n_lines, 0)
 
 
-def _quotes_are_sound(text: TextIO, limits: Limits) -> bool:
+def _is_quoted(text: TextIO, source: Source) -> bool:
+    """Many tools write tab-separated text without quoting, and its quotes are then just text."""
+    has_quotes = _has_quotes(text, source.limits)
+    if source.separator != "\t" or not has_quotes:
+        return has_quotes
     try:
-        for _ in _rows(text, "\t", limits, quoted=True):
-            pass
+        swallowing = _first_swallowing_row(text, source.limits)
     except _BrokenQuoteError:
         return False
-    return True
+    if not swallowing:
+        return True
+    widths = {len(row) for row in _rows(text, "\t", source.limits, quoted=False) if len(row) > 1}
+    source.warnings.append(
+        f"A quote in row {swallowing} runs on over lines that look like rows. "
+        + (
+            "They were read as rows, and quotes as text. The option `quoted=true` joins them."
+            if len(widths) == 1
+            else "They were read as one cell. The option `quoted=false` reads quotes as text."
+        )
+    )
+    return len(widths) > 1
+
+
+def _first_swallowing_row(text: TextIO, limits: Limits) -> int | None:
+    """One with a quoted cell of several lines, which has as many tabs as they would as rows."""
+    first = None
+    for number, row in enumerate(_rows(text, "\t", limits, quoted=True), 1):
+        if not first and len(row) > 1 and "\n" in (line := "\t".join(row)):
+            lines = filter(str.strip, line.split("\n"))
+            tabs = [part.count("\t") for part in lines]
+            if len(tabs) > 1 and set(tabs) == {len(row) - 1}:
+                first = number
+    return first
 
 
 class _BrokenQuoteError(InvalidInputError):
@@ -125,5 +158,5 @@ def _rows(text: TextIO, separator: str, limits: Limits, *, quoted: bool) -> Iter
         raise _BrokenQuoteError(
             f"Row {number}: a cell opens with a quote that does not close at its end. Inside a "
             f'quoted cell, write a quote as "". The separator was taken to be {separator!r} '
-            "(option `separator`)."
+            "(option `separator`). With the option `quoted=false`, quotes are just text."
         ) from None

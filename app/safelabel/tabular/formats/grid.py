@@ -1,15 +1,25 @@
 """Rows of cells under a header, as in a CSV file or a sheet. Row numbers are a spreadsheet's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
-from safelabel.tabular.formats.header import Row, column_names, find_header, is_blank, is_unnamed
+from safelabel.tabular.formats.header import (
+    NO_HEADER_ADVICE,
+    Row,
+    column_names,
+    doubts_about,
+    find_header,
+    is_blank,
+    is_unnamed,
+    numbered_names,
+)
 from safelabel.tabular.formats.records import to_array
+from safelabel.tabular.formats.spills import Spills
 from safelabel.tabular.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
 from safelabel.tabular.source import Source
 from safelabel.tabular.spelling import require_names
@@ -23,35 +33,63 @@ _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECAS
 def read(
     rows: Iterator[Row],
     header_row: int | None,
-    expected: Sequence[str],
     source: Source,
     *,
     is_text: bool,
 ) -> None:
     head = []
-    for row in islice(rows, header_row or HEAD_ROWS):
+    for row in islice(rows, (header_row or 0) + HEAD_ROWS):
         source.limits.check_shape(0, len(row))
         head.append(row)
     if header_row and len(head) < header_row:
         raise InvalidInputError(f"header_row: the table has only {len(head)} rows.")
-    if all(map(_is_empty, head)):
+    if all(map(_is_empty, head[: header_row or None])):
         raise InvalidInputError(
             "The table has no rows at its top. The option `header_row` says where the header is."
             if head
             else "The file is empty."
         )
-    position = header_row - 1 if header_row else find_header(head, expected)
-    if not header_row and not all(map(_is_empty, head[:position])):
+    position = _header_position(head, header_row, source)
+    below = [row for row in head[position + 1 :] if not _is_empty(row)]
+    header = head[position] if position >= 0 else numbered_names(_width(below, source))
+    body = _Body(header, below, source, is_text)
+    body.read(enumerate(chain(head[position + 1 :], rows), position + 2))
+
+
+def _header_position(head: list[Row], header_row: int | None, source: Source) -> int:
+    """-1 where there is none."""
+    if header_row is not None:
+        return header_row - 1
+    position = find_header(head, source.expected)
+    header, below = head[position], head[position + 1 :]
+    if not any(name in source.expected for name in column_names(header)):
+        if all(name in source.expected for name in numbered_names(2)):
+            source.warnings.append(
+                "The table was read without a header, like those before it. The option "
+                "`header_row` names one."
+            )
+            return -1
+        source.warnings += doubts_about(header, position + 1, [r for r in below if r != header])
+    if not all(map(_is_empty, head[:position])):
         source.warnings.append(
             f"The header was taken to be row {position + 1}, and the rows above it were skipped. "
             "The option `header_row` names another."
         )
-    body = _Body(head[position], source, is_text)
-    body.read(enumerate(chain(head[position + 1 :], rows), position + 2))
+    return position
+
+
+def _width(head: list[Row], source: Source) -> int:
+    """Of a table without a header. The rows of a sheet end at their last value."""
+    if source.separator:
+        return len(column_names(head[0])) if source.separator == " " else len(head[0])
+    width = max(map(len, head))
+    while f"column_{width + 1}" in source.expected:
+        width += 1
+    return width
 
 
 class _Body:
-    def __init__(self, header: Row, source: Source, is_text: bool) -> None:
+    def __init__(self, header: Row, head: list[Row], source: Source, is_text: bool) -> None:
         self._names = column_names(header)
         # Where the names are numbers, a row of the same numbers is data.
         self._header = header if re.search(r"[^\W\d]", "".join(self._names)) else None
@@ -60,9 +98,16 @@ class _Body:
         self._kept = [i for i, name in enumerate(self._names) if not is_unnamed(name)]
         if not self._kept:
             raise InvalidInputError("The header names no column. See the option `header_row`.")
-        require_names(
-            f"(column {i + 1})" if is_unnamed(name) else name for i, name in enumerate(self._names)
-        )
+        try:
+            require_names(
+                f"(column {i + 1})" if is_unnamed(name) else name
+                for i, name in enumerate(self._names)
+            )
+        except InvalidInputError as error:
+            is_header = any(name in source.expected for name in self._names)
+            advice = "Rename one." if is_header else NO_HEADER_ADVICE
+            raise InvalidInputError(f"{error} {advice}") from None
+        self._spills = Spills(len(self._names), head, source.separator or ",")
         # Before the first name stands an index. After it, cells without a name would be lost.
         self._gaps = [i for i, name in enumerate(self._names) if not name and i > self._kept[0]]
         self._has_margin = is_text and len(header) > len(self._names)
@@ -90,6 +135,7 @@ class _Body:
             rows.pop()
         if rows:
             self._add(rows, numbers)
+        self._source.warnings += self._spills.warnings(self._names, self._source.n_rows)
         if n_empty:
             self._source.warnings.append(f"Empty rows were skipped: {n_empty:,}.")
         if self._kept[0] > 0:
@@ -116,12 +162,15 @@ class _Body:
                 f"Row {number} has {len(row)} cells where the header has {width}: it ends before "
                 f"column {names[len(row)]!r}.{advice}"
             )
+        if len(row) > width:
+            row = self._spills.mended(row, number)
         for i in chain(self._gaps, range(width, len(row))):
             if i < len(row) and not is_blank(row[i]):
                 before = names[max(kept for kept in self._kept if kept < i)]
                 raise InvalidInputError(
                     f"Row {number}, column {i + 1}: {row[i]!r:.60} is in a column after "
-                    f"{before!r} that the header does not name.{advice}"
+                    f"{before!r} that the header does not name. Name it, or quote the cell that it "
+                    f"belongs to.{advice}"
                 )
         if len(row) > width and self._is_text:
             self._has_margin = True

@@ -1,4 +1,4 @@
-"""JSON: `{"rows": [...]}`, a bare array of rows, or rows one after another as in JSON Lines.
+"""JSON: rows in an array or an envelope, one after another as in JSON Lines, or as a frame.
 
 The standard library decodes one row at a time, so that a large body is never held whole.
 """
@@ -7,19 +7,22 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NoReturn, TextIO
 
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
-from safelabel.tabular.formats import records
-from safelabel.tabular.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
+from safelabel.tabular.formats import grid, json_layouts, label_studio, records
+from safelabel.tabular.limits import MAX_ROW_LENGTH, refuse_long_row
+from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.source import Source
+from safelabel.tabular.spelling import quote_some
 
 _START = re.compile(
     r'\s*(?:(?:```|//|/\*).*\n\s*)?(?:\{\s*(?:["\'}/]|\w+\s*:|$)|\[\s*(?:[\[\]{"\d]|$))'
 )
 _SPACE = re.compile(r"(?:\s+|```\w*)*")
-_ENVELOPE = re.compile(r'\{\s*"rows"\s*:\s*(?=\[\s*[{\]])')
+_ENVELOPE = re.compile(r'\{\s*"(?:rows|instances|dataframe_records)"\s*:\s*(?=\[\s*[{\]])')
 
 
 def is_json(text: TextIO) -> bool:
@@ -28,13 +31,59 @@ def is_json(text: TextIO) -> bool:
     return bool(_START.match(start))
 
 
-def read(text: TextIO, source: Source) -> None:
-    records.read(_Document(text, source.limits).rows(), source)
+def read(text: TextIO, options: ReadOptions, source: Source) -> None:
+    rows = _Document(text, source).rows()
+    if not (head := list(islice(rows, 1))):
+        return
+    rows, first = chain(head, rows), head[0][0]
+    if isinstance(first, list):
+        _read_matrix(rows, options, source)
+    elif label_studio.is_task(first, source.expected):
+        source.has_annotators = True
+        records.read(label_studio.task_rows(rows, source.expected), source)
+    else:
+        records.read(rows, source)
+
+
+def _read_matrix(sized: Iterator[tuple[Any, int]], options: ReadOptions, source: Source) -> None:
+    """Rows that are lists. Their names are a first row, or the model's own in their order."""
+
+    def rows() -> Iterator[list[Any]]:
+        for number, (row, _) in enumerate(sized, 1):
+            if not isinstance(row, list):
+                raise InvalidInputError(f"Row {number} is {row!r:.60}, where the first is a list.")
+            records.require_shallow(row, number, source.limits)
+            yield row
+
+    first = next(matrix := rows())
+    layout = next((names for names in source.expected.layouts if len(names) == len(first)), None)
+    header_row = options.header_row
+    if layout and not header_row and not any(str(cell) in source.expected for cell in first):
+        source.warnings.append(f"The rows have no names, and were read as {quote_some(layout)}.")
+        named = (dict(zip(layout, row, strict=False)) for row in _of_one_width(first, matrix))
+        records.read(((row, len(str(row))) for row in named), source)
+        return
+    if header_row is None and not all(isinstance(cell, str) for cell in first):
+        header_row = 0
+        source.warnings.append(
+            "The rows have no names, so their columns are `column_1`, `column_2` and so on. The "
+            "option `header_row` names a row that has them."
+        )
+    grid.read(_of_one_width(first, matrix), header_row, source, is_text=False)
+
+
+def _of_one_width(first: list[Any], others: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    for number, row in enumerate(chain([first], others), 1):
+        if len(row) != len(first):
+            raise InvalidInputError(
+                f"Row {number} has {len(row)} cells where the first has {len(first)}."
+            )
+        yield row
 
 
 class _Document:
-    def __init__(self, text: TextIO, limits: Limits) -> None:
-        self._text, self._limits = text, limits
+    def __init__(self, text: TextIO, source: Source) -> None:
+        self._text, self._source = text, source
         self._decoder = json.JSONDecoder(object_pairs_hook=self._object)
         self._window, self._at, self._lines_before = "", 0, 0
         self._row = 1
@@ -51,7 +100,9 @@ class _Document:
                 yield from self._array()
             else:
                 value, length = self._value()
-                for row in _unwrapped(value):
+                is_all = self._row == 1 and not self._peek()
+                rows = json_layouts.frame_rows(value, self._source) if is_all else None
+                for row in json_layouts.unwrapped(value) if rows is None else rows:
                     self._row += 1
                     yield row, length
                     length = 0
@@ -84,7 +135,7 @@ class _Document:
                 if not (is_cut and self._read_on()):
                     self._refuse(error.msg.removesuffix(" at"), error.pos)
             except RecursionError:
-                records.refuse_depth(self._row, self._limits)
+                records.refuse_depth(self._row, self._source.limits)
             except InvalidInputError:
                 raise
             except ValueError:
@@ -127,15 +178,3 @@ class _Document:
         raise InvalidInputError(
             f"Row {self._row} is not valid JSON. Line {line}, {where}: {fault}."
         ) from None
-
-
-def _unwrapped(value: Any) -> list[Any]:
-    """The rows of an envelope that has other members first. Any other value is one row."""
-    if not isinstance(value, dict) or "rows" not in value:
-        return [value]
-    rows = value["rows"]
-    if isinstance(rows, list) and (len(value) == 1 or all(isinstance(r, dict) for r in rows)):
-        return rows
-    if len(value) == 1:
-        raise InvalidInputError("`rows` must be a list of objects.")
-    return [value]

@@ -9,16 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import SEEK_END
 from tempfile import TemporaryFile
-from typing import IO, Literal
+from typing import IO, Literal, NoReturn
 
-from safelabel.errors import InvalidInputError, SafelabelError
+from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
+from safelabel.tabular.formats.faults import damage_refused
 from safelabel.tabular.limits import Limits
 
-Kind = Literal["text", "parquet", "workbook"]
+Kind = Literal["text", "parquet", "workbook", "several"]
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _SUSPICIOUS_RATIO = 20
+_MOST_MEMBERS = 200
+_CANNOT_UNPACK = "The file cannot be unpacked"
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
@@ -31,6 +34,11 @@ _UNREAD = {
     b"ARROW1": "in Arrow's format",
     b"\x93NUMPY": "a NumPy array",
     b"SQLite format 3": "an SQLite database",
+    b"Obj\x01": "in Avro's format",
+    b"$FL2": "an SPSS file",
+    b"<stata_dta>": "a Stata file",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
     b"<?xml": "XML",
     b"<!DOCTYPE": "a web page",
     b"<html": "a web page",
@@ -56,16 +64,30 @@ def unpacked(file: IO[bytes], limits: Limits) -> Iterator[tuple[IO[bytes], Kind]
         return
     with TemporaryFile() as copy:
         plain: IO[bytes] = copy
-        try:
+        with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
             if start.startswith(_GZIP):
                 _gunzip(file, plain, limits)
-            elif not _unzip(file, plain, limits):
-                plain = file
-        except SafelabelError:
-            raise
-        except _DAMAGE as error:
-            raise InvalidInputError(f"The file cannot be unpacked: {error}") from None
-        yield plain, _kind(plain)
+                kind = _kind(plain)
+            else:
+                plain, kind = _unzip(file, plain, limits)
+        yield plain, kind
+
+
+def members(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, IO[bytes]]]:
+    """The files of an archive of several, each until the next is asked for."""
+    with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
+        archive = open_archive(file, limits)
+    for name in _file_names(archive):
+        with TemporaryFile() as copy:
+            with damage_refused(_CANNOT_UNPACK, *_DAMAGE), archive.open(name) as member:
+                shutil.copyfileobj(member, copy)
+            copy.seek(0)
+            yield name, copy
+
+
+def refuse_several(file: IO[bytes]) -> NoReturn:
+    n_files = len(_file_names(zipfile.ZipFile(file)))
+    raise InvalidInputError(f"The zip archive holds {n_files} files. Send one table at a time.")
 
 
 def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
@@ -91,23 +113,29 @@ def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> None:
         shutil.copyfileobj(packed, plain)
 
 
-def _unzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> bool:
-    """Copy out the archive's one file, unless the archive is itself a workbook."""
+def _unzip(file: IO[bytes], copy: IO[bytes], limits: Limits) -> tuple[IO[bytes], Kind]:
+    """The archive's one file, or else the archive itself."""
     archive = open_archive(file, limits)
     if "[Content_Types].xml" in archive.namelist():
-        return False
-    names = [
+        return file, "workbook"
+    if "content.xml" in archive.namelist():
+        raise InvalidInputError("The file is an OpenDocument file. Save it as xlsx or CSV.")
+    if len(names := _file_names(archive)) == 1:
+        with archive.open(names[0]) as member:
+            shutil.copyfileobj(member, copy)
+        return copy, _kind(copy)
+    are_text = all(name.endswith((".jsonl", ".json", ".csv")) for name in names)
+    if not (are_text and 1 < len(names) <= _MOST_MEMBERS):
+        refuse_several(file)
+    return file, "several"
+
+
+def _file_names(archive: zipfile.ZipFile) -> list[str]:
+    return [
         name
         for name in archive.namelist()
         if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
     ]
-    if len(names) != 1:
-        raise InvalidInputError(
-            f"The zip archive holds {len(names)} files. Send one table, as CSV or xlsx."
-        )
-    with archive.open(names[0]) as member:
-        shutil.copyfileobj(member, plain)
-    return True
 
 
 def _kind(file: IO[bytes]) -> Kind:

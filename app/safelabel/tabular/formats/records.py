@@ -8,35 +8,40 @@ from typing import Any, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from safelabel.errors import InvalidInputError
-from safelabel.tabular.cells.column import MIXED, NESTED
+from safelabel.errors import InvalidInputError, TooLargeError
+from safelabel.tabular.cells.column import MIXED, NESTED, as_tags
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.formats.header import is_unnamed
 from safelabel.tabular.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
 from safelabel.tabular.source import Source
-from safelabel.tabular.spelling import name_key
+from safelabel.tabular.spelling import name_key, require_names
 
 _EXACT_IN_A_FLOAT = 2**53
 _INDEX_SKIPPED = "Columns without a name were skipped."
+_SPARE_CELLS, _CELLS_PER_VALUE = 10_000_000, 500
+"""A key that a row omits costs the file nothing, but is a cell here."""
 
 
 def read(sized_rows: Iterable[tuple[Any, int]], source: Source) -> None:
     rows: list[Mapping[str, Any]] = []
     names: dict[str, Any] = {}
-    length = 0
+    length = n_values = 0
     for row, row_length in sized_rows:
         if not isinstance(row, Mapping):
             raise InvalidInputError(
                 f"Row {source.n_rows + len(rows) + 1} is {row!r:.60}. A row is an object, "
                 'such as {"age": 41, "plan": "pro"}.'
             )
+        if dict in map(type, row.values()):
+            row = _flattened(row, source.n_rows + len(rows) + 1, source)
         rows.append(row)
         names.update(row)
-        length += row_length
+        length, n_values = length + row_length, n_values + len(row)
         if len(rows) >= rows_per_chunk(len(names)) or length >= CHARACTERS_PER_CHUNK:
-            _add(rows, list(names), source)
+            _add(rows, list(names), n_values, source)
             rows, names, length = [], {}, 0
     if rows:
-        _add(rows, list(names), source)
+        _add(rows, list(names), n_values, source)
 
 
 def to_array(cells: list[Any]) -> pa.Array:
@@ -44,6 +49,11 @@ def to_array(cells: list[Any]) -> pa.Array:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {str}:
         return pa.array(cells, pa.string())
+    if kinds == {list} and not any(cells):
+        return pa.nulls(len(cells))
+    if list in kinds and kinds <= {list, str} and _are_tags(cells):
+        lists = [[cell] if type(cell) is str else cell for cell in cells]
+        return as_tags(pa.array(lists, pa.list_(pa.string())))
     try:
         if kinds <= {int, float}:
             return pa.array(cells, pa.int64() if kinds == {int} else pa.float64())
@@ -51,21 +61,75 @@ def to_array(cells: list[Any]) -> pa.Array:
             return pa.array(cells, pa.list_(pa.float64()))
     except (OverflowError, pa.ArrowInvalid):
         pass  # An integer that the type cannot hold exactly goes on as text.
+    if dict in kinds or any(type(cell) is list and not _is_vector(cell) for cell in cells):
+        shown = [None if cell is None else _text(cell) for cell in cells]
+        nested = [isinstance(cell, dict | list) for cell in cells]
+        return pa.StructArray.from_arrays([shown, nested], fields=list(NESTED))
     numbers = [cell if _is_exact_number(cell) else None for cell in cells]
     text = [None if cell is None or _is_exact_number(cell) else _text(cell) for cell in cells]
-    if dict in kinds or any(type(cell) is list and not _is_vector(cell) for cell in cells):
-        nested = [isinstance(cell, dict | list) for cell in cells]
-        return pa.StructArray.from_arrays([text, nested], fields=list(NESTED))
     parts = [pa.array(text, pa.string()), pa.array(numbers, pa.float64())]
     return pa.StructArray.from_arrays(parts, fields=list(MIXED))
+
+
+def require_shallow(row: list[Any], number: int, limits: Limits) -> None:
+    if _is_deeper(row, limits.max_json_depth):
+        refuse_depth(number, limits)
 
 
 def refuse_depth(row: int, limits: Limits) -> NoReturn:
     limits.refuse("max_json_depth", f"Row {row} is nested over {{}} levels deep")
 
 
-def _add(rows: list[Mapping[str, Any]], names: list[str], source: Source) -> None:
+def _flattened(row: Mapping[str, Any], number: int, source: Source) -> dict[str, Any]:
+    """An object `a` gives a column `a.b` for each of its members."""
+    flat: dict[str, Any] = {}
+
+    def add(members: Mapping[str, Any], prefix: str, depth: int) -> None:
+        for key, cell in members.items():
+            name = f"{prefix}{key}"
+            if type(cell) is dict and not source.expected.is_whole(name):
+                require_names([name])
+                if depth >= source.limits.max_json_depth:
+                    refuse_depth(number, source.limits)
+                if cell:
+                    add(cell, f"{name}.", depth + 1)
+                    continue
+                cell = None
+            if name in flat:
+                raise InvalidInputError(f"Row {number}: two columns are named {name!r:.60}.")
+            flat[name] = cell
+
+    add(row, "", 1)
+    return flat
+
+
+def _without_empty_objects(
+    rows: list[Mapping[str, Any]], names: list[str], source: Source
+) -> list[str]:
+    """Where other rows or files have an object, null stands for each of its members."""
+    here = Expected((*source.expected.names, *source.names.values(), *names))
+    empty = {
+        name
+        for name in names
+        if here.members_of(name)
+        and name not in source.expected
+        and all(row.get(name) is None for row in rows)
+    }
+    given = set(map(name_key, names))
+    members = (member for name in sorted(empty) for member in source.expected.members_of(name))
+    absent = [member for member in members if name_key(member) not in given]
+    return [name for name in dict.fromkeys(names + absent) if name not in empty]
+
+
+def _add(rows: list[Mapping[str, Any]], names: list[str], n_values: int, source: Source) -> None:
     source.limits.check_shape(0, len(names))
+    width = len(source.names.keys() | map(name_key, names))
+    if (source.n_rows + len(rows)) * width > _SPARE_CELLS + _CELLS_PER_VALUE * n_values:
+        raise TooLargeError(
+            f"The rows have {width:,} different keys or more, and each has under 1 in "
+            f"{_CELLS_PER_VALUE} of them. Send such keys as one list of strings."
+        )
+    names = _without_empty_objects(rows, names, source)
     numbers = np.arange(len(rows)) + source.n_rows + 1
     spellings: dict[str, list[str]] = {}
     for name in names:
@@ -78,6 +142,9 @@ def _add(rows: list[Mapping[str, Any]], names: list[str], source: Source) -> Non
         cells = _gather(rows, alike, source.n_rows + 1)
         if not {dict, list}.isdisjoint(map(type, cells)):
             for number, cell in zip(numbers, cells, strict=True):
+                if type(cell) is list:
+                    fault = f"Row {number}, column {alike[0]!r:.60}: the cell has over {{}} numbers"
+                    source.limits.check("max_columns", len(cell) * _is_vector(cell[:1]), fault)
                 if _is_deeper(cell, source.limits.max_json_depth - 1):
                     refuse_depth(int(number), source.limits)
         try:
@@ -113,6 +180,11 @@ def _is_deeper(value: Any, levels: int) -> bool:
 
 def _is_vector(cell: list[Any]) -> bool:
     return set(map(type, cell)) <= {int, float, type(None)}
+
+
+def _are_tags(cells: list[Any]) -> bool:
+    kinds = {type(item) for cell in cells if type(cell) is list for item in cell}
+    return str in kinds and kinds <= {str, type(None)}
 
 
 def _is_exact_number(cell: Any) -> bool:
