@@ -9,6 +9,7 @@ import sys
 SUITES = {
     "scale": ["scale"],
     "feed": ["feed", "feed --postgresql"],
+    "costly": ["costly"],
     "serving": ["serving"],
     "tables": ["tables.uploads", "tables.one_row", "tables.accuracy"],
     "learning": [

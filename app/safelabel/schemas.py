@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 PRINTABLE = r"^[^\x00]*$"
@@ -33,11 +34,25 @@ AnswerFormat = Literal["json", "csv", "parquet"]
 
 Item = TypeVar("Item")
 
+MOST_FIELDS = 100
+"""Far more than any request, or any method, has."""
+_FAULTS_NAMED = 10
+
 
 class Request(BaseModel):
     """A misspelt field is refused, where ignoring it would hide the mistake."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_many_at_once(cls, fields: Any) -> Any:
+        """Each unknown field would otherwise become an error of its own."""
+        is_many = isinstance(fields, dict) and len(fields) > MOST_FIELDS
+        if is_many and cls.model_config["extra"] == "forbid":
+            unknown = next(name for name in fields if name not in cls.model_fields)
+            raise ValueError(f"{len(fields):,} fields, and no such field as {unknown!r:.100}")
+        return fields
 
 
 class Answer(BaseModel):
@@ -83,9 +98,13 @@ class Contest(Answer):
 
 def describe_faults(faults: Iterable[Mapping[str, Any]], *prefix: str) -> str:
     """Pydantic's validation errors as one line that names each field."""
-    return "; ".join(
-        f"{'.'.join(map(str, (*prefix, *fault['loc'])))}: {_reason(fault)}" for fault in faults
-    )
+    faults = iter(faults)
+    named = [
+        f"{'.'.join(f'{step!s:.100}' for step in (*prefix, *fault['loc']))}: {_reason(fault)}"
+        for fault in islice(faults, _FAULTS_NAMED)
+    ]
+    rest = sum(1 for _ in faults)
+    return "; ".join(named + [f"and {rest:,} more"] * bool(rest))
 
 
 def _reason(fault: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+from fastapi.testclient import TestClient
 from sqlalchemy import func, select
 
 from safelabel.db.tables import Blob
@@ -8,7 +9,9 @@ from safelabel.learning.methods import METHODS
 from safelabel.models.schemas import SampleAnswer
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.models.tables import Sample
-from tests.support.api import QUICK_L1, ok, refusal, two_clusters
+from safelabel.server.application import create_app
+from tests.support.api import QUICK_L1, Api, ok, refusal, two_clusters
+from tests.support.cluster import wait_until
 
 
 @pytest.fixture
@@ -115,6 +118,24 @@ def test_a_version_records_its_parameters_convergence_and_software(api, rows):
     assert len(version["convergence"]["objective"]) > 1
     assert version["convergence"]["stopped"] == "converged"
     assert "safelabel" in version["software"]
+
+
+def test_a_deleted_version_leaves_the_memory_of_every_process(api, db, settings, rows, monkeypatch):
+    monkeypatch.setattr("safelabel.server.application._DROP_EVERY_SECONDS", 0.01)
+    api.create(rows)
+    kept, deleted = api.train(), api.train()
+    with TestClient(create_app(settings, db), base_url="http://localhost") as http:
+        caches = [each.app.state.models for each in (api.http, http)]
+        api.predict(kept, rows)
+        one = caches[0].size
+        for process, version in itertools.product((api, Api(http)), (kept, deleted)):
+            process.predict(version, rows)
+        assert all(cache.size > one for cache in caches)
+
+        ok(api.http.delete(deleted))
+
+        assert caches[0].size == one
+        wait_until(lambda: caches[1].size == one, "the other process has dropped it", 20)
 
 
 @pytest.mark.both_databases

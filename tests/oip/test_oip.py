@@ -46,6 +46,23 @@ def test_infer_agrees_with_predict(api, version, inputs):
     )
 
 
+def test_a_long_answer_has_every_row_and_each_output_once(api, version, monkeypatch):
+    monkeypatch.setattr("safelabel.predictions.inputs._VALUES_AT_ONCE", 2_000)
+    cells = [[i / 300, 3] for i in range(1_200)]
+    expected = api.predict(version, [{"x1": x1, "x0": x0} for x1, x0 in cells])
+    inputs = [
+        tensor(name, [1_200], [row[j] for row in cells]) for j, name in enumerate(("x1", "x0"))
+    ]
+    outputs = [{"name": name} for name in ("novelty", "label") * 50]
+
+    novelty, label = api.post("/v2/models/m/infer", {"inputs": inputs, "outputs": outputs})[
+        "outputs"
+    ]
+
+    assert label["data"] == [row["label"] for row in expected]
+    assert novelty["data"] == pytest.approx([row["novelty"] for row in expected])
+
+
 def test_metadata_and_probes(api, version):
     metadata = api.get("/v2/models/m/versions/1")
 
@@ -67,6 +84,11 @@ def test_metadata_and_probes(api, version):
         ("m", {"inputs": [tensor("all", [1, 5], [1] * 5)]}, 400, "[rows, 2]"),
         ("m", {"inputs": [tensor("x0", [1], [1], "FLOAT")]}, 400, "datatype"),
         ("m", {"inputs": COLUMNS, "outputs": [{"name": "score"}]}, 400, "'score'"),
+        ("m", {"inputs": [{}] * 9_000}, 400, "inputs.0.name"),
+        ("m", {"inputs": [tensor("x0", [1] * 9, [1])]}, 400, "at most 8"),
+        ("m", {"inputs": [tensor("x0", [1], [[[[[[[[[1]]]]]]]]])]}, 400, "8 lists deep"),
+        ("m", {"inputs": [tensor("x0", [1_000_001], None)]}, 413, "1,000,000 rows"),
+        ("m", {"inputs": [tensor("all", [9_000, 9_000], None)]}, 413, "10,000,000 values"),
         ("m/versions/9", {"inputs": COLUMNS}, 404, "'9'"),
     ],
 )

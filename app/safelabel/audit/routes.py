@@ -25,6 +25,7 @@ from safelabel.audit.schemas import (
 )
 from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, VersionPath
 from safelabel.http.guard import CallerDep, Guard
+from safelabel.http.turns import HEAVY
 from safelabel.http.uploads import ROWS_BODY, UploadDep
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.service import load_version
@@ -97,7 +98,7 @@ def evaluate(
     return evaluation.evaluate(audited, caller, source, options)
 
 
-@router.get("/label-next")
+@router.get("/label-next", dependencies=[HEAVY])
 def label_next(
     audited: AuditedDep, limit: Annotated[int, Query(ge=1, le=1_000)] = 20
 ) -> Page[Suggestion]:
@@ -117,13 +118,13 @@ def get_coverage(
     return coverage.of_version(load_version(db, cache, name, version), asked)
 
 
-@router.get("/map")
+@router.get("/map", dependencies=[HEAVY])
 def get_map(audited: AuditedDep) -> RowMap:
     """Up to 1,500 labeled and 1,500 unlabeled rows on their first two principal axes."""
     return row_map.draw(audited)
 
 
-@router.get("/comparison")
+@router.get("/comparison", dependencies=[HEAVY])
 def compare(
     db: DatabaseDep,
     name: ModelPath,
@@ -138,7 +139,7 @@ def compare(
 
 
 @router.get(
-    "/report", response_class=HTMLResponse, responses={200: _HTML}, dependencies=[UP_TO_DATE]
+    "/report", response_class=HTMLResponse, responses={200: _HTML}, dependencies=[HEAVY, UP_TO_DATE]
 )
 def get_report(
     db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath

@@ -1,10 +1,10 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from safelabel.comparisons import service
 from safelabel.comparisons.schemas import MethodComparison, NewComparison
-from safelabel.http.dependencies import DatabaseDep, IdPath, ResourcesDep
+from safelabel.http.dependencies import DatabaseDep, IdPath
 from safelabel.jobs import service as jobs
 from safelabel.jobs.dependencies import SubmissionDep, Wait, await_end
 from safelabel.jobs.schemas import JobFilter
@@ -29,11 +29,9 @@ def list_comparisons(
 
 
 @router.get("/{job_id}")
-async def get_comparison(
-    resources: ResourcesDep, job_id: IdPath, wait: Wait = 0
-) -> MethodComparison:
+async def get_comparison(request: Request, job_id: IdPath, wait: Wait = 0) -> MethodComparison:
     """Its progress, and the results of the methods that have ended."""
-    return MethodComparison.model_validate(await await_end(resources, ComparisonJob, job_id, wait))
+    return MethodComparison.model_validate(await await_end(request, ComparisonJob, job_id, wait))
 
 
 @router.post("/{job_id}/cancel")

@@ -4,11 +4,15 @@ from pydantic import Field
 
 from safelabel.jobs.schemas import JobRequest, JobState
 from safelabel.learning.evaluation.comparison import Outcome
-from safelabel.schemas import Answer
+from safelabel.schemas import MOST_FIELDS, Answer
 
 ParamsByMethod = Annotated[
-    dict[str, dict[str, Any]],
-    Field(description="Each method's own, by its name.", examples=[{"l1": {"kernel": "rbf"}}]),
+    dict[str, Annotated[dict[str, Any], Field(max_length=MOST_FIELDS)]],
+    Field(
+        fail_fast=True,
+        description="Each method's own, by its name.",
+        examples=[{"l1": {"kernel": "rbf"}}],
+    ),
 ]
 Interval = Annotated[tuple[float, float], Field(description="At 90% confidence.")]
 
@@ -17,6 +21,8 @@ class NewComparison(JobRequest):
     methods: list[str] | None = Field(
         None,
         min_length=1,
+        max_length=MOST_FIELDS,
+        fail_fast=True,
         description="From `GET /v1/methods`, in the order to run them. By default, every method "
         "that can hold the dataset.",
         examples=[["auto", "l1"]],

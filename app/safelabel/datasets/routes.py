@@ -13,6 +13,7 @@ from safelabel.datasets.schemas import (
     Profile,
 )
 from safelabel.http.dependencies import DatabaseDep, IdempotencyKey, IdPath, LimitsDep, PagingQuery
+from safelabel.http.turns import HEAVY
 from safelabel.http.uploads import ROWS_BODY, UploadDep
 from safelabel.schemas import DatasetName, Page
 
@@ -45,7 +46,7 @@ def delete_dataset(request: Request, db: DatabaseDep, name: Name) -> None:
     service.delete(db, name, request.app.state.deletion_checks)
 
 
-@router.patch("/{name}")
+@router.patch("/{name}", dependencies=[HEAVY])
 def declare_columns(db: DatabaseDep, name: Name, declared: Declarations) -> DatasetAnswer:
     """Declare the types of columns, or the group and time columns. Refused if a stored cell does
     not fit its new type.
@@ -53,7 +54,7 @@ def declare_columns(db: DatabaseDep, name: Name, declared: Declarations) -> Data
     return declarations.declare(db, name, declared)
 
 
-@router.get("/{name}/profile")
+@router.get("/{name}/profile", dependencies=[HEAVY])
 def get_profile(db: DatabaseDep, name: Name) -> Profile:
     """Missing values, duplicates, conflicting labels, and whether the labeled rows are typical."""
     return profile.describe(db, name)

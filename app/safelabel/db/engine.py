@@ -24,7 +24,7 @@ UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
 _IDLE_SECONDS = 30
 """How long PostgreSQL lets a process that froze inside a transaction keep its locks."""
 
-_POOL = {"pool_size": 6, "max_overflow": 10}
+_POOL = {"pool_size": 4, "max_overflow": 6}
 _SQLITE = {"timeout": 30, "isolation_level": None}
 # A prepared statement lives in a session, which a pooler changes between transactions.
 _POSTGRESQL = {"connect_timeout": 5, "client_encoding": "utf8", "prepare_threshold": None}
@@ -43,20 +43,17 @@ class Database:
         """Set when a write finds the disk full, until someone finds room again."""
         self.reserve = Reserve(Path(str(self.url.database))) if self.embedded else None
         try:
-            self.engine = (
-                _sqlite_engine(self.url, self.reserve)
-                if self.reserve
-                else postgresql_engine(self.url, **_POOL)
-            )
+            # Writers that wait for a lock must not take the connections that readers need.
+            self.engine, self._writer = self._pooled(), self._pooled()
         except ArgumentError:
             raise SetupError(MALFORMED) from None
-        self._writer = self.engine.execution_options(writes=True)
+        self._writer.update_execution_options(writes=True)
         self._reader = create_engine(
             self.url,
             connect_args=_SQLITE if self.embedded else _POSTGRESQL,
             isolation_level="AUTOCOMMIT",
             skip_autocommit_rollback=True,
-            pool_size=4,
+            **_POOL,
         )
 
     @contextmanager
@@ -100,8 +97,13 @@ class Database:
             self.reserve.set_aside()
 
     def close(self) -> None:
-        self.engine.dispose()
-        self._reader.dispose()
+        for engine in (self.engine, self._writer, self._reader):
+            engine.dispose()
+
+    def _pooled(self) -> Engine:
+        if self.reserve:
+            return _sqlite_engine(self.url, self.reserve)
+        return postgresql_engine(self.url, **_POOL)
 
 
 def postgresql_engine(url: URL, **pool: int) -> Engine:

@@ -6,6 +6,7 @@ from safelabel.erasures import service
 from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome, NewErasure
 from safelabel.http.dependencies import DatabaseDep, PagingQuery
 from safelabel.http.guard import CallerDep
+from safelabel.http.turns import HEAVY
 from safelabel.monitoring.dependencies import UP_TO_DATE
 from safelabel.schemas import DatasetName, Page
 
@@ -14,7 +15,7 @@ router = APIRouter(prefix="/v1/datasets/{name}/erasures", tags=["Datasets"])
 Name = Annotated[DatasetName, Path()]
 
 
-@router.post("", status_code=201, dependencies=[UP_TO_DATE])
+@router.post("", status_code=201, dependencies=[HEAVY, UP_TO_DATE])
 def erase_rows(
     request: Request, db: DatabaseDep, caller: CallerDep, name: Name, new: NewErasure
 ) -> ErasureOutcome:

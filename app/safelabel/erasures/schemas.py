@@ -5,7 +5,7 @@ from safelabel.schemas import Answer, ModelName, Request, Timestamp
 
 
 class NewErasure(Request):
-    ids: list[RowId] = Field(min_length=1, max_length=10_000, examples=[["w171"]])
+    ids: list[RowId] = Field(min_length=1, max_length=10_000, fail_fast=True, examples=[["w171"]])
 
 
 class ErasureAnswer(Answer):

@@ -16,6 +16,7 @@ from safelabel.db.paging import paginate
 from safelabel.erasures import copies
 from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome, HoldingVersion
 from safelabel.erasures.traces import Traces
+from safelabel.jobs.attempts import queue_afresh
 from safelabel.jobs.queue import Producer
 from safelabel.jobs.tables import ACTIVE, Job
 from safelabel.models.tables import Version
@@ -73,8 +74,7 @@ def _restart_jobs(session: Session, queue: Producer, dataset_id: int) -> bool:
     active = select(Job).where(Job.dataset_id == dataset_id, Job.status.in_(ACTIVE))
     running = [job for job in session.scalars(active.with_for_update()) if job.status == "running"]
     for job in running:
-        job.queue_afresh()
-        queue.enqueue(session, job.workflow_id, job.id)
+        queue_afresh(session, job, queue)
     return bool(running)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Annotated, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
@@ -22,6 +23,11 @@ class Resources:
     db: Database
     stopping: Event = field(default_factory=Event)
     """Set when the server begins to shut down, so that requests stop waiting."""
+    _probe_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
+
+    async def probe(self, check: Callable[[Database], T]) -> T:
+        """In a thread that no other request can have taken."""
+        return await to_thread.run_sync(check, self.db, limiter=self._probe_threads)
 
 
 async def look_up(query: Callable[..., T], db: Database, *arguments: str) -> T:

@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
+_LONGEST_DETAIL = 4_000
+
 _STATUSES: dict[type[Exception], int] = {
     errors.UnauthenticatedError: 401,
     errors.ForbiddenError: 403,
@@ -63,6 +65,9 @@ def failure(
     path: str, status: int, detail: str, headers: Mapping[str, str] | None = None, **more: object
 ) -> Response:
     body: BaseModel
+    if len(detail) > _LONGEST_DETAIL:
+        # What it quotes is in the middle, and what is wrong with that at the end.
+        detail = f"{detail[: _LONGEST_DETAIL // 2]} … {detail[-_LONGEST_DETAIL // 2 :]}"
     if speaks_inference_protocol(path):
         body, media_type = InferenceError.model_construct(error=detail), "application/json"
         status = 400 if status == 422 else status
@@ -95,7 +100,7 @@ def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
         return 422, _describe_request(error)
     if isinstance(error, ClientDisconnect):
-        return 400, "The connection closed before the whole body had arrived."
+        return 400, "The connection closed before the request could be served."
     if is_database_full(error) or is_folder_full(error):
         cause = FULL["database" if is_database_full(error) else "temporary"]
         logger.error("%s (%s)", cause, getattr(error, "orig", error))

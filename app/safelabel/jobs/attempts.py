@@ -54,7 +54,7 @@ class Attempt:
     def hand_back(self, queue: Producer) -> None:
         """Queue the job afresh, so that an orderly stop does not count as a crash."""
         with self.db.write() as session:
-            _queue_afresh(session, self.hold(session), queue)
+            queue_afresh(session, self.hold(session), queue)
 
     @property
     def _is_mine(self) -> ColumnElement[bool]:
@@ -87,7 +87,7 @@ def fail_workflow(db: Database, workflow_id: str, reason: str) -> None:
 def replace_workflow(db: Database, workflow_id: str, queue: Producer) -> None:
     with db.write() as session:
         if job := _lock_active(session, workflow_id):
-            _queue_afresh(session, job, queue)
+            queue_afresh(session, job, queue)
 
 
 def _lock_active(session: Session, workflow_id: str) -> Job | None:
@@ -95,7 +95,7 @@ def _lock_active(session: Session, workflow_id: str) -> Job | None:
     return session.scalar(active.with_for_update())
 
 
-def _queue_afresh(session: Session, job: Job, queue: Producer) -> None:
+def queue_afresh(session: Session, job: Job, queue: Producer) -> None:
     job.status, job.stage, job.progress = "queued", "queued", 0
     job.workflow_id = f"{job.id}-{new_id()[:8]}"
     queue.enqueue(session, job.workflow_id, job.id)

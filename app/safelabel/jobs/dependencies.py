@@ -1,13 +1,12 @@
 """What the routes of every kind of job share: submitting one, and waiting for its end."""
 
 import asyncio
-import time
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from safelabel.http.dependencies import IdempotencyKey, Resources, ResourcesDep
+from safelabel.http.dependencies import IdempotencyKey, ResourcesDep
 from safelabel.jobs import service as jobs
 from safelabel.jobs.memory import limit_known_to_api
 from safelabel.jobs.submission import Submission
@@ -28,12 +27,20 @@ async def _submission(
 SubmissionDep = Annotated[Submission, Depends(_submission)]
 
 
-async def await_end(resources: Resources, kind: type[AnyJob], job_id: str, wait: float) -> AnyJob:
-    start = time.monotonic()
-    while True:
-        job = await run_in_threadpool(jobs.get, resources.db, kind, job_id)
-        waited = time.monotonic() - start
-        if job.status not in ACTIVE or waited >= wait or resources.stopping.is_set():
-            return job
-        # Ask often while a short job may be about to end, and seldom once it has proved long.
-        await asyncio.sleep(min(0.05 + waited / 50, 1, wait - waited))
+async def await_end(request: Request, kind: type[AnyJob], job_id: str, wait: float) -> AnyJob:
+    db, room = request.app.state.resources.db, request.app.state.waiting_room
+    job = await run_in_threadpool(jobs.get, db, kind, job_id)
+    if job.status not in ACTIVE or not wait:
+        return job
+    hang_up = asyncio.ensure_future(_hang_up(request))
+    try:
+        with room.end_of(job_id) as end:
+            await asyncio.wait([end, hang_up], timeout=wait, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        has_left = not hang_up.cancel()
+    return job if has_left else await run_in_threadpool(jobs.get, db, kind, job_id)
+
+
+async def _hang_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

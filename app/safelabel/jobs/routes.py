@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from safelabel.http.dependencies import DatabaseDep, IdPath, ResourcesDep
 from safelabel.http.guard import CallerDep
@@ -29,9 +29,9 @@ def list_jobs(db: DatabaseDep, wanted: Annotated[TrainingFilter, Query()]) -> Pa
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(resources: ResourcesDep, job_id: IdPath, wait: Wait = 0) -> JobAnswer:
+async def get_job(request: Request, job_id: IdPath, wait: Wait = 0) -> JobAnswer:
     """Its status, stage and progress."""
-    return JobAnswer.model_validate(await await_end(resources, TrainingJob, job_id, wait))
+    return JobAnswer.model_validate(await await_end(request, TrainingJob, job_id, wait))
 
 
 @router.post("/jobs/{job_id}/cancel")

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from safelabel.schemas import (
+    MOST_FIELDS,
     PRINTABLE,
     AliasName,
     Answer,
@@ -36,7 +37,7 @@ class Promote(Request):
 class NewJob(JobRequest):
     model: ModelName = Field(description="The job adds a version to this model, new or not.")
     method: str = Field("auto", description="One of `GET /v1/methods`.", examples=["l1"])
-    params: dict[str, Any] = Field({}, examples=[{"kernel": "rbf"}])
+    params: dict[str, Any] = Field({}, max_length=MOST_FIELDS, examples=[{"kernel": "rbf"}])
     # Left out when absent, so that a request's fingerprint is what earlier releases stored.
     promote: Promote | None = Field(
         None,

@@ -46,11 +46,6 @@ class Job(Base):
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
-    def queue_afresh(self) -> None:
-        """Under a new entry of the queue, which the caller must add."""
-        self.status, self.stage, self.progress = "queued", "queued", 0
-        self.workflow_id = f"{self.id}-{self.attempt}"
-
     def finish(self, status: str, error: str | None = None) -> None:
         self.status = self.stage = status
         self.error, self.finished_at, self.snapshot = error, now(), {}

@@ -1,9 +1,11 @@
 from typing import Annotated
 
+from anyio import from_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
 from safelabel.http.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
+from safelabel.http.turns import take_turn
 from safelabel.models import exports, samples, service
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.schemas import (
@@ -78,6 +80,7 @@ def list_samples(
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
     if (kind := wanted_format(request, wanted.format)) == "json":
         return Response(samples.page_json(db, name, version, wanted), media_type=MEDIA_TYPES[kind])
+    from_thread.run(take_turn, request)
     pieces = exports.export_samples(db, name, version, wanted, kind)
     return download(pieces, kind, f"{name}-samples")
 

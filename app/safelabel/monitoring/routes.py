@@ -1,11 +1,13 @@
 from typing import Annotated
 
+from anyio import from_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from safelabel.access.schemas import Scope
 from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, VersionPath
 from safelabel.http.downloads import also_as_files, download, wanted_format
 from safelabel.http.guard import Guard
+from safelabel.http.turns import HEAVY, take_turn
 from safelabel.monitoring import drift, feedback, log
 from safelabel.monitoring.dependencies import UP_TO_DATE
 from safelabel.monitoring.schemas import AddedFromLog, Drift, FromLog, LogFilter, LoggedAnswer
@@ -26,10 +28,13 @@ def list_logged_predictions(
     """An entry for each row predicted while the model's `log_predictions` was on. Newest first."""
     if (kind := wanted_format(request, wanted.format)) == "json":
         return log.search(db, name, wanted)
+    from_thread.run(take_turn, request)
     return download(log.as_file(db, name, wanted, kind), kind, f"{name}-log")
 
 
-@router.post("/datasets/{name}/logged-rows", dependencies=[Depends(Guard(Scope.READ)), UP_TO_DATE])
+@router.post(
+    "/datasets/{name}/logged-rows", dependencies=[Depends(Guard(Scope.READ)), HEAVY, UP_TO_DATE]
+)
 def add_logged_rows(
     db: DatabaseDep,
     limits: LimitsDep,

@@ -1,14 +1,16 @@
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from safelabel.db import blobs
-from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, VersionPath
+from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, ResourcesDep, VersionPath
+from safelabel.http.downloads import MEDIA_TYPES, download
 from safelabel.http.guard import CallerDep
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.service import load_version
 from safelabel.oip import service
+from safelabel.oip.request import deciding, parse_request
 from safelabel.oip.schemas import (
     DecidingQuery,
     InferenceResponse,
@@ -17,7 +19,6 @@ from safelabel.oip.schemas import (
     ServerMetadata,
     ServerState,
 )
-from safelabel.oip.tensors import deciding, parse_request
 from safelabel.predictions.dependencies import LiveDep
 
 _TAGS: list[Any] = ["Open Inference Protocol"]
@@ -64,9 +65,9 @@ async def server_live() -> ServerState:
 
 
 @public_router.get("/health/ready")
-def server_ready(db: DatabaseDep) -> ServerState:
+async def server_ready(resources: ResourcesDep) -> ServerState:
     """The database answers too."""
-    blobs.ping(db)
+    await resources.probe(blobs.ping)
     return ServerState()
 
 
@@ -87,7 +88,7 @@ def version_ready(
     return ModelState(name=name)
 
 
-@router.post("/versions/{version}/infer", openapi_extra=_BODY)
+@router.post("/versions/{version}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
 def infer_with_version(
     db: DatabaseDep,
     cache: CacheDep,
@@ -99,13 +100,16 @@ def infer_with_version(
     body: Body,
     query: Annotated[DecidingQuery, Query()],
     json_length: JsonLength = None,
-) -> InferenceResponse:
+) -> Response:
     """Predict from a tensor for each column, or from one matrix. `precision` and `cost` may also
     be among the request's `parameters`.
     """
     request = parse_request(body, json_length)
     loaded = load_version(db, cache, name, version)
-    return service.infer(loaded, caller, live, request, deciding(request, query), limits)
+    pieces = service.infer(loaded, caller, live, request, deciding(request, query), limits)
+    if request.inputs[0].shape[0] <= service.FEW_ROWS:
+        return Response(b"".join(pieces), media_type=MEDIA_TYPES["json"])
+    return download(pieces, "json", name)
 
 
 @router.get("")
@@ -120,7 +124,7 @@ def model_ready(db: DatabaseDep, cache: CacheDep, name: ModelPath) -> ModelState
     return version_ready(db, cache, name, "latest")
 
 
-@router.post("/infer", openapi_extra=_BODY)
+@router.post("/infer", response_model=InferenceResponse, openapi_extra=_BODY)
 def infer(
     db: DatabaseDep,
     cache: CacheDep,
@@ -131,7 +135,7 @@ def infer(
     body: Body,
     query: Annotated[DecidingQuery, Query()],
     json_length: JsonLength = None,
-) -> InferenceResponse:
+) -> Response:
     """Predict with the latest version."""
     return infer_with_version(
         db, cache, limits, caller, live, name, "latest", body, query, json_length

@@ -11,9 +11,15 @@ Datatype = Literal[
 ]  # fmt: skip
 
 
+MOST_DIMENSIONS = 8
+MOST_COSTS = 1_000
+
+
 class RequestInput(BaseModel):
     name: str
-    shape: list[Annotated[int, Field(ge=0)]]
+    shape: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(
+        max_length=MOST_DIMENSIONS, fail_fast=True
+    )
     datatype: Datatype
     parameters: dict[str, Any] | None = None
     data: list[Any] | None = None
@@ -27,14 +33,18 @@ class RequestOutput(BaseModel):
 class InferenceRequest(BaseModel):
     id: str | None = None
     parameters: dict[str, Any] | None = None
-    inputs: list[RequestInput] = Field(min_length=1)
-    outputs: list[RequestOutput] | None = None
+    inputs: list[RequestInput] = Field(min_length=1, fail_fast=True)
+    outputs: list[RequestOutput] | None = Field(None, fail_fast=True)
 
 
 class DecidingQuery(Deciding):
     """The protocol's clients and gateways may add parameters of their own."""
 
     model_config = ConfigDict(extra="ignore")
+
+    cost: list[str] = Field(
+        [], max_length=MOST_COSTS, fail_fast=True, description="CLASS:N, as in /v1.", examples=[[]]
+    )
 
 
 class TensorMetadata(Answer):

@@ -1,7 +1,6 @@
 """Stored versions as the protocol's models."""
 
-import json
-from typing import Any
+from collections.abc import Iterator
 
 from sqlalchemy import select
 
@@ -12,19 +11,24 @@ from safelabel.errors import InvalidInputError
 from safelabel.models.artifact import Artifact
 from safelabel.models.cache import LoadedVersion
 from safelabel.models.tables import Version
+from safelabel.oip.answers import as_json
+from safelabel.oip.request import MOST_VALUES, refuse_size
 from safelabel.oip.schemas import (
     InferenceRequest,
-    InferenceResponse,
     ModelMetadata,
-    ResponseOutput,
     TensorMetadata,
 )
 from safelabel.oip.tensors import to_rows
-from safelabel.predictions.inputs import from_rows
+from safelabel.predictions.inputs import from_rows, from_source
 from safelabel.predictions.policy import Policy
 from safelabel.predictions.schemas import Deciding
 from safelabel.predictions.service import Live, predict
 from safelabel.tabular.limits import Limits
+from safelabel.tabular.options import ReadOptions
+from safelabel.tabular.reader import read_rows
+
+FEW_ROWS = 1_000
+"""So many are worth holding whole, for the quicker ways of reading and answering."""
 
 
 def describe(db: Database, version: LoadedVersion) -> ModelMetadata:
@@ -54,36 +58,27 @@ def infer(
     request: InferenceRequest,
     asked: Deciding,
     limits: Limits,
-) -> InferenceResponse:
+) -> Iterator[bytes]:
+    """An `InferenceResponse`, in pieces. All rows are scored, or refused, before the first."""
     artifact, policy = version.artifact, Policy.of(version, asked)
     rows = to_rows(request.inputs, layouts=[_needed(artifact), artifact.header.table_columns])
-    outputs = _outputs(artifact, len(rows))
+    n_rows = request.inputs[0].shape[0]
+    if n_rows * len(artifact.header.classes) > MOST_VALUES:
+        raise refuse_size(f"The answer would have over {MOST_VALUES:,} probabilities")
+    outputs = _outputs(artifact, n_rows)
     if not policy.bar:
         outputs.pop("decision", None)
-    wanted = [output.name for output in request.outputs or outputs.values()]
+    wanted = dict.fromkeys(output.name for output in request.outputs or outputs.values())
     if unknown := [output for output in wanted if output not in outputs]:
         hint = " It needs the parameter `precision`." * (unknown[0] == "decision")
         raise InvalidInputError(f"Output {unknown[0]!r} is not one of {', '.join(outputs)}.{hint}")
-    scored = predict(version, caller, from_rows(artifact, rows, limits), policy, live)
-    answers = [row for part in scored for row in part.records()]
-    data: dict[str, list[Any]] = {name: [row[name] for row in answers] for name in outputs}
-    data["probabilities"] = [chance for row in data["probabilities"] for chance in row.values()]
-    data["warnings"] = [" ".join(row + policy.warnings) for row in data["warnings"]]
-    # MLServer's codecs decode by `content_type`. A parameter cannot be a list, hence the JSON.
-    as_numbers = {"probabilities": {"classes": json.dumps(artifact.header.classes)}, "novelty": {}}
-    return InferenceResponse(
-        model_name=version.model,
-        model_version=str(version.number),
-        id=new_id() if request.id is None else request.id,
-        outputs=[
-            ResponseOutput(
-                **outputs[output].model_dump(),
-                data=data[output],
-                parameters=as_numbers.get(output, {"content_type": "str"}),
-            )
-            for output in wanted
-        ],
-    )
+    if n_rows <= FEW_ROWS:
+        checked = from_rows(artifact, list(rows), limits)
+    else:
+        checked = from_source(artifact, read_rows(rows, limits), ReadOptions())  # type: ignore[arg-type]
+    scored = list(predict(version, caller, checked, policy, live))
+    request_id = new_id() if request.id is None else request.id
+    return as_json(version, request_id, [outputs[name] for name in wanted], scored)
 
 
 def _needed(artifact: Artifact) -> list[str]:

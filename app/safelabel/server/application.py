@@ -1,7 +1,8 @@
 """The HTTP application, put together from each feature's routes."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from importlib.metadata import metadata
 
@@ -15,15 +16,17 @@ from safelabel.datasets import routes as datasets
 from safelabel.datasets.annotations import routes as annotations
 from safelabel.datasets.reviews import routes as reviews
 from safelabel.datasets.rows import routes as rows
-from safelabel.db.engine import Database
+from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.erasures import routes as erasures
 from safelabel.http import problems
-from safelabel.http.body_limit import BodyLimit
 from safelabel.http.dependencies import Resources
 from safelabel.http.guard import Guard
+from safelabel.http.request_limits import RequestLimits
+from safelabel.http.turns import Turns
 from safelabel.jobs import routes as jobs
 from safelabel.jobs.queue import Producer
 from safelabel.jobs.service import require_no_job_needs
+from safelabel.jobs.waiting import WaitingRoom
 from safelabel.models import routes as models
 from safelabel.models.aliases import routes as aliases
 from safelabel.models.cache import ModelCache
@@ -41,6 +44,7 @@ from safelabel.server.prefix import Prefix
 from safelabel.server.tracing import Tracing
 from safelabel.settings import Settings
 
+_DROP_EVERY_SECONDS = 2
 _SECTIONS = (
     "Datasets",
     "Jobs",
@@ -55,8 +59,18 @@ _SECTIONS = (
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    dropping = asyncio.create_task(_drop_deleted(app.state.models))
     yield
+    dropping.cancel()
     app.state.recorder.flush()
+
+
+async def _drop_deleted(models: ModelCache) -> None:
+    """Those that were deleted through another process."""
+    while True:
+        await asyncio.sleep(_DROP_EVERY_SECONDS)
+        with suppress(*UNAVAILABLE):
+            await asyncio.to_thread(models.drop_deleted)
 
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
@@ -74,12 +88,14 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     )
     app.state.resources = Resources(settings, db)
     app.state.queue = Producer(db)
+    app.state.waiting_room = WaitingRoom(db, app.state.resources.stopping)
     app.state.models = ModelCache(db, settings)
     app.state.recorder = Recorder(db)
     app.state.metrics = metrics.Metrics(app.state.resources, app.state.models, app.state.recorder)
     # Jobs first: one that finishes between the two checks is then found as a version.
     app.state.deletion_checks = (require_no_job_needs, require_no_version_needs)
-    app.add_middleware(BodyLimit, max_upload_mb=settings.max_upload_mb)
+    app.add_middleware(Turns)
+    app.add_middleware(RequestLimits, max_upload_mb=settings.max_upload_mb)
     app.add_middleware(Head)
     app.add_middleware(Tracing, metrics=app.state.metrics)
     app.add_middleware(Prefix, prefix=settings.path_prefix)

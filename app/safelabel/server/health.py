@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from safelabel.http.dependencies import DatabaseDep
+from safelabel.http.dependencies import ResourcesDep
 from safelabel.http.readiness import FULL, full_disks
 from safelabel.schemas import Answer
 
@@ -29,9 +29,9 @@ async def live() -> Health:
 
 
 @router.get("/ready")
-def ready(db: DatabaseDep) -> Readiness:
+async def ready(resources: ResourcesDep) -> Readiness:
     """The database answers too. Otherwise 503. A full disk gives the status `disk_full` with 200,
     so that a load balancer goes on sending reads and predictions.
     """
-    detail = " ".join(FULL[disk] for disk in full_disks(db))
+    detail = " ".join(FULL[disk] for disk in await resources.probe(full_disks))
     return Readiness(status="disk_full" if detail else "ok", detail=detail or None)

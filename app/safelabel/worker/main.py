@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 
-from safelabel.db import blobs
+from safelabel.db import blobs, scrubbing
 from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.jobs import attempts, callbacks, heartbeats
 from safelabel.jobs.queue import Consumer
@@ -45,12 +45,14 @@ def run_worker(settings: Settings, db: Database) -> None:
         retention.sweep_expired(db)
         consumer.remove_ended(still_needed=lambda: attempts.active_workflows(db))
         db.keep_reserve()
+        scrubbing.scrub_if_overdue(db)
 
     # A thread each, so that a slow chore never delays the heartbeat.
     for chore, interval in (
         (liveness.beat, liveness.interval),
         (lambda: liveness.rescue(consumer), liveness.interval),
         (sweep, liveness.interval),
+        (supervisor.forget_erased, liveness.interval),
         (lambda: callbacks.send_due(db, settings), _CALLBACKS_EVERY_SECONDS),
     ):
         Thread(target=_repeat, args=(chore, interval, stopping), daemon=True).start()

@@ -4,10 +4,14 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from threading import Event, Lock
 from typing import TypeVar
 
+from sqlalchemy import func, select
+
+from safelabel.datasets.tables import Erasure
 from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.jobs import attempts
 from safelabel.jobs.attempts import Attempt, SupersededError
@@ -32,9 +36,11 @@ class Supervisor:
         self._trainer = Trainer()
         # The queue may deliver again to a worker that it gave up on, while that one is still busy.
         self._busy = Lock()
+        self._last_erasure = self._latest_erasure()
 
     def run(self, job_id: str, workflow_id: str) -> None:
         with self._busy, suppress(SupersededError):
+            _persist(self._renew_after_erasure)
             for _ in range(MAX_INTERRUPTIONS):
                 attempt = _persist(partial(attempts.begin, self._db, job_id, workflow_id))
                 context = {"job": job_id, "attempt": attempt.number}
@@ -45,8 +51,26 @@ class Supervisor:
                     break
             _persist(partial(self._record, attempt, outcome))
 
+    def forget_erased(self) -> None:
+        """Unless a job is in hand. Then it is done before the next."""
+        if self._busy.acquire(blocking=False):
+            try:
+                self._renew_after_erasure()
+            finally:
+                self._busy.release()
+
     def close(self) -> None:
         self._trainer.kill()
+
+    def _renew_after_erasure(self) -> None:
+        """Only a new process is sure to hold nothing of a row, in its cache or elsewhere."""
+        if (latest := self._latest_erasure()) != self._last_erasure:
+            self._replace_trainer()
+            self._last_erasure = latest
+
+    def _latest_erasure(self) -> datetime | None:
+        with self._db.read() as session:
+            return session.scalar(select(func.max(Erasure.erased_at)))
 
     def _watch(self, attempt: Attempt) -> Outcome:
         deadline = time.monotonic() + self._settings.job_timeout_seconds

@@ -39,7 +39,7 @@ class GroupDecision(Request):
 
 
 class NewReviews(Request):
-    reviews: list[Decision] = Field(min_length=1, max_length=10_000)
+    reviews: list[Decision] = Field(min_length=1, max_length=10_000, fail_fast=True)
     reviewer: Text | None = Field(
         None, description="A person's name, recorded beside the API key's.", examples=[None]
     )

@@ -6,13 +6,17 @@ from safelabel.datasets.rows import service
 from safelabel.datasets.rows.schemas import RowFilter, RowPage
 from safelabel.http.dependencies import DatabaseDep
 from safelabel.http.downloads import also_as_files, download, wanted_format
+from safelabel.http.turns import HEAVY
 from safelabel.schemas import DatasetName
 
 router = APIRouter(prefix="/v1/datasets/{name}/rows", tags=["Datasets"])
 
 
 @router.get(
-    "", response_model=RowPage, responses=also_as_files("id,alcohol,label\nw001,14.23,barolo\n")
+    "",
+    response_model=RowPage,
+    responses=also_as_files("id,alcohol,label\nw001,14.23,barolo\n"),
+    dependencies=[HEAVY],
 )
 def list_rows(
     request: Request,

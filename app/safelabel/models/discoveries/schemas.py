@@ -24,6 +24,8 @@ class Discovery(Answer):
 
 class Naming(Request):
     label: Label = Field(description="A new class, or a known one.", examples=["port"])
-    skip: list[Text] = Field([], description="Ids that do not belong.", examples=[[]])
+    skip: list[Text] = Field(
+        [], fail_fast=True, description="Ids that do not belong.", examples=[[]]
+    )
     note: Note | None = Field(None, examples=["Fortified wines."])
     reviewer: Text | None = Field(None, examples=[None])
