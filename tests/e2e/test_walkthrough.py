@@ -69,6 +69,29 @@ def test_the_command_line_with_keys(cluster):
     assert key not in api.process.log.read_text()
 
 
+def test_rows_leave_on_the_command_line(cluster):
+    run = partial(output_of, cluster, api := cluster.serve())
+    api.create(WINE.read_bytes(), "wine")
+    api.train(dataset="wine")
+    _, fitting = api.process.children(recursive=True)
+
+    erased = run("datasets", "erase", "wine", "w009")
+
+    assert re.search(r"Rows erased: 1\..*\bm\s+1\b", erased, re.DOTALL)
+    wait_until(lambda: is_gone(fitting), "the process that held the row has ended")
+    run("datasets", "export", "wine")
+    assert set(pd.read_csv(WINE).id) - set(pd.read_csv(cluster.folder / "wine-rows.csv").id) == {
+        "w009"
+    }
+    assert re.search(r"wine\s+171\s+59", run("datasets", "list"))
+    assert re.search(r"1\s+wine\s+rls\s+172\s+1\b", run("models", "list", "m"))
+    job, status = run("jobs", "list").split()[:2]
+    assert status == "succeeded"
+    for kind, name in (("jobs", job), ("models", "m"), ("datasets", "wine")):
+        run(kind, "delete", name)
+        assert api.everything(f"/v1/{kind}") == []
+
+
 def test_the_audit_loop_on_the_command_line(cluster):
     run = partial(output_of, cluster, api := cluster.serve())
 

@@ -4,13 +4,13 @@ import asyncio
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from safelabel.http.dependencies import IdempotencyKey, ResourcesDep
-from safelabel.jobs import service as jobs
 from safelabel.jobs.memory import limit_known_to_api
 from safelabel.jobs.submission import Submission
-from safelabel.jobs.tables import ACTIVE, AnyJob
+from safelabel.jobs.tables import AnyJob
+from safelabel.jobs.waiting import WaitingRoom
 
 Wait = Annotated[
     float, Query(ge=0, le=3_600, description="Hold the answer up to so many seconds for the end.")
@@ -28,17 +28,17 @@ SubmissionDep = Annotated[Submission, Depends(_submission)]
 
 
 async def await_end(request: Request, kind: type[AnyJob], job_id: str, wait: float) -> AnyJob:
-    db, room = request.app.state.resources.db, request.app.state.waiting_room
-    job = await run_in_threadpool(jobs.get, db, kind, job_id)
-    if job.status not in ACTIVE or not wait:
-        return job
-    hang_up = asyncio.ensure_future(_hang_up(request))
-    try:
-        with room.end_of(job_id) as end:
-            await asyncio.wait([end, hang_up], timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        has_left = not hang_up.cancel()
-    return job if has_left else await run_in_threadpool(jobs.get, db, kind, job_id)
+    room: WaitingRoom = request.app.state.waiting_room
+    if wait:
+        hang_up = asyncio.ensure_future(_hang_up(request))
+        try:
+            with room.end_of(kind, job_id) as end:
+                await asyncio.wait([end, hang_up], timeout=wait, return_when="FIRST_COMPLETED")
+            if hang_up.done():
+                raise ClientDisconnect
+        finally:
+            hang_up.cancel()
+    return await room.get(kind, job_id)
 
 
 async def _hang_up(request: Request) -> None:
