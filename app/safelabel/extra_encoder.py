@@ -38,10 +38,12 @@ class ExtraEncoder:
         seed: int,
         as_they_are: bool,
         gaps: frozenset[str] = frozenset(),
+        units: dict[str, str] | None = None,
     ) -> Self:
         others = [column for column in columns if column.type != "text"]
+        notation = Notation(units=units or {})
         table = (
-            Encoder.fit(labeled, others, Notation(), seed=seed, as_they_are=as_they_are, gaps=gaps)
+            Encoder.fit(labeled, others, notation, seed=seed, as_they_are=as_they_are, gaps=gaps)
             if others
             else None
         )

@@ -96,6 +96,12 @@ def test_a_gap_that_goes_with_a_class_is_learned_from(cells):
     assert accuracy(pd.Series(cells).where(CLASSES == 1)) == 1
 
 
+def test_the_hours_before_and_after_midnight_lie_together():
+    hours = np.where(CLASSES, random().choice([22, 23, 0, 1], 200), random().integers(6, 18, 200))
+
+    assert accuracy([f"{hour}:{n % 60:02}" for n, hour in enumerate(hours)]) == 1
+
+
 def words(letters="bcdfghklmnprstvz"):
     return ["".join(word) for word in random().choice(list(letters), (200, 5))]
 
@@ -116,6 +122,12 @@ def test_the_parts_of_short_strings_are_learned_from(pattern, parts):
     cells = [pattern.format(word=word, part=parts[n % 2]) for n, word in enumerate(words())]
 
     assert accuracy(cells) > 0.95
+
+
+def test_combinations_of_a_few_words_are_text_though_each_repeats():
+    titles = [f"{brand} {ware}" for brand in words()[:10] for ware in words("aeiou")[:5]]
+
+    assert screened(x=titles * 4)[0].types["x"] == "text"
 
 
 def test_serial_numbers_and_repeated_names_are_no_text():

@@ -90,7 +90,9 @@ def load_training_data(
     extras = None
     if sentences:
         chosen = _sentence_encoder(sentences, values, twin_columns, notes, progress)
-        fitted = ExtraEncoder.fit(labeled_values, twin_columns, chosen, seed, as_they_are, gaps)
+        fitted = ExtraEncoder.fit(
+            labeled_values, twin_columns, chosen, seed, as_they_are, gaps, schema.notation.units
+        )
         embed = partial(
             sentences.embed_and_keep,
             report=part_of(partial(progress, "embedding text"), _FETCHED, 1),

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from safelabel.tabular.cells.quantities import CLOCK
 from safelabel.tabular.features.categories import Category, count_levels
 from safelabel.tabular.features.dates import MOST_DATE_FEATURES, Date
 from safelabel.tabular.features.gaps import Gap
@@ -21,6 +22,7 @@ from safelabel.tabular.features.numbers import Numbers
 from safelabel.tabular.features.protocol import Cells, ColumnEncoder, Encoded
 from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.features.text import Text
+from safelabel.tabular.features.times import TimeOfDay, goes_round_the_clock
 from safelabel.tabular.features.vectors import Vector
 from safelabel.tabular.schema import Column, ColumnType, Notation
 from safelabel.tabular.screening import why_values_are_useless
@@ -56,24 +58,16 @@ class Encoder:
         gaps: frozenset[str] = frozenset(),
     ) -> Self:
         """Every one of `columns` must have a value. `gaps` names those whose empty cells tell."""
-        gap_only = [
-            column
+        own = {
+            column.name: part
             for column in columns
-            if column.type != "vector"
-            and values[column.name].null_count
-            and why_values_are_useless(column, values[column.name])
-        ]
-        # An empty category or text is unlike any other as it is.
-        gapped = [
-            column
-            for column in columns
-            if column.name in gaps and column.type in ("number", "date") and column not in gap_only
-        ]
-        apart = {*gap_only, *gapped}
-        plain = [column for column in columns if column not in apart]
+            if (part := _own_encoder(column, values[column.name], notation, gaps, as_they_are))
+        }
 
         def named(kind: ColumnType) -> list[str]:
-            return [column.name for column in plain if column.type == kind]
+            return [
+                column.name for column in columns if column.type == kind and column.name not in own
+            ]
 
         def sample(name: str) -> pa.ChunkedArray:
             cells = values[name].drop_null()
@@ -85,13 +79,6 @@ class Encoder:
             rng = np.random.default_rng(seed)
             return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
 
-        def with_gap(column: Column) -> Gap:
-            cells = sample(column.name)
-            if column.type == "date":
-                return Gap.fit(column, Date.fit(column.name, cells), cells)
-            own = Numbers.fit({column.name: cells.to_numpy()}, as_they_are=as_they_are)
-            return Gap.fit(column, own, cells)
-
         most = _most_features(len(values))
         numbers = {name: sample(name).to_numpy() for name in named("number")}
         parts: tuple[ColumnEncoder, ...] = (
@@ -100,8 +87,7 @@ class Encoder:
             *(Date.fit(name, sample(name)) for name in named("date")),
             *(Text.fit(name, sample(name), most, seed) for name in named("text")),
             *(Vector.fit(name, values[name]) for name in named("vector")),
-            *map(with_gap, gapped),
-            *(Gap(column.name, column.type, None, 1.0) for column in gap_only),
+            *own.values(),
         )
         n_values = len(values) * sum(width for part in parts for _, width in part.widths)
         return cls(parts, notation.model_dump_json(), feature_type(n_values) is np.float32)
@@ -153,6 +139,33 @@ class Encoder:
         return np.float32 if self.single_precision else np.float64
 
 
+def _own_encoder(
+    column: Column,
+    cells: pa.ChunkedArray,
+    notation: Notation,
+    gaps: frozenset[str],
+    as_they_are: bool,
+) -> ColumnEncoder | None:
+    """For a time of day, and for a column whose gaps are a feature."""
+    name, kind = column.name, column.type
+    if kind != "vector" and cells.null_count and why_values_are_useless(column, cells):
+        return Gap(name, kind, None, 1.0)
+    is_clock = kind == "number" and notation.units.get(name) == CLOCK and not as_they_are
+    # An empty category or text is unlike any other as it is.
+    if not (is_clock or (name in gaps and kind in ("number", "date"))):
+        return None
+    known = cells.drop_null()
+    known = known[:: 1 + len(known) // _ROWS_TO_FIT]
+    own: ColumnEncoder
+    if kind == "date":
+        own = Date.fit(name, known)
+    elif is_clock and goes_round_the_clock(known.to_numpy()):
+        own = TimeOfDay(name, float(np.median(known)))
+    else:
+        own = Numbers.fit({name: known.to_numpy()}, as_they_are=as_they_are)
+    return Gap.fit(column, own, known) if name in gaps else own
+
+
 def feature_type(n_values: int) -> type[np.floating[Any]]:
     return np.float32 if n_values >= _SINGLE_PRECISION_FROM else np.float64
 
@@ -162,7 +175,7 @@ def expected_width(column: Column, some: pa.ChunkedArray, notation: Notation, n_
     if column.type == "category":
         return min(len(count_levels(some)), _most_features(n_rows))
     return {
-        "number": 1,
+        "number": 3 if notation.units.get(column.name) == CLOCK else 1,
         "date": MOST_DATE_FEATURES,
         "text": _most_features(n_rows),
         "vector": notation.vector_lengths.get(column.name, 0),

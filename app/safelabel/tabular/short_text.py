@@ -17,6 +17,7 @@ _PIECES = re.compile(r"(?=(^[^\W\d_]+|[^\W\d_]{4}|[^\x00-\u052f]{2}))")
 _FEWEST_DISTINCT, _MOST_JUDGED = 20, 2_000
 _LEAST_NEW = 1 / 3
 """The share of cells that no other repeats, which is how often a new row would be unknown."""
+_MOST_WORDS_PER_CELL = 0.7
 _RAREST, _COMMONEST = 0.005, 0.9
 """The shares of cells between which a part links some rows, and sets them apart from others."""
 
@@ -39,9 +40,18 @@ def is_text(text: pa.Array) -> bool:
         return True
     tally = pc.value_counts(text)
     n_single = pc.equal(tally.field("counts"), 1).true_count
-    if len(tally) < _FEWEST_DISTINCT or n_single < _LEAST_NEW * len(text):
+    distinct = tally.field("values")
+    if len(distinct) < _FEWEST_DISTINCT:
         return False
-    return have_common_parts(tally.field("values"))
+    is_open = n_single >= _LEAST_NEW * len(text)
+    return (is_open or _are_combinations(distinct)) and have_common_parts(distinct)
+
+
+def _are_combinations(distinct: pa.Array) -> bool:
+    """Whether the cells are made of fewer words than there are cells, like brands times wares."""
+    cells = distinct[:_MOST_JUDGED].to_pylist()
+    words = {word for cell in cells for word in _PARTS.findall(cell[:200])}
+    return len(words) < _MOST_WORDS_PER_CELL * len(cells) and any(map(str.isalpha, words))
 
 
 def have_common_parts(distinct: pa.Array | pa.ChunkedArray) -> bool:

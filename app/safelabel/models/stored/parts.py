@@ -37,6 +37,7 @@ from safelabel.tabular.features.gaps import Gap
 from safelabel.tabular.features.numbers import Numbers, Tails
 from safelabel.tabular.features.spelling import Spelling
 from safelabel.tabular.features.text import Pieces, Text, Tokeniser
+from safelabel.tabular.features.times import TimeOfDay
 from safelabel.tabular.features.vectors import Vector
 from safelabel.tabular.gauges import Levels, NewWords, Ranges
 
@@ -68,6 +69,7 @@ PARTS: dict[str, type] = {
     "pieces": Pieces,
     "vector": Vector,
     "gap": Gap,
+    "time_of_day": TimeOfDay,
     "extra_encoder": ExtraEncoder,
     "spelling": Spelling,
     "sentence_encoder": EncoderId,

@@ -34,10 +34,14 @@ _PLAIN_CLOCK = r"^\d{1,6}:[0-5]\d:[0-5]\d$"
 
 def unit_shown(counts: Mapping[str, int], *, is_declared: bool = False) -> str | None:
     """The unit of these cells, if all are quantities of one kind or plain numbers."""
-    dressed = {cell: count for cell, count in counts.items() if not numbers.is_number(cell)}
-    if not dressed or (2 * sum(dressed.values()) < sum(counts.values()) and not is_declared):
+    # Most columns are no quantities, which their first word shows.
+    word = next((cell for cell in counts if not numbers.is_number(cell)), "")
+    if not _split(word)[1] and seconds_of(word) is None:
         return None
-    first = _split(next(iter(dressed)))[1]
+    dressed = {cell: count for cell, count in counts.items() if not numbers.is_number(cell)}
+    if 2 * sum(dressed.values()) < sum(counts.values()) and not is_declared:
+        return None
+    first = _split(word)[1]
     if first and all(_split(cell)[1] == first for cell in dressed):
         # One letter after a few numbers, as in 2D and 3D, is too little to go by.
         is_usual = first in _USUAL_UNITS.split() or first in SECONDS_IN

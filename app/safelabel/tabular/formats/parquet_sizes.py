@@ -129,7 +129,8 @@ def _row_bytes(batch: pa.RecordBatch) -> NDArray[np.int64]:
 
 def _text_bytes(column: pa.Array) -> NDArray[np.int64] | int:
     """Of each cell, with all that is nested in it."""
-    kind = column.type
+    if pa.types.is_primitive(kind := column.type):
+        return 0
     if isinstance(column, pa.ExtensionArray):
         return _text_bytes(column.storage)
     if pa.types.is_struct(kind):
