@@ -4,7 +4,7 @@ A blob is staged first, and then claimed in the small transaction that publishes
 What a crash leaves unclaimed is swept away later.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -13,11 +13,13 @@ from sqlalchemy.orm import Session
 
 from safelabel.db.base import now
 from safelabel.db.engine import UNAVAILABLE, Database
+from safelabel.db.lookup import among, in_parts
 from safelabel.db.tables import Blob, BlobChunk
 from safelabel.errors import NotFoundError
 
 CHUNK_BYTES = 4 * 2**20
 ABANDONED_AFTER = timedelta(hours=6)
+_SMALL_BYTES = 2**15
 _DISCARDED = -1
 """The size of a blob that is losing its chunks, and can be neither read nor claimed."""
 
@@ -45,13 +47,21 @@ def claim(session: Session, blob_id: str) -> None:
     session.scalars(whole.with_for_update()).one().owned = True
 
 
-def release(session: Session, blob_ids: Iterable[str]) -> None:
-    session.execute(update(Blob).where(Blob.id.in_(blob_ids)).values(owned=False))
+def release(session: Session, blob_ids: Collection[str]) -> None:
+    for some in in_parts(blob_ids):
+        session.execute(update(Blob).where(Blob.id.in_(some)).values(owned=False))
 
 
-def discard(db: Database, blob_ids: Iterable[str]) -> None:
-    """Delete those of the blobs that nothing owns."""
-    for blob_id in blob_ids:
+def discard(db: Database, blob_ids: Collection[str]) -> None:
+    """Delete those of the blobs that nothing owns, about a chunk's worth to a transaction."""
+    with db.read() as session:
+        parts = among(session, select(Blob.id, Blob.size).where(~Blob.owned), Blob.id, blob_ids)
+        sizes = {blob_id: size for part in parts for blob_id, size in part}
+    small = [blob_id for blob_id, size in sizes.items() if 0 <= size <= _SMALL_BYTES]
+    for some in in_parts(small, CHUNK_BYTES // _SMALL_BYTES):
+        with db.write() as session:
+            session.execute(delete(Blob).where(Blob.id.in_(some), ~Blob.owned))
+    for blob_id in sizes.keys() - small:
         while _discard_some(db, blob_id):
             pass
 

@@ -25,6 +25,6 @@ def among(
         yield from session.connection().execute(each).partitions(_ROWS_AT_ONCE)
 
 
-def in_parts(ids: Collection[Key]) -> list[list[Key]]:
+def in_parts(ids: Collection[Key], size: int = _IDS_PER_QUERY) -> list[list[Key]]:
     distinct = sorted(set(ids))
-    return [distinct[at : at + _IDS_PER_QUERY] for at in range(0, len(distinct), _IDS_PER_QUERY)]
+    return [distinct[start : start + size] for start in range(0, len(distinct), size)]

@@ -6,9 +6,8 @@ import time
 from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from safelabel.db import scrubbing
+from safelabel.db import blobs, scrubbing
 from safelabel.db.engine import Database
-from safelabel.db.tables import Blob
 from safelabel.jobs.tables import Job
 from safelabel.models.tables import LoggedPrediction, Sample, Version
 
@@ -34,9 +33,9 @@ def sweep_hidden(db: Database, seconds: float = math.inf) -> None:
             while delete_some(db, key, key.class_.version_id == version_id):
                 if time.monotonic() > deadline:
                     return
+        blobs.discard(db, [blob_id] if blob_id else [])
         with db.write() as session:
             session.execute(delete(Version).where(Version.id == version_id))
-            session.execute(delete(Blob).where(Blob.id == blob_id))
             if erased_rows:
                 scrubbing.owe(db, session)
     if any(version.erased_rows for version in versions):
