@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from dataclasses import dataclass
 
 import openpyxl
@@ -74,6 +75,13 @@ def column(*cells, separator=";"):
 
 def as_parquet(table):
     pq.write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def zipped(**files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
     return file.getvalue()
 
 

@@ -20,6 +20,8 @@ def test_an_export_is_read_back_as_it_was(kind):
     table = {
         "id": RISKY,
         "=sum": RISKY[::-1],
+        "zip": pa.array(["10115", "5 kg"] * 3 + [None]).dictionary_encode(),
+        "grade": pa.array([None, "1"] * 3 + ["2"]).dictionary_encode(),
         "size, net": [1.234] * 6 + [None],
         "day": [datetime.fromisoformat("2024-03-04T05:06")] * 7,
         "embedding": pa.array([[0.1, -2e-9]] * 6 + [None], pa.list_(pa.float32())),

@@ -1,7 +1,5 @@
 import gzip
-import io
 import json
-import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tests.tabular.reading import as_workbook, read, refused
+from tests.tabular.reading import as_workbook, read, refused, zipped
 
 CLEAN = "id,size,town,label\na,1.5,Málaga,yes\nb,2,Köln,no\nc,,Köln,\n"
 ROWS = [
@@ -18,13 +16,6 @@ ROWS = [
     {"id": "c", "town": "Köln"},
 ]
 GRID = [list(ROWS[0]), *([row.get(name) for name in ROWS[0]] for row in ROWS)]
-
-
-def zipped(**files):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file.getvalue()
 
 
 QUIET = {

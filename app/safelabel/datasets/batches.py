@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import delete as delete_rows
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from safelabel.datasets import batch_keys
+from safelabel.datasets import batch_keys, label_changes, vote_storage
 from safelabel.datasets import service as datasets
 from safelabel.datasets.counting import count
 from safelabel.datasets.review_effects import load_effects, overruled_by
@@ -18,6 +21,7 @@ from safelabel.datasets.schemas import BatchAnswer, BatchOptions, BatchPreview
 from safelabel.datasets.snapshot import Snapshot, count_classes, load_keys
 from safelabel.datasets.storage import staged_table, table_writer
 from safelabel.datasets.tables import Batch, BatchKey, Dataset, Review
+from safelabel.datasets.votes import with_majorities
 from safelabel.db import blobs
 from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.db.paging import paginate
@@ -25,6 +29,7 @@ from safelabel.errors import ConflictError, NotFoundError
 from safelabel.idempotency import Idempotency
 from safelabel.schemas import Page, Paging
 from safelabel.tabular.batch import ParsedBatch, parse_batch
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.limits import Limits
 from safelabel.tabular.reader import Upload, read_table
 from safelabel.tabular.schema import Notation, Schema
@@ -51,7 +56,9 @@ def append(
         dataset = datasets.find(session, name)
         if earlier := _replay(session, dataset, idempotency):
             return BatchAnswer.model_validate(earlier)
-    source = read_table(upload.file, options, limits, Schema.model_validate(dataset.schema).names)
+    source = read_table(
+        upload.file, options, limits, Expected.of(Schema.model_validate(dataset.schema))
+    )
     batch = None
     while batch is None:
         with table_writer() as values:
@@ -71,27 +78,35 @@ def preview(
 ) -> BatchPreview:
     """Read and check the whole batch as `append` does, and store nothing."""
     snapshot = datasets.snapshot_of(db, name)
-    source = read_table(upload.file, options, limits, snapshot.table_schema.names)
+    source = read_table(upload.file, options, limits, Expected.of(snapshot.table_schema))
     first: list[pa.Table] = []
 
     def keep_first(values: pa.Table) -> None:
-        if not first:
-            first.append(values[:_ROWS_PREVIEWED])
+        if (wanted := _ROWS_PREVIEWED - sum(map(len, first))) > 0:
+            first.append(values[:wanted])
 
     parsed = _parse(db, snapshot, source, options, keep_first)
-    keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: parsed.labels}
+    labels = _with_majorities(parsed)
+    keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: labels}
     shown = pa.table(keys)[:_ROWS_PREVIEWED].to_pylist()
-    for row, values in zip(shown, as_json_rows(first[0]) if first else [], strict=False):
+    for row, values in zip(shown, chain(*map(as_json_rows, first)), strict=False):
         row |= values
     return BatchPreview(
         rows=source.n_rows,
-        labeled=source.n_rows - parsed.labels.null_count,
-        unlabeled=parsed.labels.null_count,
-        classes=count_classes(parsed.labels),
+        labeled=source.n_rows - labels.null_count,
+        unlabeled=labels.null_count,
+        classes=count_classes(labels),
         columns=list(parsed.schema.columns),
         first_rows=shown,
         warnings=parsed.warnings,
     )
+
+
+def _with_majorities(parsed: ParsedBatch) -> pa.Array:
+    if not parsed.votes:
+        return parsed.labels
+    votes = parsed.votes.append_column("row", pc.index_in(parsed.votes["id"], parsed.ids.values))
+    return with_majorities(votes, parsed.labels, np.zeros(len(parsed.labels), bool))
 
 
 def list_all(db: Database, name: str, paging: Paging) -> Page[BatchAnswer]:
@@ -164,7 +179,14 @@ def _parse(
             f"This batch overrules the reviewed labels of {quote_some(rows)}. To keep them, delete "
             "the batch, and send it with those labels corrected or empty."
         )
-    return parsed
+    reviewed = [row for row, effect in effects.items() if effect.label]
+    keys = pa.table({"id": ids, "label": parsed.labels})
+    parsed.warnings.extend(label_changes.warnings(db, snapshot, keys, reviewed))
+    if not parsed.votes:
+        return parsed
+    vote_storage.require_few(len(parsed.votes))
+    votes = vote_storage.in_one_spelling(db, snapshot, parsed.votes, parsed.warnings)
+    return replace(parsed, votes=votes)
 
 
 def _store(
@@ -201,6 +223,8 @@ def _store(
             _put_in(session, dataset, batch)
             if not batch.keys_blob:
                 batch_keys.index(db, session, batch, keys)
+            if parsed.votes:
+                vote_storage.store(db, session, dataset, parsed.votes)
             for blob_id in batch.blob_ids:
                 blobs.claim(session, blob_id)
     return batch

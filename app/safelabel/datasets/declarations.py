@@ -1,6 +1,9 @@
 """Declaring the types and roles of a dataset's columns after it was made."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
 
 from safelabel.datasets import batch_values
 from safelabel.datasets import service as datasets
@@ -11,8 +14,9 @@ from safelabel.datasets.tables import Batch
 from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
 from safelabel.tabular.cells.vectors import first_length
+from safelabel.tabular.inference import declared_unit
 from safelabel.tabular.schema import Column, Notation, Schema
-from safelabel.tabular.values import conform
+from safelabel.tabular.values import as_source, conform
 
 _FEW_BATCHES = 20
 
@@ -24,7 +28,7 @@ def declare(db: Database, name: str, declarations: Declarations) -> DatasetAnswe
     """
     roles = declarations.model_dump(exclude={"columns"}, exclude_unset=True)
     checked: dict[Column, int] = {}
-    lengths: dict[str, int] = {}
+    found = Notation()
     while True:
         with db.write() as session:
             dataset = datasets.find(session, name, lock=True)
@@ -34,10 +38,10 @@ def declare(db: Database, name: str, declarations: Declarations) -> DatasetAnswe
             changed = _retyped(present, schema.require_roles_fit())
             after = min((checked.get(each, 0) for each in changed), default=dataset.last_position)
             if not changed or (checked and dataset.last_position - after <= _FEW_BATCHES):
-                _check(db, snapshot, after, changed, lengths)
-                dataset.schema = _with_lengths(schema, lengths).model_dump()
+                found = _check(db, snapshot, after, changed, found)
+                dataset.schema = schema.with_notation(**_settled(schema, found)).model_dump()
                 break
-        _check(db, snapshot, after, changed, lengths)
+        found = _check(db, snapshot, after, changed, found)
         checked |= dict.fromkeys(changed, snapshot.last_position)
     return datasets.get(db, name)
 
@@ -48,15 +52,21 @@ def _retyped(present: Schema, wanted: Schema) -> list[Column]:
 
 
 def _check(
-    db: Database, snapshot: Snapshot, after: int, columns: Sequence[Column], lengths: dict[str, int]
-) -> None:
-    """Refuse unless every stored cell fits, and add the length of any new vectors to `lengths`."""
+    db: Database, snapshot: Snapshot, after: int, columns: Sequence[Column], found: Notation
+) -> Notation:
+    """Refuse unless every stored cell fits, and add new units and vectors' lengths to `found`."""
     new = Batch.position.between(after + 1, snapshot.last_position)
+    found = Notation(**_settled(snapshot.table_schema, found))
     for batch, file in batch_values.opened(db, batch_values.find(db, snapshot.dataset_id, new)):
         pieces = list(pieces_of(file, [column.name for column in columns]))
-        known = snapshot.table_schema.notation.vector_lengths | lengths
+        stored = pa.concat_tables(pieces)
+        for name in (c.name for c in columns if c.type == "number" and c.name not in found.units):
+            if name in stored.column_names and (
+                unit := declared_unit(as_source(name, stored[name]), name)
+            ):
+                found.units[name] = unit
         try:
-            values = conform(pieces, columns, Notation(vector_lengths=known))
+            values = conform(pieces, columns, found)
         except InvalidInputError as error:
             raise InvalidInputError(
                 f"Batch {batch.id} does not fit the new type, and would have to be deleted and "
@@ -64,10 +74,12 @@ def _check(
             ) from None
         for column in columns:
             if column.type == "vector" and (length := first_length(values[column.name])):
-                lengths[column.name] = length
+                found.vector_lengths[column.name] = length
+    return found
 
 
-def _with_lengths(schema: Schema, lengths: dict[str, int]) -> Schema:
-    known = schema.notation.vector_lengths | lengths
-    notation = schema.notation.model_copy(update={"vector_lengths": known})
-    return schema.model_copy(update={"notation": notation})
+def _settled(schema: Schema, found: Notation) -> dict[str, Any]:
+    return {
+        "vector_lengths": schema.notation.vector_lengths | found.vector_lengths,
+        "units": found.units | schema.notation.units,
+    }

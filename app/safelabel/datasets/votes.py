@@ -11,9 +11,7 @@ from sqlalchemy import select
 from safelabel.datasets.tables import Annotation
 from safelabel.db.engine import Database
 from safelabel.db.lookup import among
-
-LABEL_COLUMN = "(label column)"
-"""Where a dataset has votes, the labels of its batches are this annotator's."""
+from safelabel.tabular.annotated import LABEL_COLUMN
 
 
 def standing_votes(

@@ -68,6 +68,7 @@ def parse_batch(
     given, votes = labels.labels, None
     if annotations:
         given, votes = pa.nulls(source.n_rows, pa.string()), _votes(annotations, schema, given)
+    if votes:
         warnings.append(
             f"Rows have several annotations each, so all {len(votes):,} were taken as annotators' "
             "votes."

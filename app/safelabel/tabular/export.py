@@ -13,6 +13,9 @@ from safelabel.tabular.defusing import defused, own_header
 
 FileFormat = Literal["csv", "parquet"]
 
+OWN_PARQUET = b"safelabel"
+"""The key in the metadata of our own files, whose strings are never numbers."""
+
 
 def export(schema: pa.Schema, tables: Iterable[pa.Table], kind: FileFormat) -> Iterator[bytes]:
     return _as_csv(schema, tables) if kind == "csv" else _as_parquet(schema, tables)
@@ -30,6 +33,7 @@ def _as_csv(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes]:
 
 def _as_parquet(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes]:
     with pq.ParquetWriter(sink := _Sink(), schema) as writer:
+        writer.add_key_value_metadata({OWN_PARQUET: b""})
         for table in tables:
             writer.write_table(table)
             yield sink.drain()

@@ -121,7 +121,7 @@ def _infer(name: str, text: pa.Array, source: Source, warnings: list[str]) -> Gu
     for kind, test in _TESTS.items():
         fitting = list(filter(test, with_digits))
         share = sum(counts[cell] for cell in fitting) / len(text)
-        if share <= 0.5:
+        if share <= 0.5 or (marked and kind == "number"):
             continue
         if _strays_are_mistakes(share, len(text), len(fitting), len(counts) - len(fitting)):
             return Guess(kind)

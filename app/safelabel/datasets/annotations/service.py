@@ -1,11 +1,11 @@
 """Storing every vote, from a table in any format."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import select
 
 from safelabel.datasets import service as datasets
+from safelabel.datasets import vote_storage
 from safelabel.datasets.annotations.schemas import (
     AnnotationAnswer,
     AnnotationFilter,
@@ -13,21 +13,19 @@ from safelabel.datasets.annotations.schemas import (
 )
 from safelabel.datasets.snapshot import Snapshot, load_keys
 from safelabel.datasets.tables import Annotation
-from safelabel.datasets.votes import LABEL_COLUMN
-from safelabel.db import bulk
 from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
-from safelabel.errors import InvalidInputError, TooLargeError
+from safelabel.errors import InvalidInputError
 from safelabel.schemas import Page
+from safelabel.tabular.annotated import ANNOTATOR, read_annotators
+from safelabel.tabular.batch import read_ids
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.labels import read_labels
 from safelabel.tabular.limits import Limits
 from safelabel.tabular.options import LabeledReadOptions
 from safelabel.tabular.reader import Upload, read_table
 from safelabel.tabular.source import Source
-from safelabel.tabular.spelling import MAX_NAME_LENGTH, quote_some, tidy
-
-MOST_VOTES = 200_000
-"""In one request. They are stored in one transaction, for which SQLite's other writers wait."""
+from safelabel.tabular.spelling import quote_some
 
 
 def append(
@@ -35,26 +33,33 @@ def append(
 ) -> StoredAnnotations:
     snapshot = datasets.snapshot_of(db, name)
     schema = snapshot.table_schema
-    expected = ["id", "annotator", "label", schema.id_column, schema.label_column]
-    source = read_table(upload.file, options, limits, expected)
-    if source.n_rows > MOST_VOTES:
-        raise TooLargeError(f"A request may have {MOST_VOTES:,} votes. Send them in parts.")
+    names = ("id", ANNOTATOR, "label", schema.id_column, schema.label_column)
+    expected = Expected(names, schema.id_column, schema.label_column)
+    table = read_table(upload.file, options, limits, expected)
+    source = table.annotations or table
+    vote_storage.require_few(source.n_rows)
     label_column = _column(source, schema.label_column, "label")
-    votes = pa.table({"id": _ids(db, snapshot, source), "annotator": _annotators(source)})
+    # A labeling tool's export also lists the tasks that nobody has labeled.
+    is_vote = pa.repeat(True, source.n_rows)
+    if table.annotations:
+        is_vote = source.whole_column(label_column).values.is_valid()
+    ids, warnings = _ids(db, snapshot, source, is_vote), list(source.warnings)
+    _column(source, ANNOTATOR)
+    votes = pa.table({"id": ids, ANNOTATOR: read_annotators(source, is_vote)}).filter(is_vote)
+    if not votes:
+        raise InvalidInputError("The export has no annotation that gives a label.")
+    votes = vote_storage.in_one_spelling(db, snapshot, votes, warnings)
     with db.write() as session:
         dataset = datasets.find(session, name, lock=True)
         snapshot.require_intact(dataset)
         known = dataset.schema["classes"]
-        labels = read_labels(source, label_column, known, options.unlabeled)
-        rows = votes.append_column("label", labels.labels)
-        rows = rows.append_column("dataset_id", pa.repeat(dataset.id, len(rows)))
-        numbers = dataset.last_annotation + 1 + np.arange(len(rows))
-        bulk.prepare_insert(db, Annotation, rows.append_column("number", pa.array(numbers)))(
-            session
+        labels = read_labels(
+            source, label_column, known, options.unlabeled, exact=options.exact_labels
         )
-        dataset.last_annotation += len(rows)
+        rows = votes.append_column("label", labels.labels.filter(is_vote))
+        vote_storage.store(db, session, dataset, rows)
         dataset.schema = {**dataset.schema, "classes": list(labels.classes)}
-    warnings = source.warnings + labels.warnings
+    warnings += labels.warnings
     if known and (added := labels.classes[len(known) :]):
         warnings.append(f"New classes, beside {quote_some(known)}: {quote_some(added)}.")
     return StoredAnnotations(
@@ -84,20 +89,11 @@ def _column(source: Source, *names: str) -> str:
     )
 
 
-def _ids(db: Database, snapshot: Snapshot, source: Source) -> pa.Array:
-    ids = source.whole_column(_column(source, snapshot.table_schema.id_column, "id"))
+def _ids(db: Database, snapshot: Snapshot, source: Source, is_vote: pa.Array) -> pa.Array:
+    schema = snapshot.table_schema
+    ids = read_ids(source, _column(source, schema.id_column, "id"), schema)
     ids.refuse(ids.values.is_null(), "is empty. Every vote needs the id of a row")
     keys = load_keys(db, snapshot, with_excluded=True, only=ids.values.unique().to_pylist())
-    known = pc.is_in(ids.values, keys.ids)
-    ids.refuse(pc.invert(known), "is not in the dataset. Send the rows first, and then their votes")
+    unknown = pc.and_not(is_vote, pc.is_in(ids.values, keys.ids))
+    ids.refuse(unknown, "is not in the dataset. Send the rows first, and then their votes")
     return ids.values
-
-
-def _annotators(source: Source) -> pa.Array:
-    cells = source.whole_column(_column(source, "annotator"))
-    too_long = pc.greater(pc.utf8_length(cells.values), MAX_NAME_LENGTH)
-    cells.refuse(too_long, f"is over {MAX_NAME_LENGTH} characters, too long for a name")
-    names = cells.parse_each(cells.values, tidy, pa.string())
-    cells.refuse(pc.equal(names.fill_null(""), ""), "is empty. Every vote needs an annotator")
-    cells.refuse(pc.equal(names, LABEL_COLUMN), "is the name that stands for the batches' labels")
-    return names

@@ -45,10 +45,21 @@ def read(text: TextIO, options: ReadOptions, source: Source) -> None:
     rows = _rows(text, separator, source.limits, quoted=quoted)
     if source.is_own_export:
         rows = map(defusing.restored, rows)
+        source.stated_types |= dict.fromkeys(map(name_key, _quoted_columns(head)), "category")
     if hint:
         source.warnings.append(f"The line {head[0].strip()!r} above the header was skipped.")
         rows = ([] if number == 0 else row for number, row in enumerate(rows))
     grid.read(rows, options.header_row, source, is_text=True)
+
+
+def _quoted_columns(head: list[str]) -> set[str]:
+    """Our own export quotes all text, and no number."""
+    names, quoted, column = defusing.restored(next(csv.reader(head))), set(), 0
+    for cell in re.finditer(r'(?:(?:"[^"]*")++|[^",\n]*+)(,|\r?\n|$)', "".join(head[1:])):
+        if cell[0].startswith('"') and column < len(names):
+            quoted.add(names[column])
+        column = column + 1 if cell[1] == "," else 0
+    return quoted
 
 
 def _guess_separator(head: list[str], expected: Expected) -> str:

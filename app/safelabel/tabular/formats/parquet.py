@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from safelabel.tabular.export import OWN_PARQUET
 from safelabel.tabular.formats.arrow_columns import flattened, plain
 from safelabel.tabular.formats.faults import damage_refused
 from safelabel.tabular.formats.header import is_unnamed
@@ -35,7 +36,7 @@ def _read(file: MeasuredFile, source: Source) -> None:
         for name, numbers in _range_indexes(schema, file.metadata.num_rows)
         if name in source.expected and name_key(name) not in map(name_key, schema.names)
     ]
-    for name in _categoricals(file.metadata):
+    for name in _categoricals(file.metadata, schema):
         source.stated_types[name_key(name)] = "category"
     for whole in file.pieces():
         piece, rows = whole.select(kept), np.arange(len(whole)) + source.n_rows
@@ -57,8 +58,10 @@ def _range_indexes(schema: pa.Schema, n_rows: int) -> Iterator[tuple[str, range]
                 yield name, numbers
 
 
-def _categoricals(metadata: pq.FileMetaData) -> list[str]:
+def _categoricals(metadata: pq.FileMetaData, as_read: pa.Schema) -> list[str]:
     """Only the writer's own schema has them all: Arrow reads coded numbers as plain ones."""
+    if OWN_PARQUET in (metadata.metadata or {}):
+        return [field.name for field in as_read if field.type == pa.string()]
     if not (stored := (metadata.metadata or {}).get(b"ARROW:schema")):
         return []
     schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
