@@ -12,6 +12,9 @@ from safelabel.models.cache import LoadedVersion
 from safelabel.oip.schemas import InferenceResponse, ResponseOutput, TensorMetadata
 from safelabel.predictions.answers import Scored
 
+PROBABILITY_OF = "probability_"
+"""Before a class, the name of its own column, as in /v1's CSV."""
+
 
 def as_json(
     version: LoadedVersion, request_id: str, outputs: list[TensorMetadata], scored: Sequence[Scored]
@@ -23,7 +26,7 @@ def as_json(
     start, end = _around(empty, "outputs")
     yield start
     for position, output in enumerate(outputs):
-        parameters = _parameters(output.name, version)
+        parameters = _parameters(output, version)
         before, after = _around(
             ResponseOutput(**dict(output), data=[], parameters=parameters), "data"
         )
@@ -41,11 +44,11 @@ def _around(answer: BaseModel, empty_list: str) -> tuple[bytes, bytes]:
     return (before + field).encode(), after.encode()
 
 
-def _parameters(output: str, version: LoadedVersion) -> dict[str, str]:
+def _parameters(output: TensorMetadata, version: LoadedVersion) -> dict[str, str]:
     # MLServer's codecs decode by `content_type`. A parameter cannot be a list, hence the JSON.
-    if output == "probabilities":
+    if output.name == "probabilities":
         return {"classes": json.dumps(version.artifact.header.classes)}
-    return {} if output == "novelty" else {"content_type": "str"}
+    return {"content_type": "str"} if output.datatype == "BYTES" else {}
 
 
 def _data(output: str, part: Scored) -> Any:
@@ -59,4 +62,7 @@ def _data(output: str, part: Scored) -> Any:
         case "warnings":
             shared = part.policy.warnings
             return [" ".join(part.warnings.get(row, []) + shared) for row in range(len(part.ids))]
+    if output.startswith(PROBABILITY_OF):
+        column = part.classes.index(output.removeprefix(PROBABILITY_OF))
+        return part.prediction.probabilities[:, column].tolist()
     return np.ravel(getattr(part.prediction, output)).tolist()

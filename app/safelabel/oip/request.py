@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -54,6 +54,11 @@ def deciding(request: InferenceRequest, query: DecidingQuery) -> DecidingQuery:
         return DecidingQuery.model_validate(asked)
     except ValidationError as error:
         raise InvalidInputError(describe_faults(error.errors(), "parameters")) from None
+
+
+def check_inner_json(values: Iterable[Any]) -> None:
+    """JSON that comes inside strings was not counted with the body."""
+    _JSON.check(",".join([value for value in values if type(value) is str]).encode())
 
 
 def refuse_size(what: str) -> TooLargeError:

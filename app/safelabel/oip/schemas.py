@@ -1,6 +1,6 @@
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from safelabel.predictions.schemas import Deciding
 from safelabel.schemas import Answer, ModelName
@@ -21,9 +21,18 @@ class RequestInput(BaseModel):
         max_length=MOST_DIMENSIONS, fail_fast=True
     )
     datatype: Datatype
-    parameters: dict[str, Any] | None = None
-    data: list[Any] | None = None
-    """Absent when the tensor follows the JSON as bytes."""
+    parameters: dict[str, Any] | None = Field(
+        None, description="A `content_type` of `base64`, `datetime` or `pd_json` is decoded."
+    )
+    data: list[Any] | None = Field(
+        None, description="Row by row. Absent when the tensor follows the JSON as bytes."
+    )
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _allow_a_lone_string(cls, data: Any) -> Any:
+        """As MLServer does."""
+        return [data] if isinstance(data, str) else data
 
 
 class RequestOutput(BaseModel):
@@ -32,7 +41,11 @@ class RequestOutput(BaseModel):
 
 class InferenceRequest(BaseModel):
     id: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = Field(
+        None,
+        description="`precision`, `cost` and `content_type`. With the type `pd`, each output is "
+        "one column.",
+    )
     inputs: list[RequestInput] = Field(min_length=1, fail_fast=True)
     outputs: list[RequestOutput] | None = Field(None, fail_fast=True)
 

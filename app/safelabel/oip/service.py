@@ -11,7 +11,8 @@ from safelabel.errors import InvalidInputError
 from safelabel.models.artifact import Artifact
 from safelabel.models.cache import LoadedVersion
 from safelabel.models.tables import Version
-from safelabel.oip.answers import as_json
+from safelabel.oip.answers import PROBABILITY_OF, as_json
+from safelabel.oip.content_types import DATA_FRAME, content_type
 from safelabel.oip.request import MOST_VALUES, refuse_size
 from safelabel.oip.schemas import (
     InferenceRequest,
@@ -19,7 +20,7 @@ from safelabel.oip.schemas import (
     TensorMetadata,
 )
 from safelabel.oip.tensors import to_rows
-from safelabel.predictions.inputs import from_rows, from_source
+from safelabel.predictions.inputs import expected_by, from_rows, from_source
 from safelabel.predictions.policy import Policy
 from safelabel.predictions.schemas import Deciding
 from safelabel.predictions.service import Live, predict
@@ -61,24 +62,43 @@ def infer(
 ) -> Iterator[bytes]:
     """An `InferenceResponse`, in pieces. All rows are scored, or refused, before the first."""
     artifact, policy = version.artifact, Policy.of(version, asked)
-    rows = to_rows(request.inputs, layouts=[_needed(artifact), artifact.header.table_columns])
+    rows = to_rows(request, layouts=[_needed(artifact), artifact.header.table_columns])
     n_rows = request.inputs[0].shape[0]
     if n_rows * len(artifact.header.classes) > MOST_VALUES:
         raise refuse_size(f"The answer would have over {MOST_VALUES:,} probabilities")
-    outputs = _outputs(artifact, n_rows)
-    if not policy.bar:
-        outputs.pop("decision", None)
-    wanted = dict.fromkeys(output.name for output in request.outputs or outputs.values())
-    if unknown := [output for output in wanted if output not in outputs]:
-        hint = " It needs the parameter `precision`." * (unknown[0] == "decision")
-        raise InvalidInputError(f"Output {unknown[0]!r} is not one of {', '.join(outputs)}.{hint}")
+    outputs = _wanted(artifact, request, policy)
     if n_rows <= FEW_ROWS:
         checked = from_rows(artifact, list(rows), limits)
     else:
-        checked = from_source(artifact, read_rows(rows, limits), ReadOptions())  # type: ignore[arg-type]
+        source = read_rows(rows, limits, expected_by(artifact))  # type: ignore[arg-type]
+        checked = from_source(artifact, source, ReadOptions())
     scored = list(predict(version, caller, checked, policy, live))
     request_id = new_id() if request.id is None else request.id
-    return as_json(version, request_id, [outputs[name] for name in wanted], scored)
+    return as_json(version, request_id, outputs, scored)
+
+
+def _wanted(artifact: Artifact, request: InferenceRequest, policy: Policy) -> list[TensorMetadata]:
+    n_rows = request.inputs[0].shape[0]
+    outputs = _outputs(artifact, n_rows)
+    if not policy.bar:
+        outputs.pop("decision", None)
+    by_class = dict.fromkeys(PROBABILITY_OF + name for name in artifact.header.classes)
+    if request.outputs:
+        names = list(dict.fromkeys(output.name for output in request.outputs))
+    else:
+        names = list(outputs)
+        # MLServer takes each output for one column of a DataFrame, which a matrix cannot be.
+        if content_type(request) == DATA_FRAME:
+            matrix = names.index("probabilities")
+            names[matrix : matrix + 1] = by_class
+    if unknown := [name for name in names if name not in outputs and name not in by_class]:
+        known = ", ".join([*outputs, f"{PROBABILITY_OF}CLASS"])
+        hint = " It needs the parameter `precision`." * (unknown[0] == "decision")
+        raise InvalidInputError(f"Output {unknown[0]!r} is not one of {known}.{hint}")
+    return [
+        outputs.get(name) or TensorMetadata(name=name, datatype="FP64", shape=[n_rows, 1])
+        for name in names
+    ]
 
 
 def _needed(artifact: Artifact) -> list[str]:

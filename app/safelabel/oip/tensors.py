@@ -2,20 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from safelabel.errors import InvalidInputError
-from safelabel.oip.schemas import MOST_DIMENSIONS, RequestInput
+from safelabel.oip.content_types import JSON_CELLS, content_type, decoded
+from safelabel.oip.request import check_inner_json
+from safelabel.oip.schemas import MOST_DIMENSIONS, InferenceRequest, RequestInput
 
 
 def to_rows(
-    inputs: list[RequestInput], layouts: Sequence[Sequence[str]]
+    request: InferenceRequest, layouts: Sequence[Sequence[str]]
 ) -> Iterator[dict[str, Any]]:
     """Take a tensor for each column, or one matrix whose columns are one of `layouts`.
 
     Any refusal comes now. Each row is made when it is asked for.
     """
-    columns = {tensor.name: _cells(tensor) for tensor in inputs}
+    inputs = request.inputs
+    marked = [(tensor, content_type(tensor, request)) for tensor in inputs]
+    check_inner_json(
+        chain.from_iterable(_flatten(tensor) for tensor, kind in marked if kind == JSON_CELLS)
+    )
+    columns = {tensor.name: _cells(tensor, kind) for tensor, kind in marked}
     if len(columns) < len(inputs):
         raise InvalidInputError("Two inputs have the same name.")
     first = inputs[0]
@@ -36,7 +44,7 @@ def to_rows(
     )
 
 
-def _cells(tensor: RequestInput) -> Iterator[Any]:
+def _cells(tensor: RequestInput, kind: str | None) -> Iterator[Any]:
     """A value for each row: a scalar, or a list where the tensor is wider than 1."""
     flat = _flatten(tensor)
     if not tensor.shape or len(flat) != math.prod(tensor.shape) or not flat:
@@ -46,7 +54,7 @@ def _cells(tensor: RequestInput) -> Iterator[Any]:
         )
     width = len(flat) // tensor.shape[0]
     # Only NaN differs from itself.
-    values = (value if value == value else None for value in flat)
+    values = (value if value == value else None for value in decoded(tensor.name, flat, kind))
     return values if width == 1 else map(list, zip(*[values] * width, strict=True))
 
 
