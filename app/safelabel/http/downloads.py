@@ -15,12 +15,15 @@ MEDIA_TYPES: dict[AnswerFormat, str] = {
 }
 _FORMATS = {media_type: kind for kind, media_type in MEDIA_TYPES.items()}
 
+FILE = {"type": "string", "format": "binary"}
+"""The OpenAPI schema of raw bytes."""
+
 
 def also_as_files(csv_example: str) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
     content = {
         MEDIA_TYPES["csv"]: {"schema": {"type": "string"}, "example": csv_example},
-        MEDIA_TYPES["parquet"]: {"schema": {"type": "string", "format": "binary"}},
+        MEDIA_TYPES["parquet"]: {"schema": FILE},
     }
     return {200: {"content": content}}
 

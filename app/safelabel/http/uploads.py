@@ -8,15 +8,30 @@ from typing import IO, Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.datastructures import UploadFile
 
 from safelabel.errors import InvalidInputError
+from safelabel.http.downloads import FILE
 from safelabel.settings import MEGABYTE
 from safelabel.tabular.reader import Upload
 
-_FILE = {"type": "string", "format": "binary"}
+
+class Row(BaseModel):
+    """Values by the names of their columns."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Rows(BaseModel):
+    """The bare list, or a single row, is accepted too."""
+
+    # Only documents the body. As a union of the three forms, generated clients could send none.
+    rows: list[Row] = Field(min_length=1)
+
+
 _ROW = {"id": "w001", "alcohol": 14.23, "magnesium": 127, "label": "barolo"}
-_ROWS = {"type": "array", "minItems": 1, "items": {"type": "object"}}
+_FORM = {"type": "object", "required": ["file"], "properties": {"file": FILE}}
 
 ROWS_BODY: dict[str, Any] = {
     "requestBody": {
@@ -25,25 +40,18 @@ ROWS_BODY: dict[str, Any] = {
         "A file may be in gzip or zip.",
         "content": {
             "application/json": {
-                "schema": {
-                    "anyOf": [
-                        {"type": "object", "required": ["rows"], "properties": {"rows": _ROWS}},
-                        _ROWS,
-                        {"type": "object", "description": "One row."},
-                    ]
-                },
+                "schema": {"$ref": "#/components/schemas/Rows"},
                 "example": {"rows": [_ROW, {"id": "w002", "alcohol": 13.2, "magnesium": None}]},
             },
             "text/csv": {
-                "schema": {"type": "string"},
+                "schema": FILE,
                 "example": "id,alcohol,magnesium,label\nw001,14.23,127,barolo\nw002,13.2,,\n",
             },
-            "application/x-ndjson": {"schema": _FILE},
-            "application/vnd.apache.parquet": {"schema": _FILE},
-            "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": {"schema": _FILE},
-            "multipart/form-data": {
-                "schema": {"type": "object", "required": ["file"], "properties": {"file": _FILE}}
-            },
+            "application/x-ndjson": {"schema": FILE},
+            "application/vnd.apache.parquet": {"schema": FILE},
+            "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": {"schema": FILE},
+            "application/octet-stream": {"schema": FILE},
+            "multipart/form-data": {"schema": _FORM},
         },
     }
 }
@@ -55,7 +63,9 @@ async def received(request: Request) -> AsyncIterator[IO[bytes]]:
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         async with request.form(max_files=1) as form:
             if not isinstance(part := form.get("file"), UploadFile):
-                raise InvalidInputError("A multipart body needs a file in its field `file`.")
+                raise InvalidInputError(
+                    "A multipart body needs a file in its field `file`, with a file name."
+                )
             # An option sent here would otherwise be passed over, and the file misread.
             if others := [field for field in form if field != "file"]:
                 raise InvalidInputError(

@@ -27,16 +27,7 @@ router = APIRouter(prefix="/v2/models/{name}", tags=_TAGS)
 
 _TENSOR = {"name": "alcohol", "shape": [2], "datatype": "FP64", "data": [14.23, 13.2]}
 _REQUEST = {
-    "schema": {
-        "type": "object",
-        "required": ["inputs"],
-        "properties": {
-            "inputs": {
-                "type": "array",
-                "items": {"type": "object", "required": ["name", "shape", "datatype"]},
-            }
-        },
-    },
+    "schema": {"$ref": "#/components/schemas/InferenceRequest"},
     "example": {"id": "42", "inputs": [_TENSOR]},
 }
 _BODY = {"requestBody": {"required": True, "content": {"application/json": _REQUEST}}}
