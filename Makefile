@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint check-install
+.PHONY: serve test lint check-install check-clients
 
 serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/.dev
 
 check-install: .venv/.dev
 	$(BIN)/pytest -m install tests/e2e/test_install.py
+
+check-clients: .venv/.dev
+	$(BIN)/pytest -m clients --no-skips tests/clients
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
