@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TextIO
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
 from safelabel.tabular.formats import grid, json_layouts, label_studio, records
+from safelabel.tabular.formats.flat_rows import refuse_depth
 from safelabel.tabular.limits import MAX_ROW_LENGTH, refuse_long_row
 from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.source import Source
@@ -135,7 +136,7 @@ class _Document:
                 if not (is_cut and self._read_on()):
                     self._refuse(error.msg.removesuffix(" at"), error.pos)
             except RecursionError:
-                records.refuse_depth(self._row, self._source.limits)
+                refuse_depth(self._row, self._source.limits)
             except InvalidInputError:
                 raise
             except ValueError:

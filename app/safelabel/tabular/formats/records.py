@@ -3,45 +3,39 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from safelabel.errors import InvalidInputError, TooLargeError
+from safelabel.errors import InvalidInputError
 from safelabel.tabular.cells.column import MIXED, NESTED, as_tags
 from safelabel.tabular.expected import Expected
+from safelabel.tabular.formats.flat_rows import flat_rows, refuse_depth
 from safelabel.tabular.formats.header import is_unnamed
 from safelabel.tabular.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
 from safelabel.tabular.source import Source
-from safelabel.tabular.spelling import name_key, require_names
+from safelabel.tabular.spelling import name_key
 
 _EXACT_IN_A_FLOAT = 2**53
 _INDEX_SKIPPED = "Columns without a name were skipped."
-_SPARE_CELLS, _CELLS_PER_VALUE = 10_000_000, 500
-"""A key that a row omits costs the file nothing, but is a cell here."""
 
 
 def read(sized_rows: Iterable[tuple[Any, int]], source: Source) -> None:
     rows: list[Mapping[str, Any]] = []
     names: dict[str, Any] = {}
-    length = n_values = 0
-    for row, row_length in sized_rows:
-        if not isinstance(row, Mapping):
-            raise InvalidInputError(
-                f"Row {source.n_rows + len(rows) + 1} is {row!r:.60}. A row is an object, "
-                'such as {"age": 41, "plan": "pro"}.'
-            )
-        if dict in map(type, row.values()):
-            row = _flattened(row, source.n_rows + len(rows) + 1, source)
+    length, width, most_rows = 0, 0, rows_per_chunk(0)
+    for row, row_length in flat_rows(sized_rows, source):
         rows.append(row)
         names.update(row)
-        length, n_values = length + row_length, n_values + len(row)
-        if len(rows) >= rows_per_chunk(len(names)) or length >= CHARACTERS_PER_CHUNK:
-            _add(rows, list(names), n_values, source)
+        length += row_length
+        if len(names) != width:
+            width, most_rows = len(names), rows_per_chunk(len(names))
+        if len(rows) >= most_rows or length >= CHARACTERS_PER_CHUNK:
+            _add(rows, list(names), source)
             rows, names, length = [], {}, 0
     if rows:
-        _add(rows, list(names), n_values, source)
+        _add(rows, list(names), source)
 
 
 def to_array(cells: list[Any]) -> pa.Array:
@@ -76,33 +70,6 @@ def require_shallow(row: list[Any], number: int, limits: Limits) -> None:
         refuse_depth(number, limits)
 
 
-def refuse_depth(row: int, limits: Limits) -> NoReturn:
-    limits.refuse("max_json_depth", f"Row {row} is nested over {{}} levels deep")
-
-
-def _flattened(row: Mapping[str, Any], number: int, source: Source) -> dict[str, Any]:
-    """An object `a` gives a column `a.b` for each of its members."""
-    flat: dict[str, Any] = {}
-
-    def add(members: Mapping[str, Any], prefix: str, depth: int) -> None:
-        for key, cell in members.items():
-            name = f"{prefix}{key}"
-            if type(cell) is dict and not source.expected.is_whole(name):
-                require_names([name])
-                if depth >= source.limits.max_json_depth:
-                    refuse_depth(number, source.limits)
-                if cell:
-                    add(cell, f"{name}.", depth + 1)
-                    continue
-                cell = None
-            if name in flat:
-                raise InvalidInputError(f"Row {number}: two columns are named {name!r:.60}.")
-            flat[name] = cell
-
-    add(row, "", 1)
-    return flat
-
-
 def _without_empty_objects(
     rows: list[Mapping[str, Any]], names: list[str], source: Source
 ) -> list[str]:
@@ -121,14 +88,8 @@ def _without_empty_objects(
     return [name for name in dict.fromkeys(names + absent) if name not in empty]
 
 
-def _add(rows: list[Mapping[str, Any]], names: list[str], n_values: int, source: Source) -> None:
+def _add(rows: list[Mapping[str, Any]], names: list[str], source: Source) -> None:
     source.limits.check_shape(0, len(names))
-    width = len(source.names.keys() | map(name_key, names))
-    if (source.n_rows + len(rows)) * width > _SPARE_CELLS + _CELLS_PER_VALUE * n_values:
-        raise TooLargeError(
-            f"The rows have {width:,} different keys or more, and each has under 1 in "
-            f"{_CELLS_PER_VALUE} of them. Send such keys as one list of strings."
-        )
     names = _without_empty_objects(rows, names, source)
     numbers = np.arange(len(rows)) + source.n_rows + 1
     spellings: dict[str, list[str]] = {}

@@ -22,7 +22,7 @@ from safelabel.tabular.source import Source
 from safelabel.tabular.spelling import name_key, quote_some
 
 _MOST_ROWS, _MOST_CELLS = 2**20, 50_000_000
-_SPARE_GAPS, _GAPS_PER_VALUE = 5_000_000, 200
+_SPARE_GAPS, _GAPS_PER_VALUE = 2_000_000, 200
 _UNREADABLE = "The workbook cannot be read"
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
 """How a workbook holds a control character, and the underscore of text that looks like one."""
