@@ -5,6 +5,7 @@ written anew, while other writers wait, and then its log is emptied.
 """
 
 import sqlite3
+import time
 from contextlib import closing
 from datetime import timedelta
 
@@ -54,7 +55,12 @@ def _rewrite(db: Database) -> str | None:
     with closing(sqlite3.connect(str(db.url.database), _WAIT_SECONDS)) as connection:
         try:
             connection.execute("VACUUM")
-            is_blocked, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            deadline = time.monotonic() + _WAIT_SECONDS
+            # It waits for readers by itself, but not for another process's checkpoint.
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    return "a long read is holding on to old pages"
+                time.sleep(0.05)
         except sqlite3.OperationalError as error:
             return str(error)
-    return "a long read is holding on to old pages" if is_blocked else None
+    return None
