@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_moons
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from safelabel import SafeLabelClassifier
+from safelabel import SafeLabelClassifier, SafelabelWarning
 from safelabel.errors import InvalidInputError
 
 FEATURES, TRUTH = make_moons(200, noise=0.08, random_state=0)
@@ -81,3 +84,74 @@ def test_a_group_or_time_column_is_honoured_and_is_no_feature(role):
     np.testing.assert_array_equal(by_name.predict_proba(table), by_name.predict_proba(frame))
     with pytest.raises(ValueError, match="X has no column 'key'"):
         by_name.fit(frame, y)
+
+
+FRAME = pd.DataFrame(FEATURES, columns=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("y", "kind"),
+    [
+        (pd.Series(9 + TRUTH, dtype="Int64").where(SHOWN), "i"),
+        (pd.Series(TRUTH, dtype="boolean").where(SHOWN), "b"),
+        (pd.Series(9 + TRUTH).astype("category").where(SHOWN), "i"),
+        (pl.Series(np.where(SHOWN, 9 + TRUTH, None).tolist()), "i"),
+    ],
+    ids=["Int64", "boolean", "category", "polars"],
+)
+def test_labels_keep_their_type_and_their_probabilities(y, kind):
+    """As text, 10 comes before 9."""
+    model = SafeLabelClassifier().fit(FRAME, y)
+
+    assert model.predict(FRAME).dtype.kind == model.suggested_.dtype.kind == kind
+    assert (model.predict_proba(FRAME).argmax(axis=1) == TRUTH).mean() > 0.95
+    assert (model.transduction_ == model.classes_[TRUTH]).mean() > 0.95
+    assert model.safety_.labels == tuple(np.bincount(TRUTH[SHOWN]))
+    assert (model.predict(FEATURES) == model.predict(FRAME[["b", "a"]])).all()
+
+
+@pytest.mark.parametrize("marker", [-1, ""])
+def test_a_likely_marker_draws_a_warning_and_is_not_scored(marker):
+    truth = TRUTH if marker else TRUTH.astype(str)
+    y = np.where(SHOWN, truth, marker)
+
+    with pytest.warns(SafelabelWarning, match=f"unlabeled={marker!r}"):
+        SafeLabelClassifier().fit(FEATURES[:60], y[:60])
+    model = SafeLabelClassifier(unlabeled=marker).fit(FEATURES, y)
+
+    assert model.score(FEATURES, y) == (model.predict(FEATURES) == truth)[SHOWN].mean() > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+def test_grid_search_takes_rows_without_labels():
+    y = np.where(SHOWN, 2 * TRUTH - 1, np.nan)
+    folds = KFold(2, shuffle=True, random_state=0)
+
+    search = GridSearchCV(SafeLabelClassifier(), {"epsilon": [0.5, 1]}, cv=folds).fit(FRAME, y)
+
+    assert search.best_score_ > 0.8
+
+
+def test_weights_settle_what_a_place_of_two_minds_is():
+    features = np.r_[np.random.default_rng(0).normal(size=(60, 2)), np.full((1, 2), 9)]
+    y, weights = np.arange(61) % 2, np.r_[np.tile([0.02, 1], 30), 0]
+
+    ones, zeros = (
+        SafeLabelClassifier().fit(features, y, w) for w in (weights, np.roll(weights, 1))
+    )
+
+    assert ones.weight_[:60:2].sum() < 0.1 * ones.weight_[1::2].sum()
+    assert (ones.weight_[60], np.isnan(ones.risk_[60])) == (0, True)
+    assert ones.predict_proba(features)[:, 1].mean() > zeros.predict_proba(features)[:, 1].mean()
+
+
+def test_gaps_wide_sparse_matrices_and_bare_texts_are_learned():
+    rng = np.random.default_rng(0)
+    gappy = np.where(rng.random(FEATURES.shape) < 0.03, np.nan, FEATURES)
+    words = 50 * TRUTH[:, None] + rng.integers(50, size=(200, 12))
+    counts = sparse.csr_array((np.ones(2_400), 20 * words.ravel(), np.arange(0, 2_401, 12)))
+    texts = [" ".join(f"word{each}" for each in row) for row in words]
+
+    for rows in (gappy, counts, texts):
+        model = SafeLabelClassifier().fit(rows, np.where(SHOWN, TRUTH, np.nan))
+        assert model.score(rows, TRUTH) > 0.85

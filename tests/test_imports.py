@@ -9,4 +9,5 @@ def test_the_command_starts_without_numpy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     assert "safelabel.cli" in loaded
-    assert "numpy" not in loaded
+    assert "safelabel.client" in loaded
+    assert {"numpy", "fastapi", "sqlalchemy", "safelabel.learning"}.isdisjoint(loaded)

@@ -1,21 +1,40 @@
 """Safe semi-supervised learning. What this module exports is public; all else is internal."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
+
+from safelabel.errors import SafelabelError, SafelabelWarning, ServiceError
 
 if TYPE_CHECKING:
     from safelabel.classifier import SafeLabelClassifier
+    from safelabel.client import Client
+    from safelabel.local_model import LocalModel, load
 
-__all__ = ["SafeLabelClassifier"]
+__all__ = [
+    "Client",
+    "LocalModel",
+    "SafeLabelClassifier",
+    "SafelabelError",
+    "SafelabelWarning",
+    "ServiceError",
+    "load",
+]
+
+# Loaded on first use: a client needs no learner, and the command sets its thread counts before
+# NumPy reads them.
+_HOMES = {
+    "Client": "client",
+    "LocalModel": "local_model",
+    "SafeLabelClassifier": "classifier",
+    "load": "local_model",
+}
 
 
-def __getattr__(name: str) -> type:
-    # Loaded on first use, since the command sets its thread counts before NumPy reads them.
-    if name == "SafeLabelClassifier":
-        from safelabel.classifier import SafeLabelClassifier
-
-        return SafeLabelClassifier
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *__all__]
+    return sorted({*globals(), *__all__})

@@ -1,30 +1,54 @@
 """The default learner as a scikit-learn estimator."""
 
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from safelabel.errors import InvalidInputError, TooLargeError
+from safelabel.errors import InvalidInputError
+from safelabel.estimator import matrix, table
+from safelabel.estimator.role_columns import RoleColumns
+from safelabel.estimator.targets import Targets, read_labels, read_weights, warn_of_markers
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.auto import recipe
-from safelabel.learning.contract import Prediction, Scaling, TrainingSet, no_progress
+from safelabel.learning.contract import (
+    Fit,
+    HeldOutScore,
+    Prediction,
+    Safety,
+    Scaling,
+    TrainingSet,
+    no_progress,
+)
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
 from safelabel.learning.numerics.arrays import Bools, Floats, Ints
-from safelabel.role_columns import RoleColumns, is_missing
+from safelabel.sentences.local import LocalEncoders
+from safelabel.settings import load_settings
+from safelabel.tabular.schema import ColumnType
 
-_PRECISIONS = [np.float64, np.float32]
+_AS_MATRIX = {
+    "dtype": [np.float64, np.float32],
+    "accept_sparse": "csr",
+    "ensure_all_finite": "allow-nan",
+}
 
 
 class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from a few labels, some of them wrong, and many unlabeled rows.
+
+    X may be a DataFrame of pandas or polars, which is read as the service reads a file: with text,
+    categories, dates and gaps. It may also be a list of texts, an array or a sparse matrix.
 
     Parameters
     ----------
@@ -33,7 +57,8 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     epsilon : float
         ε in the weight μ = 1 / (2|f − t| + ε). Smaller is closer to a pure ℓ1 loss.
     blocks : array-like of shape (n_features,), optional
-        Features with the same value here share one unit, as those of an embedding do.
+        Features with the same value here share one unit, as those of an embedding do. X must
+        then be numbers, which are taken as they are.
     unlabeled : optional
         A value of y that means "no label", such as -1. None and NaN always do.
     random_state : int, RandomState or None
@@ -41,6 +66,12 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A column of X, by name or position, which is then no feature. Rows of one group are held
         out together, and with time each label is judged by earlier ones. Rows to predict may have
         these columns or not.
+    id_column : str
+        A DataFrame's column of this name is no feature.
+    columns : dict, optional
+        Types for some of a DataFrame's columns, as in a dataset's `columns`.
+    text_encoder : str, optional
+        A name on the model hub, a folder, or "none". By default SAFELABEL_TEXT_ENCODER's.
 
     Attributes
     ----------
@@ -64,7 +95,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     safety_ : Safety
         The verdict, the held-out scores of the model and its twin, and the gain's interval.
     notes_ : tuple of str
-        They begin with any reason not to trust the figures.
+        They begin with any reason not to trust the figures, and say what was guessed or left out.
     """
 
     def __init__(
@@ -77,6 +108,9 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = 0,
         group_column: str | int | None = None,
         time_column: str | int | None = None,
+        id_column: str = "id",
+        columns: Mapping[str, ColumnType] | None = None,
+        text_encoder: str | None = None,
     ) -> None:
         self.scaling = scaling
         self.epsilon = epsilon
@@ -85,47 +119,110 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.group_column = group_column
         self.time_column = time_column
+        self.id_column = id_column
+        self.columns = columns
+        self.text_encoder = text_encoder
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """A row of weight 3 counts as three copies of it, and one of weight 0 is left out."""
+        params, seed = self._params(), self._seed()
         self._roles = RoleColumns.find(X, self.group_column, self.time_column)
-        features = validate_data(self, self._roles.drop(X), dtype=_PRECISIONS)
-        labeled, classes, labels = _read_labels(y, self.unlabeled)
+        is_table = self.blocks is None and table.is_table(X, self._roles)
+        checks = {"skip_check_array": True} if is_table else _AS_MATRIX
+        features = validate_data(self, self._roles.drop(X), **checks)
+        labeled, given = read_labels(y, self.unlabeled)
+        if not labeled.any():
+            raise InvalidInputError(
+                "Input y contains NaN, None or the marker only: there is no label."
+            )
         check_consistent_length(features, labeled)
-        rows = np.flatnonzero(labeled)
-        groups, times = self._roles.read(X, rows)
-        blocks = self._blocks(features.shape[1])
-        training = TrainingSet(features, blocks, rows, labels, groups=groups, times=times)
-        fit = auto.fit(training, self._params(), self._seed(), no_progress)
+        targets = Targets.of(labeled, given, sample_weight)
+        self.classes_, self.labeled_ = targets.classes, labeled
+        if self.unlabeled is None:
+            warn_of_markers(self.classes_)
 
-        self.classes_, self.labeled_, self._model = classes, labeled, fit.predictor
-        self.transduction_ = classes[fit.prediction.probabilities.argmax(axis=1)]
-        self.suggested_ = self.transduction_.copy()
-        self.suggested_[rows] = classes[fit.audit.suggested]
-        self.weight_, self.risk_ = fit.weight, row_risk(fit, training)
-        self.confidence_ = row_confidence(fit, training)
-        self.flagged_ = self.risk_ > FLAG_ABOVE
+        self._reader: matrix.MatrixReader | table.TableReader
+        notes: list[str] = []
+        if is_table:
+            layout = table.Layout(
+                self.id_column, self.group_column, self.time_column, self.columns or {}
+            )
+            encoders = LocalEncoders(self.text_encoder or load_settings().text_encoder)
+            self._reader, targets, training, notes = table.prepare(
+                X, targets, layout, encoders, self.scaling, seed
+            )
+        else:
+            self._reader, targets, training = matrix.prepare(
+                features, targets, self._roles, X, self.blocks, seed
+            )
+        training = replace(training, shares=targets.shares[training.labeled])
+        fit = auto.fit(training, params, seed, no_progress)
+
+        self._model, self._class_order = fit.predictor, np.argsort(targets.classes)
+        self._describe_rows(X, fit, training, targets)
         self.noise_rate_, self.noise_interval_ = fit.audit.noise.rate, fit.audit.noise.interval
-        self.safety_, self.notes_ = fit.safety, (*cautions(training, fit), *fit.notes)
+        self.safety_ = _by_class_in(self._class_order, fit.safety)
+        self.notes_ = (*cautions(training, fit), *notes, *fit.notes)
         return self
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: Any) -> NDArray[Any]:
         return self._likeliest(self.predict_proba(X))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: Any) -> Floats:
         return self._predict(X).probabilities
 
-    def predict_baseline(self, X: ArrayLike) -> NDArray[Any]:
+    def predict_baseline(self, X: Any) -> NDArray[Any]:
         """The class that the supervised twin gives each row."""
         return self._likeliest(self._predict(X).baseline)
 
-    def is_unfamiliar(self, X: ArrayLike) -> Bools:
+    def is_unfamiliar(self, X: Any) -> Bools:
         """Which rows lie far from all training rows."""
         return self._predict(X).unfamiliar
 
-    def _predict(self, X: ArrayLike) -> Prediction:
-        check_is_fitted(self, "classes_")
-        features = validate_data(self, self._roles.drop(X), dtype=_PRECISIONS, reset=False)
-        return self._model.predict(features)
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on those rows that have a label."""
+        predicted = self.predict(X)
+        labeled, given = read_labels(y, self.unlabeled)
+        check_consistent_length(predicted, labeled)
+        if not labeled.any():
+            warnings.warn("No row has a label to score.", UndefinedMetricWarning, stacklevel=2)
+            return np.nan
+        weights = read_weights(sample_weight, len(labeled))[labeled]
+        return float(accuracy_score(given, predicted[labeled], sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _predict(self, X: Any) -> Prediction:
+        check_is_fitted(self, "_model")
+        if isinstance(self._reader, matrix.MatrixReader):
+            X = validate_data(self, self._roles.drop(X), reset=False, **_AS_MATRIX)
+        found, order = self._reader.predict(self._model, X), self._class_order
+        return replace(
+            found, probabilities=found.probabilities[:, order], baseline=found.baseline[:, order]
+        )
+
+    def _describe_rows(self, X: Any, fit: Fit, training: TrainingSet, targets: Targets) -> None:
+        """In the order of X. The copies of a row add up their weights, and agree in all else."""
+        n_rows, rows = len(self.labeled_), targets.rows
+        predicted = targets.classes[fit.prediction.probabilities.argmax(axis=1)]
+        suggested = predicted.copy()
+        suggested[training.labeled] = targets.classes[fit.audit.suggested]
+        self.transduction_ = np.empty(n_rows, self.classes_.dtype)
+        self.risk_, self.confidence_ = np.full((2, n_rows), np.nan)
+        if len(np.unique(rows)) < n_rows:
+            self.transduction_ = self._likeliest(self._predict(X).probabilities)
+        self.transduction_[rows] = predicted
+        self.suggested_ = self.transduction_.copy()
+        self.suggested_[rows] = suggested
+        self.risk_[rows], self.confidence_[rows] = (
+            row_risk(fit, training),
+            row_confidence(fit, training),
+        )
+        self.weight_ = np.bincount(rows, fit.weight, n_rows)
+        self.flagged_ = self.risk_ > FLAG_ABOVE
 
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         classes: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
@@ -138,37 +235,18 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             problem = error.errors()[0]
             raise InvalidInputError(f"{problem['loc'][0]}: {problem['msg']}.") from None
 
-    def _blocks(self, n_features: int) -> Ints:
-        if self.blocks is None:
-            return np.arange(n_features)
-        blocks = np.asarray(self.blocks)
-        if blocks.shape != (n_features,):
-            raise InvalidInputError(f"blocks needs one value for each of {n_features} features.")
-        return np.unique(blocks, return_inverse=True)[1]
-
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
 
-def _read_labels(y: ArrayLike, marker: object) -> tuple[Bools, NDArray[Any], Ints]:
-    """Which rows have a label, the classes, and each label as a position among them."""
-    if isinstance(y, list | tuple):
-        y = np.array(y, dtype=object)  # numpy would turn a NaN among strings into "nan"
-    values = column_or_1d(y, warn=True)
-    labeled = np.array([not is_missing(value) and value != marker for value in values.tolist()])
-    if not labeled.any():
-        raise InvalidInputError("Input y contains NaN, None or the marker only: there is no label.")
-    given = values[labeled]
-    if given.dtype == object and not isinstance(given[0], str):
-        given = np.array(given.tolist())
-    check_classification_targets(given)
-    classes, labels = np.unique(given, return_inverse=True)
-    if len(classes) < 2:
-        raise InvalidInputError("The labels hold one class, and at least two are needed.")
-    if len(labels) > recipe.MAX_LABELS:
-        raise TooLargeError(
-            f"There are {len(labels):,} labels, and the limit is {recipe.MAX_LABELS:,}."
-        )
-    return labeled, classes, labels
+def _by_class_in(order: Ints, safety: Safety) -> Safety:
+    pick = itemgetter(*order)
+
+    def score(old: HeldOutScore) -> HeldOutScore:
+        return replace(old, per_class=pick(old.per_class), precision=pick(old.precision))
+
+    return replace(
+        safety, model=score(safety.model), twin=score(safety.twin), labels=pick(safety.labels)
+    )

@@ -7,6 +7,10 @@ class SafelabelError(Exception):
     """Base of the errors whose message is written for the user."""
 
 
+class SafelabelWarning(UserWarning):
+    """Something was left out, merged or guessed."""
+
+
 class InvalidInputError(SafelabelError, ValueError):
     """The data or the parameters cannot be used as they are."""
 
@@ -37,6 +41,19 @@ class BusyError(SafelabelError):
 
 class SetupError(SafelabelError):
     """A setting or the database keeps the service from starting."""
+
+
+class ServiceError(SafelabelError):
+    """A running service refused a request, could not be reached, or reported a failed job."""
+
+    def __init__(
+        self, message: str, status: int | None = None, problem: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        """Of HTTP, if it answered with an error."""
+        self.problem = problem or {}
+        """All of that answer."""
 
 
 class UnauthenticatedError(SafelabelError):

@@ -31,6 +31,8 @@ NewAlias = Annotated[AliasName, AfterValidator(_unless_a_version)]
 Note = Annotated[str, Field(pattern=PRINTABLE, max_length=2_000)]
 
 AnswerFormat = Literal["json", "csv", "parquet"]
+Verdict = Literal["helped", "no_evidence", "fell_back"]
+DuelOutcome = Literal["win", "tie", "loss"]
 
 Item = TypeVar("Item")
 
@@ -93,6 +95,18 @@ class Contest(Answer):
     gain_interval: tuple[float, float] = Field(
         description="At 90%. The version is better if all of it is above 0.",
         examples=[[0.02, 0.08]],
+    )
+
+
+class Health(Answer):
+    status: str = Field(examples=["ok"])
+
+
+class Readiness(Health):
+    detail: str | None = Field(
+        None,
+        description="Which disk is full, with the status `disk_full`.",
+        exclude_if=lambda detail: detail is None,
     )
 
 

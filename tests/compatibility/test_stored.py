@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import MetaData
 
+import safelabel
 from safelabel.db import migrate
 from safelabel.db.engine import Database
 from safelabel.startup import open_database
@@ -96,6 +97,18 @@ def test_stored_datasets_train_again(api):
             samples = api.samples(api.train(dataset=dataset["name"], method=method))
             assert len(samples) == dataset["rows"]
             assert sum(sample["labeled"] for sample in samples) == dataset["labeled"]
+
+
+@pytest.mark.parametrize("stored", ["0002"])
+def test_a_stored_model_leaves_as_a_file(api, tmp_path):
+    for model in api.everything("/v1/models"):
+        version = f"/v1/models/{model['name']}/versions/latest"
+        rows = api.get(f"/v1/datasets/{api.get(version)['dataset']}/rows", limit=5)["items"]
+        (file := tmp_path / "model").write_bytes(api.http.get(f"{version}/file").content)
+
+        found = safelabel.load(file).predictions(rows).model_dump()["predictions"]
+
+        assert found == api.predict(version, rows)
 
 
 @pytest.mark.parametrize("stored", ["0002"])

@@ -85,11 +85,14 @@ def test_rows_leave_on_the_command_line(cluster):
     }
     assert re.search(r"wine\s+171\s+59", run("datasets", "list"))
     assert re.search(r"1\s+wine\s+rls\s+172\s+1\b", run("models", "list", "m"))
+    run("models", "export", "m")
+    served = run("predict", "m", NEW_WINES)
     job, status = run("jobs", "list").split()[:2]
     assert status == "succeeded"
     for kind, name in (("jobs", job), ("models", "m"), ("datasets", "wine")):
         run(kind, "delete", name)
         assert api.everything(f"/v1/{kind}") == []
+    assert run("predict", "m-v1.safelabel", NEW_WINES) == served
 
 
 def test_the_audit_loop_on_the_command_line(cluster):

@@ -17,7 +17,7 @@ from safelabel.models.tables import Sample
 _RANKS_PER_QUERY = 5_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AuditedVersion(LoadedVersion):
     db: Database
     snapshot: Snapshot
@@ -29,8 +29,8 @@ class AuditedVersion(LoadedVersion):
             version = find_version(session, name, reference)
             snapshot = Snapshot.model_validate(version.snapshot)
         artifact, number = cache.get(str(version.blob_id)), version.number or 0
-        loaded = (name, number, artifact, cache.sentences, version.id, False)
-        return cls(*loaded, db, snapshot, version.erased_rows)
+        loaded = (name, number, artifact, cache.sentences, version.id)
+        return cls(*loaded, db=db, snapshot=snapshot, erased_rows=version.erased_rows)
 
     def samples_at(self, places: Iterable[int]) -> dict[int, Sample]:
         """The samples at these places among the kept rows, in the same order, less any erased."""

@@ -1,12 +1,14 @@
 """The `safelabel` command."""
 
 import sys
+import warnings
 from collections.abc import Callable
 
 import typer
 
 from safelabel.cli import (
     decide,
+    display,
     improve,
     inspect,
     keys,
@@ -17,7 +19,7 @@ from safelabel.cli import (
     train,
     watch,
 )
-from safelabel.errors import SafelabelError
+from safelabel.errors import SafelabelError, SafelabelWarning
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Operate": (operate.serve, operate.worker, operate.migrate),
@@ -57,7 +59,13 @@ def main() -> None:
     for name, group in manage.GROUPS.items():
         cli.add_typer(group, name=name, rich_help_panel="Manage")
     cli.add_typer(keys.commands, name="keys", rich_help_panel="Operate")
+    warnings.simplefilter("always", SafelabelWarning)
+    warnings.showwarning = lambda message, *_, **__: display.warn([message])
     try:
         cli(prog_name="safelabel")
     except SafelabelError as error:
         sys.exit(f"safelabel: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"safelabel: {error.filename}: {error.strerror}")

@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import DEFAULT_URL, ApiKey, Limit, Model, Url, Version, version_path
+from safelabel.cli.options import ApiKey, Limit, Model, Url, Version
 from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
 
 
 def coverage(
-    context: typer.Context,
     model: Model,
     version: Version = "latest",
     precision: options.Precision = None,
@@ -19,22 +19,21 @@ def coverage(
     api_key: ApiKey = None,
 ) -> None:
     """Show how many rows each precision would accept, and each class's precision and recall."""
-    query = options.given(context, "precision", "cost")
-    found = Client(url, api_key).get(f"{version_path(model, version)}/coverage", **query)
+    client = Client(url, api_key)
+    found = client.coverage(model, version, precision=precision, cost=options.costs(cost))
     display.print_table(
         ["precision", "accepted", "probably", "more labels needed"],
         [
             [
-                str(level["precision"]),
-                f"{level['share']:.0%}",
-                "{:.0%} to {:.0%}".format(*level["interval"]) if level["share"] else None,
-                level["labels_needed"],
+                str(level.precision),
+                f"{level.share:.0%}",
+                "{:.0%} to {:.0%}".format(*level.interval) if level.share else None,
+                level.labels_needed,
             ]
-            for level in found["items"]
+            for level in found.items
         ],
     )
-    classes = [{"class": name, **rates} for name, rates in found["per_class"].items()]
-    display.print_records(classes, "class", "labels", "precision", "recall")
+    display.print_named("class", found.per_class, "labels", "precision", "recall")
 
 
 def discoveries(
@@ -45,13 +44,12 @@ def discoveries(
     api_key: ApiKey = None,
 ) -> None:
     """List the groups of unlabeled rows that no class explains."""
-    path = f"{version_path(model, version)}/discoveries"
-    groups = Client(url, api_key).get(path, limit=limit)["items"]
+    groups = Client(url, api_key).discoveries(model, version, limit=limit)
     for group in groups:
-        display.say(f"{group['number']}. {group['size']:,} rows. {group['summary']}", style="bold")
-        for example in group["examples"]:
-            values = ", ".join(f"{name} = {value}" for name, value in example["values"].items())
-            display.say(f"   {example['id']}: {values:.200}")
+        display.say(f"{group.number}. {group.size:,} rows. {group.summary}", style="bold")
+        for example in group.examples:
+            values = ", ".join(f"{name} = {value}" for name, value in example.values.items())
+            display.say(f"   {example.id}: {values:.200}")
     advice = f"`safelabel name-discovery {model} NUMBER LABEL` labels a whole group."
     display.say(advice if groups else "No group of unlabeled rows is unlike every class.")
 
@@ -70,10 +68,7 @@ def name_discovery(
     api_key: ApiKey = None,
 ) -> None:
     """Give all rows of a discovery one label."""
-    path = f"{version_path(model, version)}/discoveries/{number}/review"
-    body = {"label": label, "skip": skip or [], "note": note, "reviewer": reviewer}
-    stored = Client(url, api_key).json("POST", path, json=body)
-    display.warn(stored["warnings"])
-    display.say(
-        f"Labeled {len(stored['reviews']):,} rows. `safelabel retrain {model}` learns them."
+    stored = Client(url, api_key).name_discovery(
+        model, number, label, version, skip=skip, note=note, reviewer=reviewer
     )
+    display.say(f"Labeled {len(stored.reviews):,} rows. `safelabel retrain {model}` learns them.")

@@ -2,13 +2,13 @@
 
 from enum import StrEnum
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from safelabel.cli import display, options, train
-from safelabel.cli.options import DEFAULT_URL, ApiKey, Model, Url, Version, version_path
+from safelabel.cli.options import ApiKey, Model, Url, Version
 from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
 
 
 class Action(StrEnum):
@@ -31,10 +31,9 @@ def review(
 ) -> None:
     """Confirm, relabel or exclude a row of the dataset that a model was last trained on."""
     client = Client(url, api_key)
-    dataset = client.get(version_path(model, "latest"))["dataset"]
+    dataset = client.version(model).dataset
     decision = {"id": row, "action": action, "label": label, "note": note}
-    body = {"reviews": [decision], "reviewer": reviewer}
-    display.warn(client.json("POST", f"/v1/datasets/{dataset}/reviews", json=body)["warnings"])
+    client.review(dataset, [decision], reviewer=reviewer)
     display.say(f"Recorded in {dataset}. `safelabel retrain {model}` will honour it.")
 
 
@@ -54,11 +53,8 @@ def annotate(
 ) -> None:
     """Add a table of votes (id, annotator, label) to the dataset of a model's latest version."""
     client = Client(url, api_key)
-    dataset = client.get(version_path(model, "latest"))["dataset"]
-    path = f"/v1/datasets/{dataset}/annotations"
-    stored = client.upload(path, file, lambda _: None, params=options.reading(context))
-    display.warn(stored["warnings"])
-    display.say(f"Recorded {stored['votes']:,} votes. `safelabel retrain {model}` will weigh them.")
+    stored = client.annotate(client.version(model).dataset, file, **options.reading(context))
+    display.say(f"Recorded {stored.votes:,} votes. `safelabel retrain {model}` will weigh them.")
 
 
 def spot_check(
@@ -69,13 +65,12 @@ def spot_check(
     api_key: ApiKey = None,
 ) -> None:
     """Draw labels at random to review, or see what their reviews have found."""
-    path = f"{version_path(model, version)}/spot-check"
-    check = Client(url, api_key).json("POST", path, json={"size": size})
-    drawn = check["items"]
-    if waiting := [item for item in drawn if item["wrong"] is None]:
+    check = Client(url, api_key).spot_check(model, version, draw=size)
+    drawn = check.items
+    if waiting := [item for item in drawn if item.wrong is None]:
         display.say(f"Confirm or relabel these in order, with `safelabel review {model}`:")
         display.print_records(waiting, "id", "label")
-    wrong = sum(bool(item["wrong"]) for item in drawn)
+    wrong = sum(bool(item.wrong) for item in drawn)
     display.say(f"Reviewed: {len(drawn) - len(waiting):,} of {len(drawn):,}. Wrong: {wrong:,}.")
     display.say(display.noise(check))
 
@@ -88,8 +83,8 @@ def label_next(
     api_key: ApiKey = None,
 ) -> None:
     """List the unlabeled rows whose labels would help most."""
-    rows = Client(url, api_key).get(f"{version_path(model, version)}/label-next", limit=limit)
-    display.print_records(rows["items"], "id", "predicted", "margin", "novelty", "discovery")
+    rows = Client(url, api_key).label_next(model, version, limit=limit)
+    display.print_records(rows, "id", "predicted", "margin", "novelty", "discovery")
 
 
 def retrain(
@@ -104,10 +99,9 @@ def retrain(
 ) -> None:
     """Train again with a version's settings, on its dataset as it is now."""
     client = Client(url, api_key)
-    old = client.get(version_path(model, version))
-    request = {name: old[name] for name in ("dataset", "model", "method", "seed")}
-    request |= {"params": old["given_params"], **options.at_the_end(context)}
-    train.finish(client, client.submit(train.ROUTE, request))
+    old = client.version(model, version)
+    request = options.at_the_end(context) | old.model_dump(include={"dataset", "method", "seed"})
+    train.finish(client, client.submit(model, params=old.given_params, **request))
 
 
 def alias(
@@ -120,12 +114,11 @@ def alias(
     api_key: ApiKey = None,
 ) -> None:
     """Point an alias at a version."""
-    path = f"{options.model_path(model)}/aliases/{quote(name, safe='')}"
-    body = {"version": version, "reason": reason, "if_better_on": if_better_on}
-    move = Client(url, api_key).json("PUT", path, json=body)
-    display.say(f"{name} now points to version {move['version']} of {model}.")
-    if contest := move["comparison"]:
+    client = Client(url, api_key)
+    move = client.set_alias(model, name, version, reason=reason, if_better_on=if_better_on)
+    display.say(f"{name} now points to version {move.version} of {model}.")
+    if contest := move.comparison:
         display.say(
-            f"It is {contest['accuracy']:.1%} right on {contest['rows']:,} rows, and version "
-            f"{contest['previous_version']} is {contest['previous_accuracy']:.1%}."
+            f"It is {contest.accuracy:.1%} right on {contest.rows:,} rows, and version "
+            f"{contest.previous_version} is {contest.previous_accuracy:.1%}."
         )

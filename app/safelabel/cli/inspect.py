@@ -1,23 +1,22 @@
 """Commands that show the evidence behind a model."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from safelabel.cli import display, options
 from safelabel.cli.options import (
-    DEFAULT_URL,
     ApiKey,
     Limit,
     Model,
     TableFile,
     Url,
     Version,
-    version_path,
 )
-from safelabel.client import Client, Json
+from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
 
 
 def samples(
@@ -37,11 +36,11 @@ def samples(
     api_key: ApiKey = None,
 ) -> None:
     """List the riskiest labels, or save the whole risk table."""
-    client, path = Client(url, api_key), f"{version_path(model, version)}/samples"
+    client = Client(url, api_key)
     if output is None:
-        display.print_samples(client.get(path, labeled=True, limit=limit)["items"])
+        display.print_samples(client.riskiest(model, version, limit=limit))
         return
-    client.save("GET", path, output, params={"format": options.format_of(output, "csv", "parquet")})
+    client.save_samples(model, options.require_suffix(output, "csv", "parquet"), version)
     display.say(f"Saved the risk table in {output}.")
 
 
@@ -53,25 +52,25 @@ def why(
     api_key: ApiKey = None,
 ) -> None:
     """Show the evidence for and against one training row's label."""
-    found = Client(url, api_key).get(f"{version_path(model, version)}/samples/{_segment(row)}")
+    found = Client(url, api_key).evidence(model, row, version)
     display.print_samples([found])
-    chances = sorted((found["held_out"] or found["probabilities"]).items(), key=lambda c: -c[1])
-    heading = "Predicted without its label" if found["labeled"] else "Predicted"
+    chances = sorted((found.held_out or found.probabilities).items(), key=lambda c: -c[1])
+    heading = "Predicted without its label" if found.labeled else "Predicted"
     display.say(f"{heading}: " + ", ".join(f"{name} {chance:.2f}" for name, chance in chances[:5]))
-    display.say("Values: " + ", ".join(f"{k} = {v!s:.200}" for k, v in found["values"].items()))
+    display.say("Values: " + ", ".join(f"{k} = {v!s:.200}" for k, v in found.values.items()))
     display.print_table(
         ["nearest labels", "id", "label", "distance", "risk"],
         [
-            [side, near["id"], near["label"], near["distance"], f"{near['risk']:.2f}"]
-            for side in ("supporting", "opposing")
-            for near in found[side]
+            [side, near.id, near.label, near.distance, f"{near.risk:.2f}"]
+            for side, rows in (("supporting", found.supporting), ("opposing", found.opposing))
+            for near in rows
         ],
     )
-    if found["votes"]:
-        display.print_records(found["votes"], "annotator", "label")
-    if found["reviews"]:
+    if found.votes:
+        display.print_records(found.votes, "annotator", "label")
+    if found.reviews:
         display.print_records(
-            found["reviews"], "action", "label", "reviewed_by", "reviewed_at", "note"
+            found.reviews, "action", "label", "reviewed_by", "reviewed_at", "note"
         )
 
 
@@ -83,8 +82,8 @@ def annotators(
     api_key: ApiKey = None,
 ) -> None:
     """List the annotators, the busiest first, with the chance that a vote of theirs is right."""
-    found = Client(url, api_key).get(f"{version_path(model, version)}/annotators", limit=limit)
-    display.print_records(found["items"], "annotator", "votes", "reliability")
+    found = Client(url, api_key).annotators(model, version, limit=limit)
+    display.print_records(found, "annotator", "votes", "reliability")
 
 
 def compare(
@@ -96,20 +95,25 @@ def compare(
     api_key: ApiKey = None,
 ) -> None:
     """Show what changed between two versions of a model."""
-    path = f"{version_path(model, version)}/comparison"
-    changes = Client(url, api_key).get(path, base=base, limit=limit)
-    sides = [changes[side] | changes[side]["safety"] for side in ("base", "version")]
-    if changes["base"]["dataset"] != changes["version"]["dataset"]:
+    changes = Client(url, api_key).compare(model, base, version, limit=limit)
+    if changes.base.dataset != changes.version.dataset:
         display.warn(["The two were trained on different datasets. Rows are paired by id alone."])
-    fields = ("version", "labeled", "flagged_labels", "accuracy", "baseline_accuracy", "verdict")
-    display.print_records(sides, *fields)
+    own, scores = (
+        ("version", "labeled", "flagged_labels"),
+        ("accuracy", "baseline_accuracy", "verdict"),
+    )
+    display.print_table(
+        [field.replace("_", " ") for field in own + scores],
+        [
+            [*attrgetter(*own)(side), *attrgetter(*scores)(side.safety)]
+            for side in (changes.base, changes.version)
+        ],
+    )
     for kind in ("predictions", "risks"):
-        changed = changes[f"{kind}_changed"]
-        display.say(
-            f"{kind.title()} changed: {changed:,} of {changes['shared_rows']:,} shared rows"
-        )
+        changed = getattr(changes, f"{kind}_changed")
+        display.say(f"{kind.title()} changed: {changed:,} of {changes.shared_rows:,} shared rows")
         if changed:
-            display.print_records(changes[kind], "id", "before", "after")
+            display.print_records(getattr(changes, kind), "id", "before", "after")
 
 
 def evaluate(
@@ -130,15 +134,11 @@ def evaluate(
     api_key: ApiKey = None,
 ) -> None:
     """Score a model and its twin on a labeled test file."""
-    path = f"{version_path(model, version)}/evaluate"
-    result = Client(url, api_key).upload(
-        path, file, lambda _: None, params=options.reading(context)
-    )
-    display.warn(result["warnings"])
-    display.say(f"Model {model}, version {result['version']}, on {result['rows']:,} labeled rows")
+    result = Client(url, api_key).evaluate(model, file, version, **options.reading(context))
+    display.say(f"Model {model}, version {result.version}, on {result.rows:,} labeled rows")
     display.print_scores("Test", result)
-    classes: list[Json] = [{"class": name, **score} for name, score in result["per_class"].items()]
-    display.print_records(classes, "class", "labels", "accuracy", "baseline_accuracy", "precision")
+    fields = ("labels", "accuracy", "baseline_accuracy", "precision")
+    display.print_named("class", result.per_class, *fields)
 
 
 def report(
@@ -153,12 +153,7 @@ def report(
 ) -> None:
     """Save a version's audit report, as one HTML file."""
     client = Client(url, api_key)
-    number = client.get(version_path(model, version))["version"]
+    number = client.version(model, version).version
     output = output or Path(f"{model}-v{number}-audit.html")
-    client.save("GET", f"{version_path(model, number)}/report", output)
+    client.save_report(model, output, number)
     display.say(f"Saved the report in {output}.")
-
-
-def _segment(row: str) -> str:
-    """Dots are escaped too, or the id `..` would be taken for a step up the path."""
-    return quote(row, safe="").replace(".", "%2E")

@@ -2,27 +2,29 @@
 
 import json
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from safelabel.cli import display, jobs, options
-from safelabel.cli.options import DEFAULT_URL, ApiKey, Url
-from safelabel.client import Client, Json
-
-_ROUTE = "/v1/comparisons"
+from safelabel.cli.options import ApiKey, Url
+from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
+from safelabel.client.jobs import require_success
+from safelabel.comparisons.schemas import DuelAnswer, Findings, MethodComparison, MethodResult
+from safelabel.jobs.schemas import MethodAnswer
 
 
 def methods(url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:
     """List the methods, with their parameters and limits."""
-    for method in Client(url, api_key).get("/v1/methods")["items"]:
-        limits = {what: method[f"max_{what}"] for what in ("rows", "labels")}
+    for method in Client(url, api_key).methods():
+        limits = {"rows": method.max_rows, "labels": method.max_labels}
         facts = [f"up to {limit:,} {what}" for what, limit in limits.items() if limit]
-        supervised = method["twin"] == method["name"]
+        supervised = method.twin == method.name
         facts.append("supervised" if supervised else f"judged against {_twin(method)}")
-        display.say(f"{method['name']} ({', '.join(facts)})", style="bold")
-        display.say(f"  {method['summary']}")
-        display.say(f"  Parameters: {', '.join(method['params']['properties'])}")
+        display.say(f"{method.name} ({', '.join(facts)})", style="bold")
+        display.say(f"  {method.summary}")
+        display.say(f"  Parameters: {', '.join(method.params['properties'])}")
 
 
 def compare_methods(
@@ -60,21 +62,24 @@ def compare_methods(
     api_key: ApiKey = None,
 ) -> None:
     """Try methods on the same held-out labels of a table, and rank them."""
-    client, source = Client(url, api_key), jobs.Source.of(context, file, dataset)
+    client, table = Client(url, api_key), jobs.table(context, file, dataset)
     chosen = [name for names in method or [] for name in names.replace(",", " ").split()]
     params = _params_by_method(client, chosen, options.parameters(param))
-    request = {"methods": chosen or None, "params": params, "folds": folds, "seed": seed}
-    queued = jobs.submit(client, _ROUTE, source, request)
-    display.warn([f"{reason} It is left out." for reason in queued["left_out"].values()])
-    comparison = jobs.follow(client, _ROUTE, queued)
-    if comparison["findings"]:
-        _print_findings(comparison, source.name)
-    jobs.require_success(comparison)
+    queued = client.compare_methods(
+        methods=chosen or None, params=params, folds=folds, seed=seed, **table
+    )
+    display.warn([f"{reason} It is left out." for reason in queued.left_out.values()])
+    comparison = jobs.follow(client, queued)
+    if comparison.findings:
+        _print_findings(comparison, comparison.findings, jobs.name_of(file, dataset))
+    require_success(comparison)
 
 
-def _params_by_method(client: Client, chosen: list[str], given: Json) -> dict[str, Json]:
-    known = {m["name"]: m["params"]["properties"] for m in client.get("/v1/methods")["items"]}
-    params: dict[str, Json] = {}
+def _params_by_method(
+    client: Client, chosen: list[str], given: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    known = {m.name: m.params["properties"] for m in client.methods()}
+    params: dict[str, dict[str, Any]] = {}
     # Those for one method come last, to overrule those for all.
     for key in sorted(given, key=lambda key: "." in key):
         method, _, name = key.rpartition(".")
@@ -88,65 +93,63 @@ def _params_by_method(client: Client, chosen: list[str], given: Json) -> dict[st
     return params
 
 
-def _print_findings(comparison: Json, model: str) -> None:
-    findings = comparison["findings"]
-    results, failures = findings["results"], findings["failures"]
+def _print_findings(comparison: MethodComparison, findings: Findings, model: str) -> None:
+    results, failures = findings.results, findings.failures
     if results:
         display.say(
-            f"Accuracy in percent, on {findings['scored_labels']:,} labels held out in "
-            f"{findings['folds']} folds",
+            f"Accuracy in percent, on {findings.scored_labels:,} labels held out in "
+            f"{findings.folds} folds",
             style="bold",
         )
         headings = ["method", "accuracy", "90% interval", "balanced", "against best", "seconds"]
         display.print_table(headings, [_ranking_row(result) for result in results])
-    if judged := [result for result in results if result["against_twin"]]:
+    if judged := [_twin_row(each, each.against_twin) for each in results if each.against_twin]:
         display.say("Each against its supervised twin, which sees no unlabeled row", style="bold")
         headings = ["method", "twin", "twin's accuracy", "gain", "90% interval", "outcome"]
-        display.print_table(headings, [_twin_row(result) for result in judged])
+        display.print_table(headings, judged)
     for failure in failures:
-        display.say(f"{failure['method']} failed: {failure['error']}")
-    ended = {entry["method"] for entry in results + failures}
-    if unfinished := [name for name in comparison["methods"] if name not in ended]:
+        display.say(f"{failure.method} failed: {failure.error}")
+    ended = {result.method for result in results} | {failure.method for failure in failures}
+    if unfinished := [name for name in comparison.methods if name not in ended]:
         display.say(f"Not finished: {', '.join(unfinished)}")
-    for note in findings["notes"]:
+    for note in findings.notes:
         display.say(f"Note: {note}")
     if results:
-        display.say(f"To train the best: {_training(comparison, results[0]['method'], model)}")
+        display.say(f"To train the best: {_training(comparison, results[0].method, model)}")
 
 
-def _ranking_row(result: Json) -> list[object]:
-    duel = result["against_best"]
+def _ranking_row(result: MethodResult) -> list[object]:
+    duel = result.against_best
     return [
-        result["method"],
-        f"{100 * result['accuracy']:.1f}",
-        " to ".join(f"{100 * end:.1f}" for end in result["accuracy_interval"]),
-        f"{100 * result['balanced_accuracy']:.1f}",
-        duel["outcome"] if duel else "best",
-        f"{result['seconds']:.2f}",
+        result.method,
+        f"{100 * result.accuracy:.1f}",
+        " to ".join(f"{100 * end:.1f}" for end in result.accuracy_interval),
+        f"{100 * result.balanced_accuracy:.1f}",
+        duel.outcome if duel else "best",
+        f"{result.seconds:.2f}",
     ]
 
 
-def _twin_row(result: Json) -> list[object]:
-    duel = result["against_twin"]
+def _twin_row(result: MethodResult, duel: DuelAnswer) -> list[object]:
     return [
-        result["method"],
+        result.method,
         _twin(result),
-        f"{100 * duel['rival_accuracy']:.1f}",
-        f"{100 * duel['gain']:+.1f}",
-        " to ".join(f"{100 * end:+.1f}" for end in duel["gain_interval"]),
-        duel["outcome"],
+        f"{100 * duel.rival_accuracy:.1f}",
+        f"{100 * duel.gain:+.1f}",
+        " to ".join(f"{100 * end:+.1f}" for end in duel.gain_interval),
+        duel.outcome,
     ]
 
 
-def _twin(method: Json) -> str:
-    return method["twin"] or "its own twin"
+def _twin(method: MethodAnswer | MethodResult) -> str:
+    return method.twin or "its own twin"
 
 
-def _training(comparison: Json, method: str, model: str) -> str:
-    words = ["safelabel", "train", "--dataset", comparison["dataset"], "--model", model]
+def _training(comparison: MethodComparison, method: str, model: str) -> str:
+    words = ["safelabel", "train", "--dataset", comparison.dataset, "--model", model]
     words += ["--method", method]
-    for name, value in comparison["params"].get(method, {}).items():
+    for name, value in comparison.params.get(method, {}).items():
         words += ["--param", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
-    if comparison["seed"]:
-        words += ["--seed", str(comparison["seed"])]
+    if comparison.seed:
+        words += ["--seed", str(comparison.seed)]
     return shlex.join(words)

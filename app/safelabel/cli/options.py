@@ -4,11 +4,11 @@ import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
-DEFAULT_URL = "http://127.0.0.1:8000"
+from safelabel.client.base import LabeledReading
+from safelabel.errors import InvalidInputError
 
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Version = Annotated[str, typer.Option(help="A number or an alias.")]
@@ -74,10 +74,9 @@ ColumnTypes = Annotated[
 ]
 
 
-def reading(context: typer.Context) -> dict[str, object]:
-    """The reading options that the command was given, as a query."""
-    names = ("separator", "decimal", "encoding", "date_order", "sheet", "header_row", "quoted")
-    return given(context, *names, "unlabeled", "exact_labels")
+def reading(context: typer.Context) -> dict[str, Any]:
+    """The reading options that the command was given."""
+    return given(context, *LabeledReading.__annotations__)
 
 
 def given(context: typer.Context, *names: str) -> dict[str, Any]:
@@ -86,27 +85,25 @@ def given(context: typer.Context, *names: str) -> dict[str, Any]:
 
 
 def at_the_end(context: typer.Context) -> dict[str, Any]:
-    """The fields of a job that say what to do once it has ended."""
-    fields, condition = given(context, "callback_url"), given(context, "if_better_on")
-    if alias := context.params["promote"]:
-        return fields | {"promote": {"alias": alias, **condition}}
-    if condition:
+    """The options of a job that say what to do once it has ended."""
+    if context.params["if_better_on"] and not context.params["promote"]:
         raise typer.BadParameter("it needs --promote", param_hint="--if-better-on")
-    return fields
+    return given(context, "promote", "if_better_on", "callback_url")
 
 
-def model_path(model: str) -> str:
-    return f"/v1/models/{quote(model, safe='')}"
-
-
-def version_path(model: str, version: str | int) -> str:
-    return f"{model_path(model)}/versions/{quote(str(version), safe='')}"
-
-
-def format_of(output: Path, *allowed: str) -> str:
-    if (kind := output.suffix.lower()[1:]) not in allowed:
+def require_suffix(output: Path, *allowed: str) -> Path:
+    if output.suffix.lower()[1:] not in allowed:
         raise typer.BadParameter(f"must end in .{' or .'.join(allowed)}", param_hint="--output")
-    return kind
+    return output
+
+
+def costs(pairs: list[str] | None) -> dict[str, Any]:
+    """The numbers stay text, for whatever predicts to judge."""
+    if faulty := [pair for pair in pairs or [] if ":" not in pair]:
+        raise InvalidInputError(
+            f"cost: {faulty[0]!r} must be a class, a colon and a number, as in fraud:10."
+        )
+    return {name: cost for name, _, cost in (pair.rpartition(":") for pair in pairs or [])}
 
 
 def column_types(pairs: list[str] | None) -> dict[str, str]:

@@ -3,20 +3,26 @@
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from safelabel.audit.schemas import Explanations
 from safelabel.cli import display, options
-from safelabel.cli.options import DEFAULT_URL, ApiKey, TableFile, Url
-from safelabel.client import Client, Json, file_chunks
+from safelabel.cli.options import ApiKey, TableFile, Url
+from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
+from safelabel.predictions.schemas import Predictions
+
+if TYPE_CHECKING:
+    from safelabel.local_model import LocalModel
 
 _ROWS_SHOWN = 20
 
 
 def predict(
     context: typer.Context,
-    model: options.Model,
+    model: Annotated[str, typer.Argument(help="A model's name, or the path of a .safelabel file.")],
     file: TableFile,
     version: options.Version = "latest",
     output: Annotated[
@@ -40,63 +46,78 @@ def predict(
     sheet: options.Sheet = None,
     header_row: options.HeaderRow = None,
     quoted: options.Quoted = None,
+    text_encoder: Annotated[
+        str | None, typer.Option(help="For a model file: a folder with the encoder that it needs.")
+    ] = None,
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
     """Predict the rows of a table."""
-    path = f"{options.version_path(model, version)}/{'explain' if explain else 'predict'}"
-    if explain and (precision is not None or cost):
-        raise typer.BadParameter("it takes no --precision or --cost", param_hint="--explain")
-    query = options.reading(context) | options.given(context, "precision", "cost")
-    if output and explain:
-        options.format_of(output, "json")
+    reading = options.reading(context)
+    asked: dict[str, Any] = {**reading, "precision": precision, "cost": options.costs(cost)}
+    client, local = Client(url, api_key), _load_if_file(model, text_encoder)
+    if explain:
+        if precision is not None or cost or local:
+            raise typer.BadParameter(
+                "it takes no --precision, --cost or model file", param_hint="--explain"
+            )
+        output = output and options.require_suffix(output, "json")
+        _show_explanations(client.explain(model, file, version, **reading), output)
     elif output:
-        query["format"] = options.format_of(output, "csv", "parquet", "json")
-    client = Client(url, api_key)
-    with display.progress_bar() as bar:
-        advance = partial(bar.advance, bar.add_task("predicting", total=file.stat().st_size))
-        if output:
-            client.save("POST", path, output, content=file_chunks(file, advance), params=query)
-        else:
-            answer = client.upload(path, file, advance, params=query)
-    if output:
+        save = (
+            local.save_predictions
+            if local
+            else partial(client.save_predictions, model, version=version)
+        )
+        save(file, options.require_suffix(output, "csv", "parquet", "json"), **asked)
         display.say(f"Saved the predictions in {output}.")
-    elif explain:
-        _show_explanations(answer["explanations"])
-        display.say(answer["covers"])
     else:
-        _summarise(answer)
+        ask = local.predictions if local else partial(client.predictions, model, version=version)
+        _summarise(ask(file, **asked))
 
 
-def _show_explanations(explanations: list[Json]) -> None:
-    for number, row in enumerate(explanations, 1):
-        chance = row["probabilities"][row["label"]]
-        display.say(f"{row['id'] or number}: {row['label']} ({chance:.2f}) over {row['runner_up']}")
-        display.warn(row["warnings"])
-        display.print_records(row["influences"], "id", "label", "effect", "weight", "risk")
+def _load_if_file(model: str, text_encoder: str | None) -> "LocalModel | None":
+    if "/" not in model and not (model.endswith(".safelabel") and Path(model).exists()):
+        return None
+    from safelabel.local_model import load
+
+    return load(model, text_encoder=text_encoder)
 
 
-def _summarise(answer: Json) -> None:
-    display.warn(answer["warnings"])
-    rows = answer["predictions"]
-    counts = Counter(row["label"] for row in rows).most_common()
+def _show_explanations(answer: Explanations, output: Path | None) -> None:
+    if output:
+        output.write_text(answer.model_dump_json(), encoding="utf-8")
+        display.say(f"Saved the predictions in {output}.")
+        return
+    for number, row in enumerate(answer.explanations, 1):
+        chance = row.probabilities[row.label]
+        display.say(f"{row.id or number}: {row.label} ({chance:.2f}) over {row.runner_up}")
+        display.warn(row.warnings)
+        display.print_records(row.influences, "id", "label", "effect", "weight", "risk")
+    display.say(answer.covers)
+
+
+def _summarise(answer: Predictions) -> None:
+    display.warn(answer.warnings)
+    rows = answer.predictions
+    counts = Counter(row.label for row in rows).most_common()
     display.say(
-        f"Model {answer['model']}, version {answer['version']}, on {len(rows):,} rows: "
+        f"Model {answer.model}, version {answer.version}, on {len(rows):,} rows: "
         + ", ".join(f"{count:,} {label}" for label, count in counts)
     )
-    if decides := rows[0]["decision"] is not None:
-        accepted = sum(row["decision"] == "accept" for row in rows)
+    if decides := rows[0].decision is not None:
+        accepted = sum(row.decision == "accept" for row in rows)
         display.say(f"Accepted: {accepted:,}. Referred: {len(rows) - accepted:,}.")
     display.print_table(
         ["id", "label", "probability", *["decision"] * decides, "twin", "warnings"],
         [
             [
-                row["id"] or number,
-                row["label"],
-                f"{row['probabilities'][row['label']]:.2f}",
-                *[row["decision"]] * decides,
-                row["baseline"],
-                " ".join(row["warnings"]),
+                row.id or number,
+                row.label,
+                f"{row.probabilities[row.label]:.2f}",
+                *[row.decision] * decides,
+                row.baseline,
+                " ".join(row.warnings),
             ]
             for number, row in enumerate(rows[:_ROWS_SHOWN], 1)
         ],

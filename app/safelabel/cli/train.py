@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from safelabel.cli import display, jobs, options
-from safelabel.cli.options import DEFAULT_URL, ApiKey, Url
-from safelabel.client import Client, Json
-
-ROUTE = "/v1/jobs"
-_RISKIEST_SHOWN = 10
+from safelabel.cli.options import ApiKey, Url
+from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
+from safelabel.client.jobs import require_success
+from safelabel.jobs.schemas import JobAnswer
 
 
 def train(
@@ -50,18 +50,16 @@ def train(
     api_key: ApiKey = None,
 ) -> None:
     """Upload a table, train on it, and print the verdict and the riskiest labels."""
-    client, source = Client(url, api_key), jobs.Source.of(context, file, dataset, annotations)
-    params = options.parameters(param)
-    request = {"model": model or source.name, "method": method, "params": params, "seed": seed}
-    finish(client, jobs.submit(client, ROUTE, source, request | options.at_the_end(context)))
+    request = jobs.table(context, file, dataset) | options.at_the_end(context)
+    request |= {"method": method, "params": options.parameters(param), "seed": seed}
+    client, name = Client(url, api_key), model or jobs.name_of(file, dataset)
+    finish(client, client.submit(name, annotations=annotations, **request))
 
 
-def finish(client: Client, queued: Json) -> None:
+def finish(client: Client, queued: JobAnswer) -> None:
     """Follow a training job to its end, and print what it found."""
-    job = jobs.follow(client, ROUTE, queued)
-    jobs.require_success(job)
-    path = options.version_path(job["model"], job["version"])
-    riskiest = client.get(f"{path}/samples", labeled=True, limit=_RISKIEST_SHOWN)
-    display.print_summary(client.get(path), riskiest["items"])
-    if promotion := job["promotion"]:
-        display.say(promotion["detail"], style="bold")
+    require_success(job := jobs.follow(client, queued))
+    model, number = job.model, str(job.version)
+    display.print_summary(client.version(model, number), client.riskiest(model, number))
+    if job.promotion:
+        display.say(job.promotion.detail, style="bold")

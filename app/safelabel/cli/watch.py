@@ -2,13 +2,13 @@
 
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import DEFAULT_URL, ApiKey, Limit, Model, Url, Version, model_path
+from safelabel.cli.options import ApiKey, Limit, Model, Url, Version
 from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
 
 _FILTERS = ("request_id", "id", "label", "decision", "min_novelty", "since", "until")
 _Moment = Annotated[str | None, typer.Option(help="Such as 2026-03-01T09:30:00Z.")]
@@ -18,12 +18,10 @@ def drift(
     model: Model, version: Version = "latest", url: Url = DEFAULT_URL, api_key: ApiKey = None
 ) -> None:
     """Compare the rows that a version has lately predicted with its training rows."""
-    found = Client(url, api_key).get(f"{options.version_path(model, version)}/drift")
-    display.say(found["summary"], style="bold")
-    others = [found[name] | {"name": f"({name})"} for name in ("classes", "novelty")]
-    if found["drifted"]:
-        drifted = [each for each in found["columns"] + others if each["drifted"]]
-        display.print_records(drifted, "name", "summary")
+    found = Client(url, api_key).drift(model, version)
+    display.say(found.summary, style="bold")
+    if found.drifted:
+        display.print_table(["name", "summary"], [list(change) for change in found.changes()])
 
 
 def set_log(
@@ -34,10 +32,9 @@ def set_log(
     api_key: ApiKey = None,
 ) -> None:
     """Start or stop a model's prediction log."""
-    change = {"log_predictions": on, "log_days": days}
-    now = Client(url, api_key).json("PATCH", model_path(model), json=change)
-    state = "on" if now["log_predictions"] else "off"
-    display.say(f"The log of {model} is {state}. Entries are kept for {now['log_days']:,} days.")
+    now = Client(url, api_key).set_log(model, on, days=days)
+    state = "on" if now.log_predictions else "off"
+    display.say(f"The log of {model} is {state}. Entries are kept for {now.log_days:,} days.")
 
 
 def log(
@@ -64,19 +61,16 @@ def log(
 ) -> None:
     """Search a model's prediction log, save it, or add its rows to a dataset."""
     client, search = Client(url, api_key), options.given(context, *_FILTERS)
-    path = f"{model_path(model)}/predictions"
     if output:
-        kind = options.format_of(output, "csv", "parquet")
-        client.save("GET", path, output, params=search | {"format": kind})
+        client.save_log(model, options.require_suffix(output, "csv", "parquet"), **search)
         display.say(f"Saved the log in {output}.")
     if add and not add_to:
-        add_to = client.get(options.version_path(model, "latest"))["dataset"]
+        add_to = client.version(model).dataset
     if add_to:
-        target = f"/v1/datasets/{quote(add_to, safe='')}/logged-rows"
-        done = client.json("POST", target, json=search | {"model": model})
-        display.say(f"Added {done['added']:,} rows to {add_to}. Known ids: {done['skipped']:,}.")
+        done = client.add_logged_rows(model, add_to, **search)
+        display.say(f"Added {done.added:,} rows to {add_to}. Known ids: {done.skipped:,}.")
     if not (output or add_to):
-        entries = client.get(path, limit=limit, **search)["items"]
+        entries = client.log_entries(model, limit, **search)
         display.print_records(
             entries, "predicted_at", "request_id", "version", "id", "label", "decision", "novelty"
         )

@@ -3,8 +3,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from safelabel.jobs.schemas import JobRequest, JobState
-from safelabel.learning.evaluation.comparison import Outcome
-from safelabel.schemas import MOST_FIELDS, Answer
+from safelabel.schemas import MOST_FIELDS, Answer, DuelOutcome
 
 ParamsByMethod = Annotated[
     dict[str, Annotated[dict[str, Any], Field(max_length=MOST_FIELDS)]],
@@ -34,7 +33,9 @@ class NewComparison(JobRequest):
 class DuelAnswer(Answer):
     """A method against a rival, row by row on the same held-out labels."""
 
-    outcome: Outcome = Field(description="`tie` when the interval includes 0.", examples=["tie"])
+    outcome: DuelOutcome = Field(
+        description="`tie` when the interval includes 0.", examples=["tie"]
+    )
     rival_accuracy: float = Field(examples=[0.85])
     gain: float = Field(description="The method's accuracy less the rival's.", examples=[0.05])
     gain_interval: Interval = Field(examples=[[-0.02, 0.11]])

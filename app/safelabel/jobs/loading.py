@@ -1,5 +1,6 @@
 """A snapshot as something to learn from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,15 +14,16 @@ from safelabel.jobs.excerpt import Excerpt
 from safelabel.jobs.trainable import require_usable
 from safelabel.jobs.voting import weigh_votes
 from safelabel.learning.contract import Progress, Scaling, TrainingSet, no_progress, stage
-from safelabel.learning.numerics.threads import part_of
+from safelabel.learning.numerics.threads import Report, part_of
+from safelabel.sentences.encoders import Encoders
+from safelabel.sentences.files import EncoderUnavailableError
 from safelabel.sentences.identity import EncoderId
-from safelabel.sentences.library import EncoderUnavailableError, Library
 from safelabel.tabular.column_reference import ColumnReference
 from safelabel.tabular.duplicates import Codes, conflicts, row_codes
 from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.roles import Roles
-from safelabel.tabular.schema import Column
+from safelabel.tabular.schema import Column, Schema
 from safelabel.tabular.screening import leak_notes, screen, usable_columns
 from safelabel.tabular.shift import notes_on_shift
 from safelabel.tabular.short_text import PROSE_WORDS, words_per_cell
@@ -55,16 +57,33 @@ def load_training_data(
     seed: int,
     scaling: Scaling = "auto",
     progress: Progress = no_progress,
-    sentences: Library | None = None,
+    sentences: Encoders | None = None,
 ) -> TrainingData:
     """With `sentences`, the training set has the extras that the default learner takes."""
     keys, schema = load_keys(db, snapshot), snapshot.table_schema
+    load = partial(load_values, db, snapshot, keys)
+    return prepare_training_data(
+        snapshot.name, schema, keys, load, seed, scaling, progress, sentences
+    )
+
+
+def prepare_training_data(
+    dataset: str,
+    schema: Schema,
+    keys: Keys,
+    load: Callable[[Report], pa.Table],
+    seed: int,
+    scaling: Scaling,
+    progress: Progress = no_progress,
+    sentences: Encoders | None = None,
+) -> TrainingData:
+    """It loads the values itself, so that no caller holds them all through the fit."""
     labeled, labels = keys.labeled()
     loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
-    values = load_values(db, snapshot, keys, part_of(loading, 0, 0.5))
+    values = load(part_of(loading, 0, 0.5))
     screened = screen(values, schema, labeled, labels)
     if not screened.columns:
-        require_usable(values, snapshot)
+        require_usable(values, schema, dataset)
     columns, notes, gaps = list(screened.columns), list(screened.notes), screened.gaps
     labeled_values = values.take(labeled)
     codes = row_codes(labeled_values, columns)
@@ -128,7 +147,7 @@ def load_training_data(
 
 
 def _sentence_encoder(
-    sentences: Library,
+    sentences: Encoders,
     values: pa.Table,
     columns: list[Column],
     notes: list[str],

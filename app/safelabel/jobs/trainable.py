@@ -9,7 +9,7 @@ from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
 from safelabel.jobs.extent import Extent
 from safelabel.tabular.encoder import expected_width
-from safelabel.tabular.schema import Column
+from safelabel.tabular.schema import Column, Schema
 from safelabel.tabular.screening import usable_columns
 
 _FEWEST_LABELS_TO_JUDGE = 10
@@ -42,7 +42,9 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
     first, keys = load_first_rows(db, snapshot)
     still_there = first.take(keys.sources[keys.sources < len(first)])
     if not usable_columns(still_there, snapshot.table_schema.features)[0]:
-        require_usable(load_values(db, snapshot, load_keys(db, snapshot)), snapshot)
+        require_usable(
+            load_values(db, snapshot, load_keys(db, snapshot)), snapshot.table_schema, snapshot.name
+        )
     return _extent(snapshot, counts, keys, first)
 
 
@@ -60,9 +62,11 @@ def _extent(snapshot: Snapshot, counts: Counts, keys: Keys, first: pa.Table) -> 
     return Extent(counts, features, texts, key_bytes, n_held * (first.nbytes // len(first)))
 
 
-def require_usable(values: pa.Table, snapshot: Snapshot) -> tuple[list[Column], list[str]]:
-    columns, notes = usable_columns(values, snapshot.table_schema.features)
+def require_usable(
+    values: pa.Table, schema: Schema, dataset: str
+) -> tuple[list[Column], list[str]]:
+    columns, notes = usable_columns(values, schema.features)
     if not columns:
         reasons = " ".join(notes) or "Each is empty or declared `ignore`."
-        raise InvalidInputError(f"Dataset {snapshot.name!r} has no usable column. {reasons}")
+        raise InvalidInputError(f"Dataset {dataset!r} has no usable column. {reasons}")
     return columns, notes

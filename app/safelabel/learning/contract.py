@@ -18,9 +18,9 @@ from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.spot_check import Noise, SpotCheck
 from safelabel.learning.votes import Ballots
+from safelabel.schemas import Verdict
 
 Scaling = Literal["auto", "standard", "none"]
-Verdict = Literal["helped", "no_evidence", "fell_back"]
 
 Progress = Callable[[str, float], None]
 """Told the stage in a few words, and the share of the whole fit that is done."""
@@ -54,6 +54,8 @@ class TrainingSet:
     """(l,) when each labeled row arose. A label is then judged by earlier ones alone."""
     ballots: Ballots | None = None
     """Where the labels come from annotators' votes."""
+    shares: Floats | None = None
+    """(l,) from 0 to 1: how much of a label each is to count as."""
     spot_check: SpotCheck | None = None
     extras: ExtraSource | None = None
     """For a method that takes them. Without, its twin reads `features` too."""
@@ -70,7 +72,8 @@ class TrainingSet:
 
     @cached_property
     def credence(self) -> Floats:
-        return self.ballots.credence(self.labels) if self.ballots else np.ones(len(self.labels))
+        voted = self.ballots.credence(self.labels) if self.ballots else np.ones(len(self.labels))
+        return voted if self.shares is None else voted * self.shares
 
     @cached_property
     def unlabeled(self) -> Ints:
@@ -90,6 +93,7 @@ class TrainingSet:
             groups=None if self.groups is None else self.groups[~hidden],
             times=None if self.times is None else self.times[~hidden],
             ballots=self.ballots and self.ballots[~hidden],
+            shares=None if self.shares is None else self.shares[~hidden],
             spot_check=None,
         )
 

@@ -16,6 +16,7 @@ from safelabel.learning.extras import Extras
 from safelabel.models.artifact import Artifact
 from safelabel.models.stored import archive
 from safelabel.models.tables import Version
+from safelabel.sentences.encoders import Encoders
 from safelabel.sentences.library import Library
 from safelabel.settings import MEGABYTE, Settings
 from safelabel.tabular.features.protocol import Cells
@@ -33,9 +34,10 @@ class LoadedVersion:
     model: str
     number: int
     artifact: Artifact
-    sentences: Library
-    version_id: int
-    is_logged: bool
+    sentences: Encoders
+    version_id: int = 0
+    """0 for one that is not in the database."""
+    is_logged: bool = False
 
     def extras(self, cells: Cells) -> Extras | None:
         if not (encoder := self.artifact.extra_encoder):

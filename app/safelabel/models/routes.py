@@ -1,12 +1,14 @@
 from typing import Annotated
 
 from anyio import from_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
+from safelabel.access.schemas import Scope
 from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
 from safelabel.http.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
-from safelabel.http.turns import take_turn
-from safelabel.models import exports, samples, service
+from safelabel.http.guard import Guard
+from safelabel.http.turns import HEAVY, take_turn
+from safelabel.models import exports, model_file, samples, service
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.schemas import (
     AnnotatorAnswer,
@@ -19,6 +21,8 @@ from safelabel.models.schemas import (
 from safelabel.schemas import Page
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+_BYTES = "application/octet-stream"
 
 
 @router.get("")
@@ -83,6 +87,23 @@ def list_samples(
     from_thread.run(take_turn, request)
     pieces = exports.export_samples(db, name, version, wanted, kind)
     return download(pieces, kind, f"{name}-samples")
+
+
+@router.get(
+    "/{name}/versions/{version}/file",
+    response_class=Response,
+    responses={200: {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}},
+    dependencies=[Depends(Guard(Scope.PREDICT)), HEAVY],
+)
+def get_model_file(
+    db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath
+) -> Response:
+    """One file with which `safelabel.load` predicts, without the service. It holds features of
+    training rows.
+    """
+    loaded = service.load_version(db, cache, name, version)
+    disposition = f'attachment; filename="{name}-v{loaded.number}.safelabel"'
+    return Response(model_file.write(loaded), 200, {"Content-Disposition": disposition}, _BYTES)
 
 
 @router.get("/{name}/versions/{version}/annotators")

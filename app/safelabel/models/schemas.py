@@ -2,7 +2,6 @@ from typing import Annotated, Any
 
 from pydantic import Field, computed_field
 
-from safelabel.learning.contract import Verdict
 from safelabel.schemas import (
     Answer,
     AnswerFormat,
@@ -13,6 +12,7 @@ from safelabel.schemas import (
     Request,
     Sha256,
     Timestamp,
+    Verdict,
 )
 from safelabel.tabular.schema import Column
 

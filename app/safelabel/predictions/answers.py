@@ -13,6 +13,7 @@ from safelabel.learning.numerics.arrays import Floats
 from safelabel.models.cache import LoadedVersion
 from safelabel.predictions.policy import Policy
 from safelabel.predictions.schemas import Predictions, RowPrediction
+from safelabel.schemas import AnswerFormat
 from safelabel.tabular.export import FileFormat, export
 
 
@@ -64,6 +65,22 @@ class Scored:
         ]
 
 
+@dataclass(frozen=True)
+class Answer:
+    version: LoadedVersion
+    policy: Policy
+    scored: Iterator[Scored]
+    warnings: list[str]
+    """About the request as a whole."""
+    is_short: bool
+
+    def written_as(self, kind: AnswerFormat) -> Iterator[bytes]:
+        if kind == "json":
+            return as_json(self.version, self.scored, self.warnings)
+        classes = self.version.artifact.header.classes
+        return _as_file(classes, self.policy, self.scored, self.warnings, kind)
+
+
 def as_json(
     version: LoadedVersion, scored: Iterable[Scored], warnings: list[str]
 ) -> Iterator[bytes]:
@@ -80,7 +97,7 @@ def as_json(
     yield after.encode()
 
 
-def as_file(
+def _as_file(
     classes: Sequence[str],
     policy: Policy,
     scored: Iterable[Scored],

@@ -9,10 +9,9 @@ from safelabel.http.guard import CallerDep
 from safelabel.http.uploads import ROWS_BODY, received
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.service import load_version
-from safelabel.predictions import answers, inputs, service
+from safelabel.predictions import service
 from safelabel.predictions.dependencies import LiveDep
 from safelabel.predictions.express import ExpressRoute
-from safelabel.predictions.policy import Policy
 from safelabel.predictions.schemas import Predictions, PredictOptions
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"], route_class=ExpressRoute)
@@ -46,16 +45,10 @@ async def predict(
 
     def answer(file: IO[bytes]) -> Response:
         loaded = load_version(db, cache, name, version)
-        policy = Policy.of(loaded, options)
-        rows = inputs.from_file(loaded.artifact, file, options, limits)
-        scored = service.predict(loaded, caller, rows, policy, live)
-        classes, warnings = loaded.artifact.header.classes, rows.warnings + policy.warnings
-        if kind == "json":
-            pieces = answers.as_json(loaded, scored, warnings)
-        else:
-            pieces = answers.as_file(classes, policy, scored, warnings, kind)
+        result = service.predict_file(loaded, caller, file, options, limits, live)
+        pieces = result.written_as(kind)
         # Streaming would hand each piece of a short answer to a thread of its own.
-        if kind == "json" and isinstance(rows.parts, list):
+        if kind == "json" and result.is_short:
             return Response(b"".join(pieces), media_type=MEDIA_TYPES[kind])
         return download(pieces, kind, f"{name}-predictions")
 

@@ -4,14 +4,17 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import IO
 
 from safelabel.access.schemas import Caller, Scope
 from safelabel.db.base import now
 from safelabel.models.cache import LoadedVersion
-from safelabel.predictions.answers import Scored
-from safelabel.predictions.inputs import Input, Part
+from safelabel.predictions.answers import Answer, Scored
+from safelabel.predictions.inputs import Input, Part, from_file
 from safelabel.predictions.policy import Policy
+from safelabel.predictions.schemas import PredictOptions
 from safelabel.tabular.features.protocol import Cells
+from safelabel.tabular.limits import Limits
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +63,22 @@ def predict(
         return scored
 
     return map(serve, rows.parts)
+
+
+def predict_file(
+    version: LoadedVersion,
+    caller: Caller,
+    file: IO[bytes],
+    options: PredictOptions,
+    limits: Limits,
+    live: Live | None = None,
+) -> Answer:
+    """`file` is done with on return."""
+    policy = Policy.of(version, options)
+    rows = from_file(version.artifact, file, options, limits)
+    scored = predict(version, caller, rows, policy, live)
+    warnings = rows.warnings + policy.warnings
+    return Answer(version, policy, scored, warnings, is_short=isinstance(rows.parts, list))
 
 
 def _score(version: LoadedVersion, part: Part, policy: Policy) -> Scored:

@@ -1,7 +1,7 @@
 """The entrance to sentence encoders, for jobs and for predictions."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -11,21 +11,20 @@ from numpy.typing import NDArray
 from safelabel.db.engine import Database
 from safelabel.errors import ConflictError
 from safelabel.sentences import embeddings, hub, storage
+from safelabel.sentences.encoders import in_steps
 from safelabel.sentences.files import (
     EncoderFiles,
     EncoderUnavailableError,
     folder_named,
     read_folder,
 )
-from safelabel.sentences.identity import MOST_TOKENS, EncoderId, as_read
+from safelabel.sentences.identity import MOST_TOKENS, EncoderId
 from safelabel.sentences.network import Network
 from safelabel.settings import Settings
 
 __all__ = ["EncoderUnavailableError", "Library"]
 
 _MOST_LOADED = 2
-_TEXTS_PER_STEP = 256
-"""Seconds of work, which is all that a cancelled job loses."""
 _FEW_TEXTS = 8
 """A prediction of so few is most likely of new texts, and not worth a query."""
 
@@ -62,29 +61,13 @@ class Library:
         """A vector of unit length for each text, or zeros for a blank one. Writes nothing."""
         # Even if no text needs it, so that whether a model answers does not depend on the rows.
         self._network(encoder)
-        return self._embed(encoder, texts, lambda _: None, keep=False)
+        return in_steps(encoder, texts, partial(self._step, encoder, keep=False))
 
     def embed_and_keep(
         self, encoder: EncoderId, texts: Sequence[str], report: Callable[[float], None]
     ) -> NDArray[np.float32]:
         """As `embed`, and later jobs reuse the work. `report` is told the share that is done."""
-        return self._embed(encoder, texts, report, keep=True)
-
-    def _embed(
-        self, encoder: EncoderId, texts: Sequence[str], report: Callable[[float], None], keep: bool
-    ) -> NDArray[np.float32]:
-        rows_of = _distinct(texts, encoder.most_characters)
-        # Texts of like length fill the network's batches.
-        ordered = sorted(rows_of, key=len)
-        vectors = np.zeros((len(texts), encoder.width), np.float32)
-        done, total = 0, sum(map(len, ordered))
-        for start in range(0, len(ordered), _TEXTS_PER_STEP):
-            step = ordered[start : start + _TEXTS_PER_STEP]
-            for text, vector in self._step(encoder, step, keep).items():
-                vectors[rows_of[text]] = vector
-            done += sum(map(len, step))
-            report(done / total)
-        return vectors
+        return in_steps(encoder, texts, partial(self._step, encoder, keep=True), report)
 
     def _step(
         self, encoder: EncoderId, texts: list[str], keep: bool
@@ -140,12 +123,3 @@ class Library:
     def _hold(self, encoder: EncoderId, network: Network) -> None:
         with self._loaded_lock:
             self._loaded[encoder.sha256, encoder.most_tokens] = network
-
-
-def _distinct(texts: Sequence[str], most_characters: int) -> dict[str, list[int]]:
-    """Each text that is not blank, as the encoder will read it, with the rows that have it."""
-    rows_of = defaultdict(list)
-    for row, text in enumerate(texts):
-        if cut := as_read(text, most_characters):
-            rows_of[cut].append(row)
-    return rows_of

@@ -1,25 +1,12 @@
 """Probes for load balancers and orchestrators."""
 
 from fastapi import APIRouter
-from pydantic import Field
 
 from safelabel.http.dependencies import ResourcesDep
 from safelabel.http.readiness import FULL, full_disks
-from safelabel.schemas import Answer
+from safelabel.schemas import Health, Readiness
 
 router = APIRouter(prefix="/health", tags=["Health"])
-
-
-class Health(Answer):
-    status: str = Field(examples=["ok"])
-
-
-class Readiness(Health):
-    detail: str | None = Field(
-        None,
-        description="Which disk is full, with the status `disk_full`.",
-        exclude_if=lambda detail: detail is None,
-    )
 
 
 @router.get("/live")

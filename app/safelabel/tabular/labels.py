@@ -13,7 +13,7 @@ from safelabel.tabular.label_spellings import unwrapped, without_stop
 from safelabel.tabular.source import Source
 from safelabel.tabular.spelling import level_key, quote_some, tidy
 
-_MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
+MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
 _MOST_WARNINGS = 10
 _MOST_SPELLINGS = 10
 """Of a class, on average, at the limit on classes. More are refused without a look at each."""
@@ -78,7 +78,7 @@ def read_labels(
         f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
         f"no label, send the batch with the option `unlabeled={classes[key]}`."
         for key, count in counts.items()
-        if key in _MARKERS or (key == "-1" and _is_odd_one_out(counts, list(classes)))
+        if key in MARKERS or (key == "-1" and _is_odd_one_out(counts, list(classes)))
     ]
     return Labels(labels, tuple(classes.values()), warnings)
 

@@ -57,7 +57,7 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
 
     report("looking for new classes", _FITTED)
     trained = _describe(fit, data, snapshot, job)
-    draft = LoadedVersion(job.model, 0, trained.artifact, workspace.sentences, 0, is_logged=False)
+    draft = LoadedVersion(job.model, 0, trained.artifact, workspace.sentences)
     on_reveal = promotions.prepare(attempt.db, workspace.models, job, Contestant(draft, snapshot))
     publish(attempt, trained, partial(report.between(_FITTED, 1), "saving"), on_reveal)
 

@@ -38,6 +38,12 @@ class KeptRows:
             held_out=fit.audit.held_out,
         )
 
+    @classmethod
+    def none(cls) -> Self:
+        """For a model that only predicts."""
+        no_rows = np.zeros((0, 0))
+        return cls(np.arange(0), no_rows, np.zeros(0), np.arange(0), no_rows)
+
     def label_distances(self, point: Floats) -> Floats:
         """(l,) from one scaled row to each labeled row."""
         distances: Floats = np.linalg.norm(self.features[: len(self.labels)] - point, axis=1)

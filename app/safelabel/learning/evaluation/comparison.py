@@ -5,7 +5,7 @@ Shapes: l labels, of which s are held out and scored.
 
 import time
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,8 +18,7 @@ from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.overflow import require_finite
-
-Outcome = Literal["win", "tie", "loss"]
+from safelabel.schemas import DuelOutcome
 
 TOO_FEW_LABELS = (
     "A comparison holds labels out, so it needs two classes that each have labels on at least "
@@ -50,7 +49,7 @@ class PairedGain:
     gain_interval: tuple[float, float]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> DuelOutcome:
         low, high = self.gain_interval
         return "win" if low > 0 else "loss" if high < 0 else "tie"
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from safelabel.learning.contract import HeldOutScore, Safety, Verdict
+from safelabel.learning.contract import HeldOutScore, Safety
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Bools, Ints
+from safelabel.schemas import Verdict
 
 CONFIDENCE = 0.9
 

@@ -9,3 +9,4 @@ class UnreadableModelError(ConflictError):
             f"The stored model cannot be read: {fault}. If a newer safelabel stored it, upgrade. "
             "Otherwise it is damaged: restore it from a backup, or train it again."
         )
+        self.fault = fault

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing  # Public, in spite of its name.
 
 from safelabel.errors import InvalidInputError
+from safelabel.frames import is_missing
 from safelabel.learning.numerics.arrays import Floats, Ints
 
 
@@ -62,12 +63,6 @@ class RoleColumns:
         if (cells == cells[0]).all():
             raise InvalidInputError(f"{role}_column has the same value in every labeled row.")
         return cells
-
-
-def is_missing(value: object) -> bool:
-    # NaN differs from itself, and pandas' NA answers a comparison with neither True nor False.
-    same: object = value == value
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _columns(table: Any, positions: int | list[int]) -> Any:

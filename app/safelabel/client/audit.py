@@ -1,0 +1,135 @@
+"""The client's calls for the evidence behind a version."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from safelabel.audit.schemas import (
+    Comparison,
+    Evaluation,
+    Evidence,
+    Explanations,
+    RowMap,
+    Suggestion,
+)
+from safelabel.client.base import Base, LabeledReading, Reading, Version, version_path, warn
+from safelabel.client.connection import given
+from safelabel.datasets.reviews.schemas import StoredReviews
+from safelabel.frames import DataFrame, Rows
+from safelabel.models.discoveries.schemas import Discovery
+from safelabel.models.schemas import AnnotatorAnswer, SampleAnswer
+from safelabel.models.spot_checks.schemas import SpotCheckAnswer
+from safelabel.schemas import Page
+
+
+class Audit(Base):
+    def samples(
+        self,
+        model: str,
+        version: Version = "latest",
+        *,
+        labeled: bool | None = None,
+        flagged: bool | None = None,
+        min_risk: float | None = None,
+    ) -> DataFrame:
+        """Every training row's weight and risk: labeled rows first, and the riskiest first."""
+        route = version_path(model, version, "samples")
+        return self._table(route, labeled=labeled, flagged=flagged, min_risk=min_risk)
+
+    def riskiest(
+        self, model: str, version: Version = "latest", *, limit: int = 10
+    ) -> list[SampleAnswer]:
+        """The first labeled `samples`, without a DataFrame."""
+        route = version_path(model, version, "samples")
+        return self._service.items(SampleAnswer, route, limit, labeled=True)
+
+    def save_samples(self, model: str, file: str | Path, version: Version = "latest") -> Path:
+        """As `samples`, in a .csv or .parquet file."""
+        return self._save_table(file, version_path(model, version, "samples"))
+
+    def evidence(self, model: str, row_id: str | int, version: Version = "latest") -> Evidence:
+        """For and against one training row's label."""
+        return self._service.get(Evidence, version_path(model, version, "samples", row_id))
+
+    def explain(
+        self, model: str, rows: Rows, version: Version = "latest", **reading: Unpack[Reading]
+    ) -> Explanations:
+        """Predict a few rows, each with the labels that moved it most."""
+        route = version_path(model, version, "explain")
+        return self._service.ask(
+            Explanations, "POST", route, rows=rows, params=reading, repeatable=True
+        )
+
+    def evaluate(
+        self, model: str, rows: Rows, version: Version = "latest", **reading: Unpack[LabeledReading]
+    ) -> Evaluation:
+        """Score the version and its twin on labeled test rows."""
+        route = version_path(model, version, "evaluate")
+        scores = self._service.ask(
+            Evaluation, "POST", route, rows=rows, params=reading, repeatable=True
+        )
+        warn(scores.warnings)
+        return scores
+
+    def compare(
+        self, model: str, base: Version, version: Version = "latest", *, limit: int | None = None
+    ) -> Comparison:
+        """What changed since the `base` version."""
+        route = version_path(model, version, "comparison")
+        return self._service.get(Comparison, route, base=base, limit=limit)
+
+    def label_next(
+        self, model: str, version: Version = "latest", *, limit: int = 20
+    ) -> list[Suggestion]:
+        """The unlabeled rows whose labels would help most."""
+        route = version_path(model, version, "label-next")
+        return self._service.get(Page[Suggestion], route, limit=limit).items
+
+    def map(self, model: str, version: Version = "latest") -> RowMap:
+        return self._service.get(RowMap, version_path(model, version, "map"))
+
+    def annotators(
+        self, model: str, version: Version = "latest", *, limit: int | None = None
+    ) -> list[AnnotatorAnswer]:
+        return self._service.items(
+            AnnotatorAnswer, version_path(model, version, "annotators"), limit
+        )
+
+    def spot_check(
+        self, model: str, version: Version = "latest", *, draw: int | None = None
+    ) -> SpotCheckAnswer:
+        """How far it has come. `draw` first picks labels at random, until there are so many."""
+        route = version_path(model, version, "spot-check")
+        if draw is None:
+            return self._service.get(SpotCheckAnswer, route)
+        return self._service.ask(
+            SpotCheckAnswer, "POST", route, json={"size": draw}, repeatable=True
+        )
+
+    def discoveries(
+        self, model: str, version: Version = "latest", *, limit: int | None = None
+    ) -> list[Discovery]:
+        """Groups of unlabeled rows that no class explains."""
+        return self._service.items(Discovery, version_path(model, version, "discoveries"), limit)
+
+    def name_discovery(
+        self,
+        model: str,
+        number: int,
+        label: str | float,
+        version: Version = "latest",
+        *,
+        skip: Sequence[str] | None = None,
+        note: str | None = None,
+        reviewer: str | None = None,
+    ) -> StoredReviews:
+        """Give all rows of a discovery one label."""
+        route = version_path(model, version, "discoveries", number, "review")
+        body = given(label=label, skip=skip, note=note, reviewer=reviewer)
+        stored = self._service.ask(StoredReviews, "POST", route, json=body)
+        warn(stored.warnings)
+        return stored
+
+    def save_report(self, model: str, file: str | Path, version: Version = "latest") -> Path:
+        """The audit report, as one HTML file."""
+        return self._service.save(file, "GET", version_path(model, version, "report"))

@@ -1,0 +1,105 @@
+"""What every part of the client shares."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypedDict
+
+from pydantic import BaseModel
+
+from safelabel import frames
+from safelabel.client.connection import Connection, path
+from safelabel.errors import InvalidInputError, SafelabelWarning
+from safelabel.frames import DataFrame
+from safelabel.schemas import AnswerFormat
+from safelabel.tabular.options import DateOrder, DecimalMark
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+Version = int | str
+"""A number, an alias or `latest`."""
+
+
+class Reading(TypedDict, total=False):
+    """What the reader of a file would otherwise guess."""
+
+    separator: str
+    decimal: DecimalMark
+    encoding: str
+    date_order: DateOrder
+    sheet: str
+    header_row: int
+    quoted: bool
+
+
+class LabeledReading(Reading, total=False):
+    unlabeled: str | int
+    exact_labels: bool
+
+
+class Predicting(Reading, total=False):
+    precision: float | None
+    """Accept only rows for which held-out labels support it, and refer the rest."""
+    cost: Mapping[Any, float] | None
+    """By class: how many times another mistake it costs to miss that class."""
+
+
+class Base:
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        frames: frames.Library | None = None,
+        retries: int = 6,
+        progress: bool = True,
+    ) -> None:
+        self._service = Connection(
+            url or os.environ.get("SAFELABEL_URL") or DEFAULT_URL,
+            api_key or os.environ.get("SAFELABEL_API_KEY"),
+            retries,
+            progress,
+        )
+        self._library = frames
+
+    def close(self) -> None:
+        self._service.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _table(self, route: str, **query: Any) -> DataFrame:
+        data = self._service.read("GET", route, params=query | {"format": "parquet"})
+        return frames.from_parquet(data, self._library)
+
+    def _save_table(self, file: str | Path, route: str, **query: Any) -> Path:
+        query["format"] = format_of(file, "csv", "parquet")
+        return self._service.save(file, "GET", route, params=query)
+
+    def _listing(self, kind: type[BaseModel], route: str, **query: Any) -> DataFrame:
+        records = [item.model_dump() for item in self._service.items(kind, route, **query)]
+        return frames.from_records(records, list(kind.model_fields), self._library)
+
+
+def version_path(model: str, version: Version, *steps: object) -> str:
+    return path("models", model, "versions", version, *steps)
+
+
+def deciding(precision: float | None, cost: Mapping[Any, float] | None) -> dict[str, Any]:
+    return {"precision": precision, "cost": [f"{name}:{n}" for name, n in (cost or {}).items()]}
+
+
+def format_of(file: str | Path, *allowed: AnswerFormat) -> AnswerFormat:
+    for kind in allowed:
+        if Path(file).suffix.lower() == f".{kind}":
+            return kind
+    raise InvalidInputError(f"The name of {file} must end in .{' or .'.join(allowed)}.")
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, SafelabelWarning, stacklevel=3)

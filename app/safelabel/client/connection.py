@@ -1,0 +1,174 @@
+"""Requests to a running service: repeated where that is safe, and their errors put in words."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, TypeVar
+from urllib.parse import quote
+from uuid import uuid4
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from safelabel import frames
+from safelabel.client.progress import Bar, bar
+from safelabel.errors import ServiceError
+from safelabel.schemas import Page
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+_PASSING = (429, 502, 503, 504)
+_PIECE_BYTES = 2**20
+
+
+def path(*steps: object) -> str:
+    """Steps of dots alone are escaped too, or an id like `..` would lead up the path."""
+    quoted = (quote(str(step), safe="") for step in steps)
+    return "/v1/" + "/".join(
+        each if each.strip(".") else each.replace(".", "%2E") for each in quoted
+    )
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def once() -> dict[str, Any]:
+    """The options of a request that the service carries out once, however often it comes."""
+    return {"headers": {"Idempotency-Key": uuid4().hex}, "repeatable": True}
+
+
+class Connection:
+    def __init__(self, url: str, api_key: str | None, retries: int, progress: bool) -> None:
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.shows_progress = progress
+        self._retries, self._has_answered = retries, False
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise ServiceError("The API key has characters that no key has.")
+        try:
+            # A proxy named in the environment cannot reach this machine's loopback.
+            local = httpx.URL(self.url).host in ("localhost", "127.0.0.1", "::1")
+            self.http = httpx.Client(
+                base_url=self.url,
+                headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+                timeout=httpx.Timeout(600, connect=10),
+                trust_env=not local,
+            )
+        except httpx.InvalidURL as error:
+            raise ServiceError(f"{url!r} is not a URL: {error}") from None
+
+    def get(self, kind: type[Answer], path: str, **query: Any) -> Answer:
+        return self.ask(kind, "GET", path, params=query)
+
+    def ask(self, kind: type[Answer], verb: str, path: str, **options: Any) -> Answer:
+        try:
+            return kind.model_validate_json(self.read(verb, path, **options))
+        except ValidationError:
+            raise ServiceError(f"What answers at {self.url} is not this safelabel.") from None
+
+    def items(
+        self, kind: type[Answer], path: str, limit: int | None = None, **query: Any
+    ) -> list[Answer]:
+        """From page after page, up to `limit`."""
+        found: list[Answer] = []
+        cursor: str | None = ""
+        while cursor is not None and len(found) != limit:
+            size = 1_000 if limit is None else min(limit - len(found), 1_000)
+            page = self.get(Page[kind], path, limit=size, cursor=cursor or None, **query)  # type: ignore[valid-type]
+            found += page.items
+            cursor = page.next
+        return found
+
+    def read(self, verb: str, path: str, **options: Any) -> bytes:
+        return self._send(httpx.Response.read, verb, path, **options)
+
+    def save(self, target: str | Path, verb: str, path: str, **options: Any) -> Path:
+        """Stream an answer to a file, which appears only once it is whole."""
+        partial = (target := Path(target)).with_name(f".{target.name}.partial")
+
+        def write(answer: httpx.Response) -> bytes:
+            file.seek(0)
+            file.truncate()
+            file.writelines(answer.iter_bytes())
+            return b""
+
+        try:
+            with partial.open("wb") as file:
+                self._send(write, verb, path, **options)
+            return partial.replace(target)
+        except OSError as error:
+            if error.filename not in (None, str(partial)):
+                raise
+            raise ServiceError(f"Cannot write {target}: {error.strerror}") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _send(
+        self,
+        take: Callable[[httpx.Response], bytes],
+        verb: str,
+        path: str,
+        *,
+        rows: frames.Rows = None,
+        repeatable: bool = False,
+        **options: Any,
+    ) -> bytes:
+        """A request that may have been carried out is sent again only if it is `repeatable`."""
+        options = _encoded(**options)
+        with self._body(rows) as content:
+            for retry in count():
+                try:
+                    with self.http.stream(verb, path, **options | content()) as answer:
+                        self._has_answered = True
+                        if answer.is_success:
+                            return take(answer)
+                        error, may_pass = _refusal(answer), answer.status_code in _PASSING
+                    may_pass &= repeatable or verb == "GET"
+                except httpx.TransportError as cause:
+                    error = ServiceError(
+                        f"No answer from {self.url} ({cause}). Is `safelabel serve` running there?"
+                    )
+                    # An address that has never answered is more likely wrong than restarting.
+                    never_left = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
+                    may_pass = self._has_answered if never_left else repeatable or verb == "GET"
+                if not may_pass or retry >= self._retries:
+                    break
+                time.sleep(min(2**retry / 2, 30))
+        raise error
+
+    @contextmanager
+    def _body(self, rows: frames.Rows) -> Iterator[Callable[[], dict[str, Any]]]:
+        if rows is None:
+            yield dict
+            return
+        with closing(frames.opened(rows)) as file:
+            size = file.seek(0, 2)
+            with bar(self.shows_progress and size > _PIECE_BYTES) as show:
+                yield lambda: {"content": _pieces(file, size, show)}
+
+
+def _encoded(
+    json: Any = None, params: Mapping[str, Any] | None = None, headers: dict[str, str] | None = None
+) -> dict[str, Any]:
+    """httpx knows neither dates nor NumPy's scalars, and would send None as an empty value."""
+    query = frames.plain(given(**params or {}))
+    return {"json": frames.plain(json), "params": query, "headers": headers}
+
+
+def _pieces(file: IO[bytes], size: int, show: Bar) -> Iterator[bytes]:
+    file.seek(0)
+    while piece := file.read(_PIECE_BYTES):
+        yield piece
+        show("sending", file.tell() / size)
+
+
+def _refusal(answer: httpx.Response) -> ServiceError:
+    answer.read()
+    try:
+        problem = answer.json()
+        return ServiceError(str(problem["detail"]), answer.status_code, problem)
+    except (ValueError, KeyError, TypeError):
+        message = f"{answer.url} answered {answer.status_code} {answer.reason_phrase}."
+        return ServiceError(message, answer.status_code)

@@ -1,0 +1,124 @@
+"""The client's calls for datasets."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from safelabel import frames
+from safelabel.client.base import Base, LabeledReading, warn
+from safelabel.client.connection import given, once, path
+from safelabel.datasets.annotations.schemas import AnnotationAnswer, StoredAnnotations
+from safelabel.datasets.reviews.schemas import ReviewAnswer, StoredReviews
+from safelabel.datasets.schemas import BatchAnswer, BatchPreview, DatasetAnswer, Profile
+from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome
+from safelabel.frames import DataFrame, Rows
+from safelabel.tabular.schema import ColumnType
+
+
+class Declarations(TypedDict, total=False):
+    columns: Mapping[str, ColumnType]
+    group_column: str | None
+    time_column: str | None
+
+
+class DatasetSettings(Declarations, total=False):
+    id_column: str
+    label_column: str
+
+
+class Datasets(Base):
+    def create_dataset(self, name: str, **settings: Unpack[DatasetSettings]) -> DatasetAnswer:
+        body = {"name": name, **settings}
+        return self._service.ask(DatasetAnswer, "POST", path("datasets"), json=body)
+
+    def datasets(self) -> list[DatasetAnswer]:
+        return self._service.items(DatasetAnswer, path("datasets"))
+
+    def dataset(self, name: str) -> DatasetAnswer:
+        return self._service.get(DatasetAnswer, path("datasets", name))
+
+    def declare(self, dataset: str, **declared: Unpack[Declarations]) -> DatasetAnswer:
+        """Set the types of columns, or the group and time columns. None takes a role away."""
+        route = path("datasets", dataset)
+        return self._service.ask(DatasetAnswer, "PATCH", route, json=declared, repeatable=True)
+
+    def delete_dataset(self, name: str) -> None:
+        self._service.read("DELETE", path("datasets", name))
+
+    def profile(self, dataset: str) -> Profile:
+        return self._service.get(Profile, path("datasets", dataset, "profile"))
+
+    def upload(self, dataset: str, rows: Rows, **reading: Unpack[LabeledReading]) -> BatchAnswer:
+        """Add a batch. A row with a known id replaces the earlier one."""
+        route = path("datasets", dataset, "batches")
+        batch = self._service.ask(BatchAnswer, "POST", route, rows=rows, params=reading, **once())
+        warn(batch.warnings)
+        return batch
+
+    def preview(self, dataset: str, rows: Rows, **reading: Unpack[LabeledReading]) -> BatchPreview:
+        """Read and check a batch, and store nothing."""
+        route, query = path("datasets", dataset, "batches"), {**reading, "dry_run": True}
+        return self._service.ask(
+            BatchPreview, "POST", route, rows=rows, params=query, repeatable=True
+        )
+
+    def batches(self, dataset: str) -> list[BatchAnswer]:
+        return self._service.items(BatchAnswer, path("datasets", dataset, "batches"))
+
+    def batch(self, dataset: str, batch_id: str) -> BatchAnswer:
+        return self._service.get(BatchAnswer, path("datasets", dataset, "batches", batch_id))
+
+    def delete_batch(self, dataset: str, batch_id: str) -> None:
+        self._service.read("DELETE", path("datasets", dataset, "batches", batch_id))
+
+    def rows(self, dataset: str) -> DataFrame:
+        """As they now stand, with reviews applied."""
+        return self._table(path("datasets", dataset, "rows"))
+
+    def save_rows(self, dataset: str, file: str | Path) -> Path:
+        """As `rows`, in a .csv or .parquet file."""
+        return self._save_table(file, path("datasets", dataset, "rows"))
+
+    def annotate(
+        self, dataset: str, votes: Rows, **reading: Unpack[LabeledReading]
+    ) -> StoredAnnotations:
+        """Add votes: a table of `id`, `annotator` and `label`."""
+        route = path("datasets", dataset, "annotations")
+        stored = self._service.ask(StoredAnnotations, "POST", route, rows=votes, params=reading)
+        warn(stored.warnings)
+        return stored
+
+    def annotations(self, dataset: str, *, id: str | None = None) -> DataFrame:
+        """Newest first, replaced ones too."""
+        return self._listing(AnnotationAnswer, path("datasets", dataset, "annotations"), id=id)
+
+    def review(
+        self,
+        dataset: str,
+        decisions: DataFrame | Iterable[Mapping[str, Any]],
+        *,
+        reviewer: str | None = None,
+    ) -> StoredReviews:
+        """Each decision has an `id` and an `action`, and may have a `label` and a `note`."""
+        rows = frames.as_table(decisions).to_pylist() if frames.library_of(decisions) else decisions
+        body = given(reviews=list(rows), reviewer=reviewer)
+        stored = self._service.ask(
+            StoredReviews, "POST", path("datasets", dataset, "reviews"), json=body
+        )
+        warn(stored.warnings)
+        return stored
+
+    def reviews(self, dataset: str, *, id: str | None = None) -> DataFrame:
+        """Newest first."""
+        return self._listing(ReviewAnswer, path("datasets", dataset, "reviews"), id=id)
+
+    def erase(self, dataset: str, ids: Iterable[str | int]) -> ErasureOutcome:
+        """Erase rows for good. The answer names the versions that still hold their features."""
+        # One string would otherwise be taken for an id a character.
+        body = {"ids": [ids] if isinstance(ids, str) else list(ids)}
+        return self._service.ask(
+            ErasureOutcome, "POST", path("datasets", dataset, "erasures"), json=body
+        )
+
+    def erasures(self, dataset: str) -> list[ErasureAnswer]:
+        return self._service.items(ErasureAnswer, path("datasets", dataset, "erasures"))

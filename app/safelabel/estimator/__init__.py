@@ -1,0 +1,1 @@
+"""The parts of `SafeLabelClassifier`: its labels, and its rows as a matrix or as a table."""

@@ -1,0 +1,211 @@
+"""The client, a model's file and the estimator, against one running service."""
+
+import json
+import re
+import zipfile
+from datetime import UTC, datetime
+
+import httpx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import safelabel
+from safelabel import Client, SafelabelWarning, ServiceError
+from safelabel.settings import Settings
+from tests.support.api import ROOT, two_clusters
+from tests.support.cluster import Cluster
+
+ENCODER = Settings.model_fields["text_encoder"].default
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("service"))
+    yield cluster.serve(text_encoder=ENCODER)
+    cluster.close()
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url, progress=False) as client:
+        yield client
+
+
+def mixed_table(n, seed):
+    rng = np.random.default_rng(seed)
+    side = rng.integers(2, size=n)
+    topics = [
+        ["my parcel is late", "where is the parcel"],
+        ["please refund me", "I want my money back"],
+    ]
+    return pd.DataFrame(
+        {
+            "id": [f"c{seed}-{i}" for i in range(n)],
+            "note": [
+                f"{rng.choice(topics[s])}, said customer {rng.integers(40)} today" for s in side
+            ],
+            "plan": pd.Categorical(rng.choice(["basic", "pro", None], n)),
+            "joined": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=n), "D"),
+            "spend": pd.Series(side + rng.normal(size=n)).where(rng.random(n) > 0.1),
+            "person": rng.integers(30, size=n),
+            "label": pd.Series(9 + side, dtype="Int64").where(np.arange(n) < 50),
+        }
+    )
+
+
+def test_the_service_its_file_and_the_estimator_agree(client, tmp_path):
+    table, new = mixed_table(120, 0), mixed_table(30, 1).drop(columns="label")
+    new.index += 100
+    asked = {"precision": 0.8, "cost": {9: 3}}
+
+    client.train("mixed", table, group_column="person")
+    model = safelabel.load(file := client.save_model("mixed", tmp_path / "mixed.safelabel"))
+    estimator = safelabel.SafeLabelClassifier(group_column="person", text_encoder=ENCODER)
+    estimator.fit(pl.from_pandas(table.drop(columns="label")), table["label"])
+
+    served = client.predict("mixed", new)
+    assert list(served.index) == list(new.index)
+    pd.testing.assert_frame_equal(
+        model.answers(new, **asked), client.predict("mixed", new, **asked)
+    )
+    assert list(model.predict(new)) == list(map(str, estimator.predict(new))) == list(served.label)
+    chances = served[["probability_9", "probability_10"]]
+    np.testing.assert_allclose(estimator.predict_proba(new), chances, atol=1e-6)
+    risks = client.samples("mixed").set_index("id").risk[table.id]
+    np.testing.assert_allclose(estimator.risk_, risks, atol=1e-6)
+    assert model.columns == {
+        "note": "text",
+        "plan": "category",
+        "joined": "date",
+        "spend": "number",
+    }
+    assert model.text_encoder.name == ENCODER
+    assert b"c0-1" not in file.read_bytes()
+    with pytest.raises(safelabel.SafelabelError, match=f"needs the text encoder '{ENCODER}'"):
+        safelabel.load(file, text_encoder=tmp_path)
+
+
+def test_a_damaged_or_newer_file_is_refused(client, tmp_path):
+    client.train("small", two_clusters(), method="rls")
+    whole = (file := client.save_model("small", tmp_path / "model")).read_bytes()
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
+
+    for damaged in (b"", b"id,x\n", whole[:-100], flipped):
+        file.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            safelabel.load(file)
+    with zipfile.ZipFile(file, "w") as newer:
+        newer.writestr("model.json", json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        safelabel.load(file)
+
+
+def test_the_examples_in_the_docs_run(service, tmp_path, monkeypatch, capsys):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SAFELABEL_URL", service.url)
+
+    exec(
+        "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), {}
+    )
+
+    printed = capsys.readouterr().out
+    assert "w009" in printed
+    assert "422 Column 'alcohol' is missing" in printed
+
+
+def test_the_client_reaches_every_route(service, tmp_path):
+    client, called = Client(service.url, frames="polars", progress=False), set()
+    client._service.http.event_hooks["request"] = [lambda r: called.add((r.method, r.url.path))]
+    rows = pl.DataFrame(two_clusters(n=1_200, labeled=30))
+
+    assert client.create_dataset("d").rows == 0
+    assert client.declare("d", columns={"x0": "number"}).columns[0].name == "x0"
+    assert client.preview("d", rows).rows == 1_200
+    client.upload("d", rows)
+    with pytest.warns(SafelabelWarning, match="no row is labeled"):
+        extra = client.upload("d", [{"id": "..", "x0": np.float32(1), "x1": np.nan}])
+    assert client.batch("d", extra.id) == client.batches("d")[-1]
+    client.delete_batch("d", extra.id)
+    assert client.rows("d").equals(rows)
+    assert client.profile("d").rows == client.dataset("d").rows
+    client.annotate("d", rows.select("id", annotator=pl.lit("a"), label=pl.lit(None, pl.String)))
+    assert len(client.annotations("d")) == 1_200
+    client.review("d", pd.DataFrame({"id": ["r0"], "action": ["confirm"], "label": [np.nan]}))
+    assert client.reviews("d")["label"].to_list() == ["low"]
+    assert (client.erase("d", "r99").rows, len(client.erasures("d"))) == (1, 1)
+
+    client.train("m", dataset="d", method="rls")
+    job = client.wait(client.submit("m", dataset="d", method="rls", promote="live"))
+    assert client.cancel(job) == client.job(job.id) == client.jobs(model="m", limit=1)[0]
+    trial = client.wait(client.compare_methods(dataset="d", methods=["rls"], folds=2))
+    assert client.cancel(trial) == client.comparison(trial.id) == client.comparisons(dataset="d")[0]
+    assert "rls" in [method.name for method in client.methods()]
+    assert client.set_alias("m", "live", 1).previous_version == 2
+    client.remove_alias("m", "live")
+    assert [move.version for move in client.alias_history("m")] == [None, 1, 2]
+
+    assert client.set_log("m").log_predictions
+    assert client.predict("m", rows[:2])["label"].to_list() == ["low", "high"]
+    since = datetime(2020, 1, 1, tzinfo=UTC)
+    assert len(client.log("m", since=since)) == client.drift("m").rows == 2
+    assert client.add_logged_rows("m", "d", since=since).skipped == 2
+    assert client.coverage("m", cost={"low": 2}).items
+    assert client.evidence("m", client.samples("m")["id"][0]).labeled
+    assert client.explain("m", rows[:1]).explanations[0].label == "low"
+    with pytest.warns(SafelabelWarning, match="flatters"):
+        assert client.evaluate("m", rows[:30]).accuracy > 0.9
+    assert client.compare("m", 1).shared_rows == len(client.map("m").points) == 1_199
+    assert len(client.label_next("m", limit=3)) == 3
+    assert client.spot_check("m", draw=2) == client.spot_check("m")
+    assert client.annotators("m") == client.discoveries("m") == []
+    with pytest.raises(ServiceError, match="no discovery 1"):
+        client.name_discovery("m", 1, "new")
+    assert "<html" in client.save_report("m", tmp_path / "report.html").read_text()
+    client.save_model("m", tmp_path / "m.safelabel")
+    assert (client.health().status, "safelabel_jobs" in client.metrics()) == ("ok", True)
+
+    client.delete_version("m", 2)
+    assert len(client.versions("m")) == client.model("m").versions == 1
+    client.delete_job(job)
+    client.delete_job(trial)
+    client.delete_model("m")
+    client.delete_dataset("d")
+    assert {"m", "d"}.isdisjoint(each.name for each in client.models() + client.datasets())
+    for route, verbs in service.get("/openapi.json")["paths"].items():
+        pattern = re.sub(r"\{\w+\}", "[^/]+", route)
+        for verb in verbs if route.startswith("/v1") else ():
+            assert any(v == verb.upper() and re.fullmatch(pattern, p) for v, p in called), route
+
+
+def test_a_lost_answer_is_asked_for_again_only_where_that_is_safe(client):
+    client.create_dataset("flaky")
+    losses = []
+
+    def lose(answer):
+        if losses:
+            answer.read()
+            raise losses.pop()
+
+    client._service.http.event_hooks["response"] = [lose]
+    losses.append(httpx.ReadError("lost"))
+    client.upload("flaky", pd.DataFrame(two_clusters()).set_index("id"))
+    losses.append(httpx.ReadError("lost"))
+    with pytest.raises(ServiceError, match="No answer"):
+        client.review("flaky", [{"id": "r0", "action": "confirm"}])
+
+    assert (len(client.batches("flaky")), len(client.reviews("flaky"))) == (1, 1)
+
+
+def test_a_refused_training_leaves_no_dataset(client):
+    before = client.datasets()
+
+    with pytest.raises(ServiceError, match="only one class") as refusal:
+        client.train("never", two_clusters(labeled=1))
+    with pytest.raises(TypeError, match="lable_column"):
+        client.train("never", two_clusters(), lable_column="label")
+
+    assert (refusal.value.status, client.datasets()) == (422, before)
