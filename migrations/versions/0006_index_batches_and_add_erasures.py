@@ -20,6 +20,8 @@ def upgrade() -> None:
     op.add_column("versions", _counter("erased_rows"))
     with op.batch_alter_table("batches") as batches:
         batches.add_column(_counter("first_source"))
+        batches.add_column(sa.Column("first_vote", sa.Integer()))
+        batches.add_column(sa.Column("last_vote", sa.Integer()))
         batches.alter_column("keys_blob", existing_type=sa.Text(), nullable=True)
     op.create_index("batches_dataset_id_keys_blob_idx", "batches", ["dataset_id", "keys_blob"])
     op.create_table(

@@ -89,6 +89,18 @@ def test_a_dry_run_shows_the_majority_and_names_what_is_left_out(api):
     assert "not have: 'annotator', 'annotation_id'. " in " ".join(preview["warnings"])
 
 
+def test_deleting_an_export_deletes_its_votes_and_no_others(api):
+    api.create([{"id": task, "size": task} for task in VERDICTS])
+    ok(api.send("/v1/datasets/d/annotations", b"id,annotator,label\n3,early,late\n"))
+    batch = ok(api.upload(label_studio_json()))
+    ok(api.send("/v1/datasets/d/annotations", b"id,annotator,label\n2,later,lost\n"))
+
+    ok(api.http.delete(f"/v1/datasets/d/batches/{batch['id']}"))
+
+    assert votes(api) == {(3, "early", "late"), (2, "later", "lost")}
+    assert api.get("/v1/datasets/d")["labeled"] == 2
+
+
 def test_a_plain_table_with_an_annotator_is_no_export(api):
     api.create()
 

@@ -245,13 +245,17 @@ def test_a_job_past_the_time_limit_fails_and_names_the_setting(cluster):
 
 def test_a_job_that_outgrows_its_estimate_is_stopped_at_the_limit(cluster):
     api = cluster.serve(job_memory_mb=500)
-    # The estimate counts categories in the first batch, which here shows two of 250.
+    # The estimate counts categories in the first rows, which here show two of 250.
     rows = [
-        {"id": i, "label": i % 2 if i < 40 else None, **{f"c{j}": f"v{i % 250}" for j in range(20)}}
+        {
+            "id": i,
+            "label": i % 2 if i < 40 else None,
+            **{f"c{j}": f"v{i % (250 if i >= 1_000 else 2)}" for j in range(20)},
+        }
         for i in range(12_000)
     ]
-    api.create(rows[:2], columns={f"c{j}": "category" for j in range(20)})
-    ok(api.upload(as_csv(rows[2:])))
+    api.create(rows[:1_000], columns={f"c{j}": "category" for j in range(20)})
+    ok(api.upload(as_csv(rows[1_000:])))
 
     job = api.finish(ok(api.submit()))
 

@@ -27,7 +27,7 @@ def evaluate(
 ) -> Evaluation:
     label_column = audited.snapshot.table_schema.label_column
     known = audited.artifact.header.classes
-    read = read_labels(source, label_column, known, options.unlabeled)
+    read = read_labels(source, label_column, known, options.unlabeled, exact=options.exact_labels)
     scored_rows = np.flatnonzero(read.labels.is_valid())
     if len(scored_rows) == 0:
         raise InvalidInputError(f"The test file has no labels in a column {label_column!r}.")

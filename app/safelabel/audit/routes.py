@@ -31,12 +31,12 @@ from safelabel.models.dependencies import CacheDep
 from safelabel.models.service import load_version
 from safelabel.monitoring.dependencies import UP_TO_DATE
 from safelabel.predictions import coverage
+from safelabel.predictions.inputs import expected_by
 from safelabel.predictions.schemas import Coverage, Deciding
 from safelabel.schemas import NAME_PATTERN, PRINTABLE, Page
-from safelabel.tabular.limits import Limits
+from safelabel.tabular.expected import Expected
 from safelabel.tabular.options import LabeledReadOptions, ReadOptions
-from safelabel.tabular.reader import Upload, read_table
-from safelabel.tabular.source import Source
+from safelabel.tabular.reader import read_table
 
 router = APIRouter(prefix="/v1/models/{name}/versions/{version}", tags=["Audit"])
 
@@ -51,11 +51,6 @@ def _audited(
 
 
 AuditedDep = Annotated[AuditedVersion, Depends(_audited)]
-
-
-def _read(limits: Limits, audited: AuditedVersion, upload: Upload, options: ReadOptions) -> Source:
-    expected = audited.snapshot.table_schema.names
-    return read_table(upload.file, options, limits, expected)
 
 
 class _AnyText(PathConvertor):
@@ -82,7 +77,8 @@ def explain(
     options: Annotated[ReadOptions, Query()],
 ) -> Explanations:
     """Predict up to 20 rows, each with the labeled rows that moved its prediction most."""
-    return explanation.explain(audited, caller, _read(limits, audited, upload, options), options)
+    source = read_table(upload.file, options, limits, expected_by(audited.artifact))
+    return explanation.explain(audited, caller, source, options)
 
 
 @router.post("/evaluate", openapi_extra=ROWS_BODY, dependencies=_ALSO_PREDICTS)
@@ -94,7 +90,7 @@ def evaluate(
     options: Annotated[LabeledReadOptions, Query()],
 ) -> Evaluation:
     """Score the version and its twin on a labeled test file."""
-    source = _read(limits, audited, upload, options)
+    source = read_table(upload.file, options, limits, Expected.of(audited.snapshot.table_schema))
     return evaluation.evaluate(audited, caller, source, options)
 
 

@@ -41,7 +41,7 @@ def read(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None = None
 ) -> pa.Table:
     """The columns of `BatchKey` for these batches, in the order in which the rows came."""
-    parts = [_read_small(db, dataset_id, positions, only)]
+    parts = [read_small(db, dataset_id, positions, only)]
     for batch in large_batches(db, dataset_id, positions):
         keys = read_large(db, batch)
         if only is not None:
@@ -49,9 +49,7 @@ def read(
         else:
             is_left = pc.not_equal(keys["id"], ERASED)
             parts.append(keys if pc.all(is_left).as_py() else keys.filter(is_left))
-    keys = pa.concat_tables(parts)
-    order = arrivals(keys)
-    return keys if (np.diff(order) > 0).all() else keys.take(np.argsort(order, kind="stable"))
+    return _in_order(pa.concat_tables(parts))
 
 
 def arrivals(keys: pa.Table) -> NDArray[np.intp]:
@@ -70,7 +68,7 @@ def read_large(db: Database, batch: Batch) -> pa.Table:
     return _placed(batch, pa.concat_tables(pieces_of(open_table(db, str(batch.keys_blob)))))
 
 
-def _read_small(
+def read_small(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None
 ) -> pa.Table:
     query = select(*(getattr(BatchKey, name) for name in _SCHEMA.names))
@@ -84,7 +82,12 @@ def _read_small(
             parts.append(pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA))
     keys = pa.concat_tables(parts)
     found = keys["position"].to_numpy()
-    return keys.filter((positions.start <= found) & (found < positions.stop))
+    return _in_order(keys.filter((positions.start <= found) & (found < positions.stop)))
+
+
+def _in_order(keys: pa.Table) -> pa.Table:
+    order = arrivals(keys)
+    return keys if (np.diff(order) > 0).all() else keys.take(np.argsort(order, kind="stable"))
 
 
 def _placed(batch: Batch, keys: pa.Table) -> pa.Table:

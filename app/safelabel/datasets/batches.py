@@ -20,7 +20,7 @@ from safelabel.datasets.review_effects import load_effects, overruled_by
 from safelabel.datasets.schemas import BatchAnswer, BatchOptions, BatchPreview
 from safelabel.datasets.snapshot import Snapshot, count_classes, load_keys
 from safelabel.datasets.storage import staged_table, table_writer
-from safelabel.datasets.tables import Batch, BatchKey, Dataset, Review
+from safelabel.datasets.tables import Annotation, Batch, BatchKey, Dataset, Review
 from safelabel.datasets.votes import with_majorities
 from safelabel.db import blobs
 from safelabel.db.engine import UNAVAILABLE, Database
@@ -150,6 +150,9 @@ def delete(
 def _take_out(session: Session, dataset: Dataset, batch: Batch) -> None:
     """Later rows move up. No version can point to them, as it would need this batch too."""
     session.execute(delete_rows(BatchKey).filter_by(dataset_id=dataset.id, position=batch.position))
+    if batch.first_vote:
+        own = Annotation.number.between(batch.first_vote, batch.last_vote)
+        session.execute(delete_rows(Annotation).where(Annotation.dataset_id == dataset.id, own))
     for table, source in ((Batch, Batch.first_source), (BatchKey, BatchKey.source)):
         later = update(table).where(table.dataset_id == dataset.id, table.position > batch.position)
         session.execute(later.values({source: source - batch.stored_rows}))
@@ -224,7 +227,9 @@ def _store(
             if not batch.keys_blob:
                 batch_keys.index(db, session, batch, keys)
             if parsed.votes:
+                batch.first_vote = dataset.last_annotation + 1
                 vote_storage.store(db, session, dataset, parsed.votes)
+                batch.last_vote = dataset.last_annotation
             for blob_id in batch.blob_ids:
                 blobs.claim(session, blob_id)
     return batch

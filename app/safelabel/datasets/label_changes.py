@@ -8,13 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from sqlalchemy import select
 
 from safelabel.datasets import batch_keys
 from safelabel.datasets.snapshot import Snapshot
-from safelabel.datasets.tables import Batch, BatchKey
+from safelabel.datasets.tables import Batch
 from safelabel.db.engine import Database
-from safelabel.db.lookup import among
 
 _HASHES_KEPT = 2**23
 
@@ -60,17 +58,7 @@ def _earlier_keys(db: Database, snapshot: Snapshot, ids: pa.ChunkedArray) -> pa.
         held = _held_hashes(db, batch)
         if (held.take(held.searchsorted(hashes), mode="clip") == hashes).any():
             return batch_keys.read(db, dataset_id, positions, only)
-    query = select(BatchKey.position, BatchKey.id, BatchKey.label).filter_by(dataset_id=dataset_id)
-    with db.read() as session:
-        rows = sorted(
-            tuple(row) for part in among(session, query, BatchKey.id, only) for row in part
-        )
-    return pa.table(
-        {
-            name: pa.array([row[at] for row in rows], pa.string())
-            for at, name in ((1, "id"), (2, "label"))
-        }
-    )
+    return batch_keys.read_small(db, dataset_id, positions, only)
 
 
 @cached(LRUCache(_HASHES_KEPT, len), key=lambda _, batch: batch.keys_blob, lock=Lock())

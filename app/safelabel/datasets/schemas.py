@@ -31,6 +31,7 @@ class NewDataset(Roles):
     label_column: ColumnName = "label"
     columns: dict[ColumnName, ColumnType] | None = Field(
         None,
+        fail_fast=True,
         description="Types for some columns. The first batch settles the others.",
         examples=[{"magnesium": "number"}],
     )
@@ -49,6 +50,7 @@ class Declarations(Roles):
 
     columns: dict[ColumnName, ColumnType] = Field(
         {},
+        fail_fast=True,
         description="Types for some columns, whether the dataset has them yet or not.",
         examples=[{"magnesium": "number"}],
     )

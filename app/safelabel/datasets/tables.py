@@ -53,6 +53,9 @@ class Batch(Base):
     keys_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
     """Null for a small batch, which has `BatchKey`s instead."""
     values_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
+    first_vote: Mapped[int | None]
+    last_vote: Mapped[int | None]
+    """The numbers of the annotations that came in the same file."""
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -106,7 +109,7 @@ class Review(Base):
 
 
 class Annotation(Base):
-    """One annotator's vote on a row. Only appended to, unless the row is erased."""
+    """One annotator's vote on a row. Only appended to, unless its row or batch goes."""
 
     __tablename__ = "annotations"
     __table_args__ = (Index(None, "dataset_id", "id"),)

@@ -1,4 +1,4 @@
-"""How large a dataset will be once it is loaded, told from its keys and its first rows."""
+"""How large a dataset will be once it is loaded, told from its counts and its first rows."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,18 +22,19 @@ class Extent:
     """Of the typed values, which only a method that takes extras keeps once they are encoded."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, keys: Keys, first: pa.Table) -> Self:
-        schema, n_rows = snapshot.table_schema, len(keys.ids)
+    def of(cls, snapshot: Snapshot, counts: Counts, keys: Keys, first: pa.Table) -> Self:
+        """`keys` are those of the `first` rows."""
+        schema, n_rows = snapshot.table_schema, counts.rows
         features = sum(
             expected_width(column, first[column.name], schema.notation, n_rows)
             for column in schema.features
         )
         texts = sum(column.type == "text" for column in schema.features)
-        # Leaving out the rows that were replaced or excluded makes a copy of the others.
-        n_held = snapshot.stored_rows + n_rows * (snapshot.stored_rows > n_rows)
-        row_bytes = first.nbytes // len(first)
+        # Putting rows that were replaced back in their places makes a copy of all.
+        n_held = n_rows * (1 + (snapshot.stored_rows > n_rows + counts.excluded))
         key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
-        return cls(keys.counts(), features, texts, key_bytes, n_held * row_bytes)
+        key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
+        return cls(counts, features, texts, key_bytes, n_held * (first.nbytes // len(first)))
 
     @property
     def size(self) -> Size:

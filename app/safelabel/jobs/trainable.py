@@ -3,12 +3,10 @@
 import pyarrow as pa
 
 from safelabel.datasets.counting import count
-from safelabel.datasets.schemas import Counts
-from safelabel.datasets.snapshot import Keys, Snapshot, load_first_rows, load_keys, load_values
+from safelabel.datasets.snapshot import Snapshot, load_first_rows, load_keys, load_values
 from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
 from safelabel.jobs.extent import Extent
-from safelabel.tabular.encoder import expected_width
 from safelabel.tabular.schema import Column, Schema
 from safelabel.tabular.screening import usable_columns
 
@@ -45,21 +43,7 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
         require_usable(
             load_values(db, snapshot, load_keys(db, snapshot)), snapshot.table_schema, snapshot.name
         )
-    return _extent(snapshot, counts, keys, first)
-
-
-def _extent(snapshot: Snapshot, counts: Counts, keys: Keys, first: pa.Table) -> Extent:
-    schema, n_rows = snapshot.table_schema, counts.rows
-    features = sum(
-        expected_width(column, first[column.name], schema.notation, n_rows)
-        for column in schema.features
-    )
-    texts = sum(column.type == "text" for column in schema.features)
-    # Putting rows that were replaced back in their places makes a copy of all.
-    n_held = n_rows * (1 + (snapshot.stored_rows > n_rows + counts.excluded))
-    key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
-    key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
-    return Extent(counts, features, texts, key_bytes, n_held * (first.nbytes // len(first)))
+    return Extent.of(snapshot, counts, keys, first)
 
 
 def require_usable(

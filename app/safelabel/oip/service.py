@@ -70,7 +70,7 @@ def infer(
     if n_rows <= FEW_ROWS:
         checked = from_rows(artifact, list(rows), limits)
     else:
-        source = read_rows(rows, limits, expected_by(artifact))  # type: ignore[arg-type]
+        source = read_rows(rows, limits, expected_by(artifact))
         checked = from_source(artifact, source, ReadOptions())
     scored = list(predict(version, caller, checked, policy, live))
     request_id = new_id() if request.id is None else request.id

@@ -61,6 +61,11 @@ class _Labeled:
             {name: self.values[column.name] for name, column in own.items() if column}
         )
         values = conform([values], encoder.columns, encoder.notation)
+        for name, unit in encoder.notation.units.items():
+            if (column := own.get(name)) and schema.notation.units.get(column.name, unit) != unit:
+                raise InvalidInputError(
+                    f"if_better_on: {name!r} is not in the same unit as in the version's rows."
+                )
         for name, length in encoder.notation.vector_lengths.items():
             if (column := own.get(name)) and schema.notation.vector_lengths.get(
                 column.name, length

@@ -1,6 +1,6 @@
 """An uploaded file or body as a table of untyped cells. The format is told from the content."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -28,10 +28,9 @@ class Upload:
 
 
 def read_table(
-    file: IO[bytes], options: ReadOptions, limits: Limits, expected: Expected | Sequence[str] = ()
+    file: IO[bytes], options: ReadOptions, limits: Limits, expected: Expected | None = None
 ) -> Source:
-    if not isinstance(expected, Expected):
-        expected = Expected(tuple(expected))
+    expected = expected or Expected()
     source = Source(limits, expected)
     with packing.unpacked(file, limits) as (plain, kind):
         if kind == "parquet":
@@ -54,7 +53,7 @@ def read_table(
 
 
 def read_rows(
-    rows: Sequence[Mapping[str, Any]], limits: Limits, expected: Expected | None = None
+    rows: Iterable[Mapping[str, Any]], limits: Limits, expected: Expected | None = None
 ) -> Source:
     """Rows that are already Python values, under the rules of JSON."""
     records.read(((row, 0) for row in rows), source := Source(limits, expected))

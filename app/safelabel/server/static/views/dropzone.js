@@ -32,6 +32,8 @@ async function upload(file, labelColumn, options) {
 const OPTIONS = {
   id_column: "id",
   separator: "; or tab",
+  quoted: "true or false",
+  exact_labels: "true",
   decimal: ". or ,",
   date_order: "dmy, mdy or ymd",
   encoding: "windows-1252",
