@@ -54,6 +54,9 @@ def as_table(frame: DataFrame) -> "pa.Table":
 
     if library_of(frame) and not hasattr(frame, "columns"):
         frame = frame.to_frame()
+    if library_of(frame) == "polars":
+        # Its stream has string views, which Arrow cannot write in a category.
+        return frame.to_arrow()
     if library_of(frame) != "pandas":
         if not hasattr(frame, "__arrow_c_stream__"):
             raise InvalidInputError(

@@ -161,9 +161,10 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.compare("m", 1).shared_rows == len(client.map("m").points) == 1_199
     assert len(client.label_next("m", limit=3)) == 3
     assert client.spot_check("m", draw=2) == client.spot_check("m")
-    assert client.annotators("m") == client.discoveries("m") == []
-    with pytest.raises(ServiceError, match="no discovery 1"):
-        client.name_discovery("m", 1, "new")
+    assert client.annotators("m") == []
+    beyond = len(client.discoveries("m")) + 1
+    with pytest.raises(ServiceError, match="no discovery"):
+        client.name_discovery("m", beyond, "new")
     assert "<html" in client.save_report("m", tmp_path / "report.html").read_text()
     client.save_model("m", tmp_path / "m.safelabel")
     assert (client.health().status, "safelabel_jobs" in client.metrics()) == ("ok", True)
