@@ -5,7 +5,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from safelabel.access.schemas import Scope
 from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
-from safelabel.http.downloads import MEDIA_TYPES, also_as_files, download, wanted_format
+from safelabel.http.downloads import FILE, MEDIA_TYPES, also_as_files, download, wanted_format
 from safelabel.http.guard import Guard
 from safelabel.http.turns import HEAVY, take_turn
 from safelabel.models import exports, model_file, samples, service
@@ -92,7 +92,7 @@ def list_samples(
 @router.get(
     "/{name}/versions/{version}/file",
     response_class=Response,
-    responses={200: {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}},
+    responses={200: {"content": {_BYTES: {"schema": FILE}}}},
     dependencies=[Depends(Guard(Scope.PREDICT)), HEAVY],
 )
 def get_model_file(

@@ -8,7 +8,7 @@ from threading import Lock
 
 import numpy as np
 import pyarrow as pa
-from cachetools import LRUCache, cached
+from cachetools import TTLCache, cached
 from sqlalchemy import delete, insert, select
 
 from safelabel.db.engine import Database
@@ -22,6 +22,7 @@ WINDOW = 500
 """The rows that count as recent. A request is never split, so there may be more."""
 _MERGED_ROWS = 25
 """Small requests share a tally of up to this many rows."""
+_KEPT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,17 @@ class Traffic:
     until: datetime | None
 
 
-@cached(LRUCache(64), lock=Lock())
+_references: TTLCache[object, Reference | None] = TTLCache(64, _KEPT_SECONDS)
+_references_lock = Lock()
+
+
+def drop_old_references() -> None:
+    """So that a deleted version's does not stay in memory."""
+    with _references_lock:
+        _references.expire()
+
+
+@cached(_references, lock=_references_lock)
 def reference_of(db: Database, version_id: int) -> Reference | None:
     """A version's id is never used again, so an entry cannot go stale."""
     with db.read() as session:

@@ -35,6 +35,7 @@ from safelabel.models.service import require_no_version_needs
 from safelabel.models.spot_checks import routes as spot_checks
 from safelabel.monitoring import routes as monitoring
 from safelabel.monitoring.recorder import Recorder
+from safelabel.monitoring.tallies import drop_old_references
 from safelabel.oip import routes as oip
 from safelabel.predictions import routes as predictions
 from safelabel.promotions import routes as promotions
@@ -69,6 +70,7 @@ async def _drop_deleted(models: ModelCache) -> None:
     """Those that were deleted through another process."""
     while True:
         await asyncio.sleep(_DROP_EVERY_SECONDS)
+        drop_old_references()
         with suppress(*UNAVAILABLE):
             await asyncio.to_thread(models.drop_deleted)
 
