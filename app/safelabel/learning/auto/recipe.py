@@ -77,8 +77,6 @@ SELF_LOOP = 0.01
 """Of the mean degree. It keeps a node with only faint edges from dividing by nothing."""
 EXACT_NODES = 10_000
 """Up to this many nodes, comparing a row with all of them is as quick as an index."""
-CELLS_PER_ROOT, CELL_ROUNDS, CELLS_SEARCHED = 4, 5, 12
-"""4√n cells, as faiss advises. Twelve hold over 95% of true neighbours, however rough the cells."""
 SMALLEST_ISLAND = 15
 """Smaller pieces break off a neighbour graph by chance."""
 

@@ -12,13 +12,14 @@ import numpy as np
 from safelabel.learning.audit.kept_rows import KeptRows
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
 from safelabel.learning.auto.candidates.kernels.term import KernelPart, KernelTerm, Smoother
-from safelabel.learning.auto.geometry.neighbourhood import Cells, Neighbourhood, NodeAverage
+from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, NodeAverage
 from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.numerics.arrays import Ints
+from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.paper.corrections import NearestCorrection
 from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
 from safelabel.learning.paper.kernels import Expansion, Kernel

@@ -12,7 +12,7 @@ from safelabel.learning.auto.candidates.kernels.term import KernelPart, KernelTe
 from safelabel.learning.auto.candidates.likeness import Likeness
 from safelabel.learning.auto.candidates.linear import LinearTerm
 from safelabel.learning.auto.candidates.trees import Trees
-from safelabel.learning.auto.geometry.neighbourhood import Cells, Neighbourhood, NodeAverage
+from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, NodeAverage
 from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
@@ -21,6 +21,7 @@ from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.decisions import TrackRecord
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Metric, Novelty
+from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.paper.corrections import NearestCorrection
 from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
 from safelabel.learning.paper.kernels import Expansion, Kernel

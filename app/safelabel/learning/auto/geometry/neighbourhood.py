@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.geometry.faiss_loader import load_faiss
 from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.extras import Points, Texts
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.numerics.faiss_loader import load_faiss
 from safelabel.learning.numerics.memo import Digested, Memo
 from safelabel.learning.numerics.threads import in_threads, slices
 
@@ -32,43 +33,6 @@ class Links(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Many nodes divided up, so that a search for neighbours reads only a few of them."""
-
-    centres: Floats
-    sizes: Ints
-    """The nodes are kept cell by cell, and no cell is empty."""
-    searched: int
-
-    @classmethod
-    def divide(cls, nodes: Floats) -> tuple[Self, Floats]:
-        """The cells, and the nodes in their order."""
-        faiss = load_faiss()
-        count = int(recipe.CELLS_PER_ROOT * np.sqrt(len(nodes)))
-        means = faiss.Kmeans(
-            nodes.shape[1], count, niter=recipe.CELL_ROUNDS, min_points_per_centroid=1
-        )
-        means.train(nodes)
-        home = means.assign(nodes)[1]
-        occupied, sizes = np.unique(home, return_counts=True)
-        cells = cls(np.asarray(means.centroids)[occupied], sizes, recipe.CELLS_SEARCHED)
-        return cells, nodes[np.argsort(home, kind="stable")]
-
-    def index(self, nodes: Floats, neighbours: int) -> Any:
-        """A faiss inverted file that always finds that many."""
-        faiss = load_faiss()
-        from faiss.contrib.ivf_tools import add_preassigned
-
-        count, width = self.centres.shape
-        centres = faiss.IndexFlatL2(width)
-        centres.add(self.centres)
-        index = faiss.IndexIVFFlat(centres, width, count)
-        add_preassigned(index, nodes, np.repeat(np.arange(count), self.sizes))
-        index.nprobe = max(self.searched, neighbours)
-        return index
-
-
-@dataclass(frozen=True)
 class Neighbourhood(Digested):
     view: View
     nodes: Floats
@@ -82,7 +46,10 @@ class Neighbourhood(Digested):
     @classmethod
     def of(cls, rows: Floats, view: View, size: int) -> Self:
         nodes = _distinct(view(rows).astype(np.float32))
-        cells, nodes = Cells.divide(nodes) if len(nodes) > recipe.EXACT_NODES else (None, nodes)
+        cells = None
+        if len(nodes) > recipe.EXACT_NODES:
+            cells, order = Cells.divide(nodes)
+            nodes = nodes[order]
         falloff = recipe.LINK_DECAY, recipe.LINK_TAPER, recipe.LEAST_LINK
         return cls(view, nodes, min(size, len(nodes)), cells, *falloff)
 
