@@ -1,53 +1,60 @@
-import { alert, heading, link } from "./components.js";
-import { fill } from "./dom.js";
-import { datasetView } from "./views/dataset.js";
-import { jobView } from "./views/job.js";
-import { keyView } from "./views/key.js";
-import { methodComparisonView } from "./views/method-comparison.js";
-import { modelView } from "./views/model.js";
-import { overview } from "./views/overview.js";
-import { labelQueue, reviewQueue, singleRow, spotCheckQueue } from "./views/queue.js";
+import { render } from "preact";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
-const NAME = "([\\w.-]+)";
-const VERSION = `models/${NAME}/${NAME}`;
+import { Alert, Heading } from "./components/layout.js";
+import { hasKey } from "./core/api.js";
+import { html } from "./core/html.js";
+import { HOME_TRAIL } from "./core/links.js";
+import { route, startRouter } from "./core/router.js";
+import { keepScroll } from "./core/scroll.js";
+import { challenge, signIns } from "./core/session.js";
+import { useStore } from "./core/store.js";
+import { screenAt } from "./routes.js";
+import { SignIn } from "./sign-in.js";
 
-// A view gets a signal that fires when it is left, and then the parts of its address.
-const VIEWS = [
-  ["", overview],
-  ["key", () => keyView(() => (location.hash = "#/"))],
-  [`datasets/${NAME}`, datasetView],
-  [`jobs/${NAME}`, jobView],
-  [`comparisons/${NAME}`, methodComparisonView],
-  [VERSION, modelView],
-  [`${VERSION}/review`, reviewQueue],
-  [`${VERSION}/label`, labelQueue],
-  [`${VERSION}/spot-check`, spotCheckQueue],
-  [`${VERSION}/rows/(.+)`, singleRow],
-];
-
-let visit = new AbortController();
-
-async function open(signal) {
-  for (const [pattern, view] of VIEWS) {
-    const match = location.hash.replace(/^#\/?/, "").match(`^${pattern}$`);
-    if (match) return view(signal, ...match.slice(1).map(decodeURIComponent));
-  }
-  throw new Error("There is no such page.");
+function App() {
+  const { path, query } = useStore(route);
+  const refusal = useStore(challenge);
+  const main = useRef(null);
+  const { Screen, key, props } = screenAt(path);
+  // The link that led here is gone, and the keyboard would start again from the masthead.
+  useLayoutEffect(() => {
+    if (document.activeElement === document.body) main.current.focus({ preventScroll: true });
+  }, [path, refusal]);
+  return html`
+    <${Masthead} path=${path} />
+    <main ref=${main} tabindex="-1" hidden=${Boolean(refusal)}>
+      <${Guarded} key=${key}><${Screen} ...${props} query=${query} /><//>
+    </main>
+    ${refusal && html`<main><${SignIn} refusal=${refusal} /></main>`}
+  `;
 }
 
-function explain(error) {
-  if (error.status === 401 || error.status === 403) return keyView(render, error);
-  return [heading("That did not work"), alert(error), link("#/", "Back to the overview")];
+function Masthead({ path }) {
+  useStore(signIns);
+  const link = (to, text) =>
+    html`<a href="#/${to}" aria-current=${path === to ? "page" : null}>${text}</a>`;
+  return html`
+    <header class="masthead">
+      <a class="brand" href="#/"><img src="static/icon.svg" alt="" />safelabel</a>
+      <nav aria-label="Main">
+        ${link("", "Overview")} ${link("jobs", "Jobs")} <a href="docs">API</a>
+        ${link("key", hasKey() ? "Key" : "Sign in")}
+      </nav>
+    </header>
+  `;
 }
 
-async function render() {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  const content = await open(signal).catch(explain);
-  if (signal.aborted) return;
-  fill(document.querySelector("main"), content);
-  scrollTo(0, 0);
+/** A fault in one screen leaves the others within reach. */
+function Guarded({ children }) {
+  const [fault] = useErrorBoundary((error) => reportError(error));
+  if (!fault) return children;
+  return html`
+    <${Heading} title="This screen cannot be shown" trail=${HOME_TRAIL} />
+    <${Alert} error=${fault} />
+  `;
 }
 
-addEventListener("hashchange", render);
-render();
+keepScroll();
+startRouter();
+render(html`<${App} />`, document.getElementById("app"));

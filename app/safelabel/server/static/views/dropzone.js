@@ -1,6 +1,6 @@
 // From a file to a running job.
 
-import { get, post, send, train } from "../api.js";
+import { get, post, remove, train } from "../api.js";
 import { action, alert, muted, notice } from "../components.js";
 import { fill, h } from "../dom.js";
 
@@ -20,7 +20,7 @@ async function upload(file, labelColumn, options) {
   const model = stem.slice(0, 80) || "table";
   const dataset = `${model}-${Date.now().toString(36)}`;
   const path = `v1/datasets/${dataset}`;
-  const discard = (error) => send("DELETE", path).then(() => Promise.reject(error));
+  const discard = (error) => remove(path).then(() => Promise.reject(error));
   const { id_column: idColumn = "id", ...reading } = options;
   await post("v1/datasets", { name: dataset, id_column: idColumn, label_column: labelColumn });
   const query = new URLSearchParams(reading);

@@ -1,29 +1,19 @@
-"""The web page in real Chromium."""
+"""From a dropped file, through review, to the retrained model."""
 
-import shutil
+from playwright.sync_api import expect
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-
+from tests.page.checks import HOSTILE_CELL, HOSTILE_CLASS, HOSTILE_ID, assert_text_stayed_text
 from tests.support.api import as_csv, ok, two_clusters
 
-HOSTILE_ID = '<img src=x onerror="document.title=1">/..?#'
-HOSTILE_CLASS = "<b>high</b>"
-HOSTILE_CELL = "</td><script>document.title=1</script>"
 
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page(require):
-    chromium = require(shutil.which("chromium"), "Chromium is not installed (no `chromium` found)")
-    faults = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request))
-        yield page
-    assert faults == []
+def decide_the_flagged(page):
+    """Take the suggestion, exclude and confirm, the first two with a note. Then retrain."""
+    expect(page.get_by_text("Given label")).to_be_visible()
+    page.keyboard.type("nsays the source\nsjknsee box 12\nxc")
+    expect(page.locator(".queue .badge.succeeded")).to_have_text(
+        ["relabeled", "excluded", "confirmed"]
+    )
+    page.keyboard.press("t")
 
 
 def hostile_table():
@@ -49,16 +39,12 @@ def drop(page, name, content):
     page.dispatch_event(".dropzone", "drop", {"dataTransfer": transfer})
 
 
-def assert_text_stayed_text(page):
-    assert page.locator("main img, main b, main script").count() == 0
-    assert page.title().endswith("safelabel")
-
-
-def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page):
+def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, new_page):
     key = cluster.run("keys", "create", "auditor").stdout.strip()
     api = cluster.serve(auth="keys")
     api.http.headers["Authorization"] = f"Bearer {key}"
-    page.goto(api.url)
+    page = new_page(api.url)
+    page.goto("/")
     page.get_by_label("API key").fill(key)
     page.keyboard.press("Enter")
     expect(page.get_by_text("No models yet")).to_be_visible()
@@ -75,12 +61,7 @@ def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page
     assert_text_stayed_text(page)
     page.go_back()
     page.get_by_role("link", name="Review labels").click()
-    expect(page.get_by_text("Given label")).to_be_visible()
-    page.keyboard.type("nsays the source\nsjknsee box 12\nxc")
-    expect(page.locator(".queue .badge.succeeded")).to_have_text(
-        ["relabeled", "excluded", "confirmed"]
-    )
-    page.keyboard.press("t")
+    decide_the_flagged(page)
 
     expect(page.get_by_text("No label is flagged")).to_be_visible()
     expect(page.get_by_text("among 89 shared rows")).to_be_visible()
@@ -108,14 +89,15 @@ def test_from_a_dropped_file_through_review_to_the_retrained_model(cluster, page
     assert api.get("/v1/models/chosen/versions/1")["method"] == "laprls"
 
 
-def test_annotators_their_votes_and_a_spot_check(cluster, page):
+def test_annotators_their_votes_and_a_spot_check(cluster, new_page):
     api = cluster.serve()
     api.create(rows := two_clusters(n=90, labeled=40))
     votes = [{"id": row["id"], "annotator": HOSTILE_CLASS, "label": row["label"]} for row in rows]
     ok(api.http.post("/v1/datasets/d/annotations", json={"rows": votes[:40]}))
     version = api.train()
 
-    page.goto(f"{api.url}/#/models/m/1")
+    page = new_page(api.url)
+    page.goto("/#/models/m/1")
     expect(page.get_by_role("row", name=HOSTILE_CLASS)).to_contain_text("40")
     expect(page.get_by_text("and probably between")).to_be_visible()
     page.get_by_role("button", name="Spot check").click()
@@ -127,9 +109,10 @@ def test_annotators_their_votes_and_a_spot_check(cluster, page):
     assert api.get(f"{version}/spot-check")["counted"] == 2
 
 
-def test_a_refused_file_and_a_failed_job_say_why(cluster, page):
+def test_a_refused_file_and_a_failed_job_say_why(cluster, new_page):
     api = cluster.serve(job_timeout_seconds=0.1)
-    page.goto(api.url)
+    page = new_page(api.url)
+    page.goto("/")
 
     drop(page, "bad.csv", b"id,x,label\na,1,p\na,2,q\n")
     expect(page.get_by_role("alert")).to_contain_text("is an id used twice")

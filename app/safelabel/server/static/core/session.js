@@ -1,0 +1,18 @@
+// The API key, which this tab forgets when it closes.
+
+import { createStore } from "./store.js";
+
+const KEY = "safelabel-key";
+
+/** The refusal that calls for signing in, if there is one. */
+export const challenge = createStore(null);
+/** Counts sign-ins. After each, whatever is on screen is loaded again. */
+export const signIns = createStore(0);
+
+export const storedKey = () => sessionStorage.getItem(KEY) ?? "";
+
+export function signIn(key) {
+  sessionStorage.setItem(KEY, key);
+  challenge.set(null);
+  signIns.set(signIns.value + 1);
+}

@@ -1,0 +1,22 @@
+// The API's code words, as the page says them.
+
+const WORDS = new Map(
+  Object.entries({
+    helped: "Unlabeled rows helped",
+    no_evidence: "No clear gain",
+    fell_back: "Unlabeled rows set aside",
+    queued: "Waiting",
+    succeeded: "Done",
+    confirm: "Confirmed",
+    relabel: "Relabeled",
+    exclude: "Excluded",
+    name: "Named with its group",
+    undo: "Undone",
+    ignore: "Ignored",
+    accept: "Accepted",
+    refer: "Referred",
+  }),
+);
+
+export const plain = (code) =>
+  WORDS.get(code) ?? code.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());

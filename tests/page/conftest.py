@@ -1,0 +1,83 @@
+"""One real service and one Chromium, which all tests of the page share."""
+
+import itertools
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.cluster import Cluster
+
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
+pytest.register_assert_rewrite("tests.page.checks")
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def shared_cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("page"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(scope="package")
+def service(shared_cluster):
+    return shared_cluster.serve(worker_timeout_seconds=60)
+
+
+# Not for the whole session, since Playwright keeps an event loop running in this thread.
+@pytest.fixture(scope="package")
+def playwright():
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(require, playwright):
+    chromium = require(shutil.which("chromium"), "Chromium is not installed (no `chromium` found)")
+    browser = playwright.chromium.launch(executable_path=chromium)
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def new_page(browser, service):
+    """Open a page in a profile of its own. Any fault in it fails the test."""
+    contexts, faults = [], []
+
+    def new_page(url=service.url, **options):
+        def check_message(message):
+            # Chromium logs every refusal by the API, which is the page's to handle.
+            is_refusal = "/v1/" in message.location["url"] and "Failed to load" in message.text
+            if message.type == "error" and not is_refusal:
+                faults.append(message.text)
+
+        def check_request(request):
+            if not request.url.removeprefix("blob:").startswith(f"{url}/"):
+                faults.append(f"a request to {request.url}")
+
+        options = {"viewport": {"width": 1280, "height": 900}, **options}
+        contexts.append(context := browser.new_context(base_url=url, **options))
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("weberror", lambda fault: faults.append(fault.error.stack))
+        context.on("console", check_message)
+        context.on("request", check_request)
+        return context.new_page()
+
+    yield new_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def name():
+    """For a dataset or model of the test's own."""
+    return f"own{next(_numbers)}"
