@@ -52,6 +52,8 @@ def as_table(frame: DataFrame) -> "pa.Table":
     """An index of pandas becomes a column if it has a name."""
     import pyarrow as pa
 
+    if library_of(frame) == "polars" and hasattr(frame, "collect"):
+        frame = frame.collect()
     if library_of(frame) and not hasattr(frame, "columns"):
         frame = frame.to_frame()
     if library_of(frame) == "polars":

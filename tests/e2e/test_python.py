@@ -125,7 +125,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.create_dataset("d").rows == 0
     assert client.declare("d", columns={"x0": "number"}).columns[0].name == "x0"
     assert client.preview("d", rows).rows == 1_200
-    client.upload("d", rows)
+    client.upload("d", rows.lazy())
     with pytest.warns(SafelabelWarning, match="no row is labeled"):
         extra = client.upload("d", [{"id": "..", "x0": np.float32(1), "x1": np.nan}])
     assert client.batch("d", extra.id) == client.batches("d")[-1]
