@@ -21,7 +21,7 @@ def bearer(secret):
 def documented_scopes(method, path):
     if path.startswith("/v2/models") or path.endswith("/predict"):
         return {Scope.PREDICT}
-    if path.endswith(("/explain", "/evaluate")):
+    if path.endswith(("/explain", "/evaluate", "/file")):
         return {Scope.PREDICT, Scope.READ}
     if path.endswith("/logged-rows"):
         return {Scope.READ, Scope.WRITE}

@@ -16,7 +16,7 @@ from safelabel.db import blobs
 from safelabel.db.base import now
 from safelabel.db.tables import Blob, BlobChunk
 from safelabel.errors import ConflictError
-from safelabel.sentences import embeddings, hub, library
+from safelabel.sentences import embeddings, encoders, hub
 from safelabel.sentences.library import EncoderUnavailableError, Library
 from safelabel.sentences.network import Network
 from safelabel.sentences.tables import Embedding
@@ -167,7 +167,7 @@ def test_altered_or_missing_weights_are_refused_until_a_job_stores_them(db, fold
 
 @pytest.mark.both_databases
 def test_each_text_is_embedded_once_and_kept_while_jobs_use_it(db, folder, embedded, monkeypatch):
-    monkeypatch.setattr(library, "_TEXTS_PER_STEP", 2)
+    monkeypatch.setattr(encoders, "_TEXTS_PER_STEP", 2)
     worker, texts, shares = library_of(db, folder), [*TEXTS, "", *TEXTS], []
     encoder = worker.chosen(ignore)
 
