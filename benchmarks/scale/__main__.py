@@ -1,10 +1,10 @@
-"""The speed and memory of `auto` on large tables, of `l1`'s grid, and of the hot loops."""
+"""The speed and memory of `auto` and `l1` on large tables, of `l1`'s grid, and of the hot loops."""
 
 import argparse
 import traceback
 from contextlib import ExitStack
 
-from benchmarks.scale import hot_loops, l1_grid
+from benchmarks.scale import hot_loops, l1_grid, landmarks
 from benchmarks.scale.targets import Bench, Trained
 
 TARGETS = {
@@ -18,10 +18,11 @@ TARGETS = {
         Bench.fashion,
         Bench.embeddings,
         Bench.labels,
+        Bench.paper,
         Bench.postgresql,
     )
 }
-OWN_TABLES = {"l1": l1_grid.main, "hot-loops": hot_loops.main}
+OWN_TABLES = {"l1": l1_grid.main, "landmarks": landmarks.main, "hot-loops": hot_loops.main}
 _SMALLEST_SIZE = 0.02
 """A table of 100,000 rows must keep more rows than its 1,000 labels."""
 

@@ -137,6 +137,19 @@ class Bench:
         work = f"{n_labels:,} labels among {self._rows(100_000):,} rows"
         yield work, "180 s and 4 GB", trained.cost
 
+    def paper(self) -> Findings:
+        n_rows = self._rows(100_000)
+        rows = draw(n_rows + NEW_ROWS, FEATURES, CLASSES)
+        work = f"`l1` on {n_rows:,} × {FEATURES}, 300 labels"
+        with warm_service() as server:
+            server.upload("large", as_parquet(rows[:n_rows].features, spoil(rows.truth[:300])))
+            trained = self._assess(work, watch(server, "large", method="l1"), rows[-NEW_ROWS:])
+        yield (
+            work,
+            "240 s and 4 GB, and as accurate as its twin",
+            f"{trained.cost}; {trained.accuracy:.2f}% right, against {trained.twin_accuracy:.2f}%",
+        )
+
     @cached_property
     def _population(self) -> Rows:
         """Each table is its first rows, so all have the same labels. New rows are its last."""

@@ -7,7 +7,7 @@ from safelabel.learning.methods import METHODS
 from safelabel.settings import Settings
 from safelabel.worker.comparing import compare
 from safelabel.worker.workspace import Workspace
-from tests.support.api import QUICK_L1, ok, refusal, two_clusters
+from tests.support.api import ok, refusal, two_clusters
 
 PATH = "/v1/comparisons"
 
@@ -139,15 +139,16 @@ def test_what_can_be_seen_to_fail_is_refused_by_name(api):
 
 
 def test_a_method_too_small_for_the_data_is_refused_if_named_and_otherwise_left_out(api):
-    limit = METHODS["l1"].max_rows
+    limit = METHODS["tsvm"].max_rows
     api.create(two_clusters(n=limit + 1))
-    reason = f"'l1' holds at most {limit:,} rows"
+    reason = f"'tsvm' holds at most {limit:,} rows"
 
     by_default = ok(submit(api, methods=None))
 
-    assert reason in refusal(submit(api, methods=["rls", "l1"]))
-    assert reason in refusal(submit(api, methods=None, params={"l1": QUICK_L1["params"]}))
-    assert reason in by_default["left_out"]["l1"]
+    assert reason in refusal(submit(api, methods=["rls", "tsvm"]))
+    assert reason in refusal(submit(api, methods=None, params={"tsvm": {"width": 1}}))
+    assert reason in by_default["left_out"]["tsvm"]
+    assert "l1" in by_default["methods"]
     assert sorted([*by_default["methods"], *by_default["left_out"]]) == sorted(METHODS)
 
 

@@ -5,7 +5,7 @@ import pytest
 from safelabel.jobs import attempts
 from safelabel.worker.training import train
 from safelabel.worker.workspace import Workspace
-from tests.support.api import QUICK_L1, ok, refusal, two_clusters
+from tests.support.api import ok, refusal, two_clusters
 
 
 @pytest.mark.both_databases
@@ -56,7 +56,7 @@ def test_bad_settings_are_refused_by_name(api, job, named):
 def test_data_that_cannot_train_is_refused_at_submission(api, rows, reason):
     api.create(rows)
 
-    assert reason in refusal(api.submit(**QUICK_L1))
+    assert reason in refusal(api.submit(method="tsvm"))
 
 
 @pytest.mark.both_databases
@@ -121,4 +121,4 @@ def test_methods_come_with_their_parameters(api):
 
     names = {"kernel", "width", "neighbors", "gamma_a", "gamma_i", "lambda", "epsilon", "scaling"}
     assert set(methods["l1"]["params"]["properties"]) == names
-    assert methods["l1"]["max_rows"] == 5_000
+    assert methods["tsvm"]["max_rows"] == methods["l1"]["max_labels"] == 5_000

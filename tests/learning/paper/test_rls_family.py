@@ -171,7 +171,7 @@ def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trus
         choice = l1.choose(twin, params, no_progress)
     else:
         solve = laprls.solve_folds if name == "laprls" else rslaprls._solve_folds
-        choice = cross_validate(twin, params, (lambda_,), solve, no_progress)
+        choice = cross_validate(twin, params, lambda_, solve, no_progress)
 
     for fold in twin.folds.hidden:
         refit = fit(name, training.without_labels(fold), **given)

@@ -24,7 +24,7 @@ def accuracy(probabilities, truth):
 
 
 def problem_of(training):
-    problem = pose(svm.twin(training, svm.SvmParams(**RAW), 0), 0)
+    problem = pose(svm.twin(training, svm.SvmParams(**RAW), 0))
     return replace(problem, targets=problem.targets[:, 0])
 
 

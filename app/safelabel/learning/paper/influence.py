@@ -49,3 +49,20 @@ class LinearInfluence:
 
     def _through_twin(self, gram: Floats, similarity: Floats) -> Floats:
         return np.linalg.solve(gram + self.ridge * np.eye(len(gram)), similarity)
+
+
+@dataclass(frozen=True)
+class LandmarkInfluence:
+    """It is worked out in training, since of all the rows the model keeps only the landmarks."""
+
+    targets: Floats
+    to_alpha: Floats
+    """(landmarks, l), such that α = to_alpha · targets."""
+
+    def influence(self, function: Expansion, features: Floats) -> Floats:
+        """(m, l, c)."""
+        leverage = function.kernel(features, function.support) @ self.to_alpha
+        return class_scores(leverage[:, :, None] * self.targets)
+
+
+Influence = LinearInfluence | LandmarkInfluence

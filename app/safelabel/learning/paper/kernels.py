@@ -44,6 +44,14 @@ def in_chunks(function: Callable[[Floats], Floats], features: Floats) -> Floats:
     return np.concatenate([function(chunk) for chunk in chunks])
 
 
+def principal_roots(gram: Floats) -> tuple[Floats, Floats]:
+    """The roots of the eigenvalues that stand out from rounding, and their vectors."""
+    spectrum, vectors = np.linalg.eigh(gram)
+    floor = max(spectrum[-1] * len(gram) * np.finfo(float).eps, np.finfo(float).tiny)
+    kept = spectrum >= min(floor, spectrum[-1])
+    return np.sqrt(np.maximum(spectrum[kept], floor)), vectors[:, kept]
+
+
 def mean_distance(features: Floats, seed: int) -> float:
     """Over all pairs of different rows, or of a sample of them in a large table."""
     if len(features) > _DISTANCE_SAMPLE:

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import laplacian
 from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.memo import Digested
-from safelabel.learning.paper.kernels import Kernel
+from safelabel.learning.paper.kernels import Kernel, principal_roots
 
 
 def graph_laplacian(features: Floats, neighbors: int) -> csr_matrix:
@@ -46,10 +46,7 @@ class Manifold(Digested):
     @classmethod
     def build(cls, kernel: Kernel, features: Floats, neighbors: int) -> Self:
         graph = graph_laplacian(features, neighbors)
-        spectrum, vectors = eigh(kernel(features, features))
-        floor = max(spectrum[-1] * len(features) * np.finfo(float).eps, np.finfo(float).tiny)
-        kept = spectrum >= min(floor, spectrum[-1])
-        root, vectors = np.sqrt(np.maximum(spectrum[kept], floor)), vectors[:, kept]
+        root, vectors = principal_roots(kernel(features, features))
         factor = vectors * root
         roughness, rotation = eigh(factor.T @ (graph @ factor))
         return cls(factor @ rotation, roughness.clip(min=0), (vectors / root) @ rotation)

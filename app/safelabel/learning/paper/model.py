@@ -12,7 +12,7 @@ from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import class_scores
 from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.influence import LinearInfluence
+from safelabel.learning.paper.influence import Influence
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.twin import Twin
 from safelabel.learning.scaling import Scaler
@@ -45,7 +45,7 @@ class Classifier:
 class KernelModel:
     scaler: Scaler
     familiarity: Familiarity
-    linear_influence: LinearInfluence | None
+    linear_influence: Influence | None
     """For a fit that is linear in its labels. In any other, the labeled rows lead the support."""
     novelty: Novelty | None
     twin: Classifier
@@ -56,7 +56,7 @@ class KernelModel:
         cls,
         twin: Twin,
         semi_supervised: Classifier | None = None,
-        linear_influence: LinearInfluence | None = None,
+        linear_influence: Influence | None = None,
     ) -> Self:
         supervised = Classifier.calibrated(twin.function, twin.held_out, twin)
         rescaled = twin.scaler.rescale(twin.training.features)

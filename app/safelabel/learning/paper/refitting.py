@@ -51,7 +51,7 @@ class Refitting(Generic[P]):
     def _fit(self, training: TrainingSet, params: P, seed: int, progress: Progress) -> Fit:
         progress("building the kernel", 0)
         twin = self.fit_twin(training, params, seed)
-        problem, settings = pose(twin, seed), self.settings(params) if self.settings else [params]
+        problem, settings = pose(twin), self.settings(params) if self.settings else [params]
 
         def solve_without(task: tuple[P, Bools], report: Report) -> KernelFit:
             setting, fold = task
@@ -81,16 +81,16 @@ class Refitting(Generic[P]):
         self, training: TrainingSet, params: P, seed: int, progress: Progress
     ) -> tuple[Floats, Floats]:
         twin = self.fit_twin(training, params, seed)
-        problem = replace(pose(twin, seed), report=partial(progress, "fitting"))
+        problem = replace(pose(twin), report=partial(progress, "fitting"))
         outputs = self.solve(problem, params).outputs(problem.gram)
         return class_scores(outputs), class_scores(twin.function(twin.features))
 
 
-def pose(twin: Twin, seed: int) -> Problem:
+def pose(twin: Twin) -> Problem:
     gram = twin.function.kernel(twin.features, twin.features)
     # Room for one more such matrix, or for the sparse graphs of a small table.
     memo = Memo(gram.nbytes + 2**20)
-    return Problem(twin.features, gram, twin.training.labeled, twin.targets, seed, memo)
+    return Problem(twin.features, gram, twin.training.labeled, twin.targets, twin.seed, memo)
 
 
 def _classifier(twin: Twin, fit: KernelFit, held_out: Floats) -> Classifier:

@@ -10,13 +10,12 @@ from safelabel.learning.evaluation.mistakes import SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.evaluation.verdict import judge, own_twin
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.paper.choice import Choice
 from safelabel.learning.paper.coding import class_scores, decode
-from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
-from safelabel.learning.paper.kernels import Expansion
+from safelabel.learning.paper.influence import LinearInfluence
 from safelabel.learning.paper.model import Classifier, KernelModel
-from safelabel.learning.paper.params import TWIN_RIDGE, GraphParams, KernelParams
+from safelabel.learning.paper.params import GraphParams, KernelParams
 from safelabel.learning.paper.reweighting import Solution
-from safelabel.learning.paper.search import Choice
 from safelabel.learning.paper.twin import Twin
 
 
@@ -67,21 +66,14 @@ def semi_supervised_fit(
     )
 
 
-def graph_fit(twin: Twin, params: GraphParams, choice: Choice, solution: Solution) -> Fit:
-    alpha = choice.manifold.to_alpha @ solution.coefficients
-    function = Expansion(twin.function.kernel, twin.features, alpha)
-    gamma_a, gamma_i, _ = choice.setting
-    graph = GraphSystem(solution.pull, gamma_a, gamma_i, params.neighbors, twin.training.labeled)
-    model = KernelModel.of(
-        twin,
-        Classifier.calibrated(function, choice.held_out, twin),
-        LinearInfluence(twin.targets, TWIN_RIDGE, graph),
-    )
+def graph_fit(params: GraphParams, choice: Choice, solution: Solution) -> Fit:
+    twin, (function, influence) = choice.twin, choice.express(solution)
+    model = KernelModel.of(twin, Classifier.calibrated(function, choice.held_out, twin), influence)
     used = as_used(params, width=twin.width, **choice.setting._asdict())
     fit = semi_supervised_fit(
         twin, model, used, choice.held_out, choice.nested, solution.convergence
     )
-    return replace(fit, weight=solution.weights)
+    return replace(fit, weight=solution.weights, notes=fit.notes + choice.notes)
 
 
 def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from safelabel.learning.contract import Convergence
 from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
-from safelabel.learning.paper.weighted import WeightedSystem
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-6
@@ -16,6 +16,25 @@ TOLERANCE = 1e-6
 
 OnIteration = Callable[[int, Floats], None]
 """Told the number of each iteration, and the outputs that it reached."""
+
+Solver = Callable[[Floats], tuple[Floats, Floats]]
+"""From the rows' weights to coefficients and their outputs."""
+
+
+class System(Protocol):
+    """Functions that are linear in their coefficients, with a quadratic penalty."""
+
+    def solve(self, weights: Floats, targets: Floats) -> Floats:
+        """The coefficients that minimise Σ_i weights_i ‖f_i − t_i‖² plus the penalty."""
+
+    def solver(self, targets: Floats) -> Solver:
+        """For one set of weights after another. It may stop just short of each minimum."""
+
+    def outputs(self, coefficients: Floats) -> Floats:
+        """(n, outputs)."""
+
+    def cost(self, coefficients: Floats) -> float:
+        """The penalty."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +48,7 @@ class Solution:
 
 
 def solve_l1(
-    system: WeightedSystem,
+    system: System,
     costs: Floats,
     targets: Floats,
     epsilon: float,
@@ -40,13 +59,13 @@ def solve_l1(
 
     The `trusted` rows keep the full weight 1/ε, which makes their loss a square.
     """
+    solve = system.solver(targets)
     objective: list[float] = []
     next_weights: Floats = np.ones(len(costs))
     for iteration in range(MAX_ITERATIONS):
         weights = next_weights
         weights[trusted] = 1 / epsilon
-        coefficients = system.solve(weights * costs, targets)
-        outputs = system.basis @ coefficients
+        coefficients, outputs = solve(weights * costs)
         on_iteration(iteration, outputs)
         residual = np.linalg.norm(outputs - targets, axis=1)
         next_weights = l1_weight(residual, epsilon)
@@ -61,9 +80,9 @@ def solve_l1(
     return Solution(coefficients, convergence, weights * costs, weights)
 
 
-def solve_l2(system: WeightedSystem, costs: Floats, targets: Floats) -> Solution:
+def solve_l2(system: System, costs: Floats, targets: Floats) -> Solution:
     """Minimise Σ_i costs_i ‖f_i − t_i‖² plus the penalty."""
     coefficients = system.solve(costs, targets)
-    loss = costs @ (system.basis @ coefficients - targets) ** 2
+    loss = costs @ (system.outputs(coefficients) - targets) ** 2
     objective = float(loss.sum()) + system.cost(coefficients)
     return Solution(coefficients, Convergence((objective,), "closed_form"), costs)

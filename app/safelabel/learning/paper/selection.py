@@ -20,7 +20,11 @@ def nested_classes(held_out: Floats, targets: Floats, folds: Folds) -> Ints:
     The best of hundreds of settings looks better than it is on the rows that chose it.
     """
     classes = np.zeros(len(targets), dtype=np.intp)
-    for scored, hidden in folds:
-        chosen = best_setting(held_out[:, ~hidden], targets[~hidden])
+    for scored, chosen in zip(folds.scored, nested_settings(held_out, targets, folds), strict=True):
         classes[scored] = decode(held_out[chosen, scored])
     return classes
+
+
+def nested_settings(held_out: Floats, targets: Floats, folds: Folds) -> list[int]:
+    """For each fold, the setting that the other folds choose."""
+    return [best_setting(held_out[:, ~hidden], targets[~hidden]) for hidden in folds.hidden]

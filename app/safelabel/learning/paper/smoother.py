@@ -41,10 +41,10 @@ class FoldSmoother:
         self._gains = self._gains[lambdas]
 
     def __call__(self, targets: Floats) -> Floats:
-        coefficients = self._shrinkage * _times(targets, self._vectors)
-        missed = targets[..., self._labeled] - _times(coefficients, self._at_labels.T)
-        coefficients += self._variance * _times(missed @ self._gains, self._at_labels)
-        return _times(coefficients.astype(np.float32), self._vectors.T)
+        coefficients = self._shrinkage * times(targets, self._vectors)
+        missed = targets[..., self._labeled] - times(coefficients, self._at_labels.T)
+        coefficients += self._variance * times(missed @ self._gains, self._at_labels)
+        return times(coefficients.astype(np.float32), self._vectors.T)
 
     def _gain(self, variance: Floats, extra_weight: float, folds: Bools) -> Floats:
         """(folds, l, l) by Woodbury's identity, zero in the rows and columns held out."""
@@ -59,7 +59,7 @@ class FoldSmoother:
         return gain
 
 
-def _times(stacked: Floats, matrix: Floats) -> Floats:
+def times(stacked: Floats, matrix: Floats) -> Floats:
     """One large product, where `@` would make many small ones."""
     product = stacked.reshape(np.prod(stacked.shape[:-1]), -1) @ matrix
     return product.reshape(*stacked.shape[:-1], -1)

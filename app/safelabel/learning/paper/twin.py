@@ -30,6 +30,7 @@ class Twin:
     """The supervised model, with the scaled rows, kernel and folds that it settled on."""
 
     training: TrainingSet
+    seed: int
     scaler: Scaler
     features: Floats
     """(n, d), scaled."""
@@ -82,6 +83,7 @@ def fit_twin(
         refits = tuple(_refit(learner, gram, targets, ~hidden) for hidden in folds.hidden)
         return Twin(
             training=training,
+            seed=seed,
             scaler=scaler,
             features=features,
             targets=targets,

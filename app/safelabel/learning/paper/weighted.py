@@ -7,6 +7,7 @@ import numpy as np
 
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.least_squares import solve_ridged
+from safelabel.learning.paper.reweighting import Solver
 
 _WORST_CONDITION = 1e12
 
@@ -31,6 +32,16 @@ class WeightedSystem:
         # Rounding in the product must not outweigh a tiny ridge and make the system indefinite.
         ridge = np.maximum(self.penalty, 1e-13 * system.diagonal())
         return solve_ridged(system, ridge, design.T @ (root * targets))
+
+    def outputs(self, coefficients: Floats) -> Floats:
+        return self.basis @ coefficients
+
+    def solver(self, targets: Floats) -> Solver:
+        def solve(weights: Floats) -> tuple[Floats, Floats]:
+            coefficients = self.solve(weights, targets)
+            return coefficients, self.outputs(coefficients)
+
+        return solve
 
     def cost(self, coefficients: Floats) -> float:
         return float((self.penalty @ coefficients**2).sum())

@@ -23,7 +23,7 @@ from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Metric, Novelty
 from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
+from safelabel.learning.paper.influence import GraphSystem, LandmarkInfluence, LinearInfluence
 from safelabel.learning.paper.kernels import Expansion, Kernel
 from safelabel.learning.paper.model import Classifier, KernelModel
 from safelabel.learning.scaling import Scaler
@@ -99,5 +99,6 @@ PARTS: dict[str, type] = {
     "kernel": Kernel,
     "nearest_correction": NearestCorrection,
     "linear_influence": LinearInfluence,
+    "landmark_influence": LandmarkInfluence,
     "graph_system": GraphSystem,
 }

@@ -7,11 +7,13 @@ from pydantic import Field
 
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.arrays import Bools, Floats
+from safelabel.learning.paper.choice import SEARCH_SHARE, Choice
+from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows
-from safelabel.learning.paper.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
+from safelabel.learning.paper.params import MAX_ROWS, TetherParams
 from safelabel.learning.paper.report import graph_fit
 from safelabel.learning.paper.reweighting import MAX_ITERATIONS, OnIteration, Solution, solve_l1
-from safelabel.learning.paper.search import SEARCH_SHARE, Choice, FoldProblems, cross_validate
+from safelabel.learning.paper.search import cross_validate
 from safelabel.learning.paper.twin import Twin, fit_twin
 
 
@@ -27,20 +29,19 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
 
     twin = fit_twin(training, params, seed)
     choice = choose(twin, params, progress)
-    return graph_fit(twin, params, choice, reweight(twin, params, choice, on_iteration))
+    return graph_fit(params, choice, reweight(twin, params, choice, on_iteration))
 
 
 def choose(twin: Twin, params: L1Params, progress: Progress) -> Choice:
     def solve_folds(problems: FoldProblems) -> Floats:
         return problems.minimise(partial(_shrink, epsilon=params.epsilon, trusted=problems.trusted))
 
-    lambdas = given_or(params.lambda_, LAMBDAS)
-    return cross_validate(twin, params, lambdas, solve_folds, progress)
+    return cross_validate(twin, params, params.lambda_, solve_folds, progress)
 
 
 def reweight(twin: Twin, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
     training = twin.training
-    costs, targets = choice.costs(training.labeled), twin.tether()
+    costs, targets = choice.costs(), twin.tether()
     trusted = training.labeled[training.trusted if training.trusted is not None else []]
     return solve_l1(choice.system, costs, targets, params.epsilon, trusted, watch)
 
@@ -63,6 +64,6 @@ METHOD = Method(
     params=L1Params,
     fit=fit,
     twin="rls",
-    max_rows=MAX_ROWS,
+    max_labels=MAX_ROWS,
     memory=grid_over_rows,
 )

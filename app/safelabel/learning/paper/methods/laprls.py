@@ -4,26 +4,25 @@ from functools import partial
 
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.arrays import Floats
+from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows
 from safelabel.learning.paper.params import MAX_ROWS, GraphParams
 from safelabel.learning.paper.report import graph_fit
 from safelabel.learning.paper.reweighting import solve_l2
-from safelabel.learning.paper.search import FoldProblems, cross_validate
+from safelabel.learning.paper.search import cross_validate
 from safelabel.learning.paper.twin import fit_twin
 
-_UNTETHERED = (0.0,)
+_UNTETHERED = 0.0
 
 
 def fit(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
     twin = fit_twin(training, params, seed)
     choice = cross_validate(twin, params, _UNTETHERED, solve_folds, progress)
-    costs = choice.costs(training.labeled)
-    solution = solve_l2(choice.system, costs, twin.tether())
-    return graph_fit(twin, params, choice, solution)
+    return graph_fit(params, choice, solve_l2(choice.system, choice.costs(), twin.tether()))
 
 
 def solve_folds(problems: FoldProblems) -> Floats:
-    return problems.smoother(_UNTETHERED)(problems.targets[None])
+    return problems.smoother((_UNTETHERED,))(problems.targets[None])
 
 
 METHOD = Method(
@@ -32,6 +31,6 @@ METHOD = Method(
     params=GraphParams,
     fit=fit,
     twin="rls",
-    max_rows=MAX_ROWS,
+    max_labels=MAX_ROWS,
     memory=partial(grid_over_rows, lambdas=1),
 )

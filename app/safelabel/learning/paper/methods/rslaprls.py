@@ -5,12 +5,13 @@ import numpy as np
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import decode
+from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows
 from safelabel.learning.paper.methods import laprls
-from safelabel.learning.paper.params import LAMBDAS, MAX_ROWS, TetherParams, given_or
+from safelabel.learning.paper.params import MAX_ROWS, TetherParams
 from safelabel.learning.paper.report import graph_fit
 from safelabel.learning.paper.reweighting import solve_l2
-from safelabel.learning.paper.search import FoldProblems, cross_validate
+from safelabel.learning.paper.search import cross_validate
 from safelabel.learning.paper.twin import fit_twin
 
 _MAX_EXPONENT = 20  # A linear kernel's outputs have no bound.
@@ -18,16 +19,15 @@ _MAX_EXPONENT = 20  # A linear kernel's outputs have no bound.
 
 def fit(training: TrainingSet, params: TetherParams, seed: int, progress: Progress) -> Fit:
     twin = fit_twin(training, params, seed)
-    lambdas = given_or(params.lambda_, LAMBDAS)
-    choice = cross_validate(twin, params, lambdas, _solve_folds, progress)
+    choice = cross_validate(twin, params, params.lambda_, _solve_folds, progress)
     system, targets, unlabeled = choice.system, twin.tether(), training.unlabeled
-    costs = choice.costs(training.labeled)
+    costs = choice.costs()
 
     labels_only = costs.copy()
     labels_only[unlabeled] = 0
-    untethered = system.basis @ system.solve(labels_only, targets)
+    untethered = system.outputs(system.solve(labels_only, targets))
     costs[unlabeled] *= risk_degree(untethered, targets)[unlabeled]
-    return graph_fit(twin, params, choice, solve_l2(system, costs, targets))
+    return graph_fit(params, choice, solve_l2(system, costs, targets))
 
 
 def risk_degree(laplacian: Floats, supervised: Floats) -> Floats:
@@ -55,6 +55,6 @@ METHOD = Method(
     params=TetherParams,
     fit=fit,
     twin="rls",
-    max_rows=MAX_ROWS,
+    max_labels=MAX_ROWS,
     memory=grid_over_rows,
 )

@@ -1,0 +1,1 @@
+"""The RLS family on more rows than its exact solution holds."""
