@@ -1,10 +1,15 @@
 """Failures that a user can act on. Each message names the cause; none knows about HTTP."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 
 class SafelabelError(Exception):
     """Base of the errors whose message is written for the user."""
+
+    facts: Mapping[str, Any] = MappingProxyType({})
+    """What a program can use of it, beside the message."""
 
 
 class SafelabelWarning(UserWarning):
@@ -33,6 +38,7 @@ class NotBetterError(ConflictError):
     def __init__(self, message: str, comparison: dict[str, Any]) -> None:
         super().__init__(message)
         self.comparison = comparison
+        self.facts = {"comparison": comparison}
 
 
 class BusyError(SafelabelError):

@@ -13,6 +13,8 @@ class Idempotency:
 
     def require_same(self, earlier_fingerprint: str) -> None:
         if earlier_fingerprint != self.fingerprint:
-            raise ConflictError(
-                f"The Idempotency-Key {self.key!r} was already used for a different request."
-            )
+            raise reused(self.key)
+
+
+def reused(key: str | None) -> ConflictError:
+    return ConflictError(f"The Idempotency-Key {key!r} was already used for a different request.")

@@ -34,6 +34,16 @@ def test_a_dataset_of_votes_trains_and_the_fit_sides_with_the_careful_annotator(
     assert "coin0" in api.http.get(f"{version}/report").text
 
 
+def test_a_dry_run_shows_the_votes_as_understood_and_stores_nothing(api, voted):
+    before, votes = api.get("/v1/datasets/d"), [vote(0, "CAREFUL", "HIGH"), vote(1, "new", "odd")]
+
+    seen = ok(api.send(VOTES, votes, params={"dry_run": True}))
+
+    assert api.get("/v1/datasets/d") == before
+    assert seen.pop("first_rows") == [vote(0, "careful", "high"), vote(1, "new", "odd")]
+    assert seen == ok(api.send(VOTES, votes))
+
+
 def test_a_later_vote_replaces_the_earlier_but_not_in_an_earlier_version(api, voted):
     first = api.train()
     ok(api.send(VOTES, [vote(0, "careful", "HIGH"), vote(0, "coin0", None)]))

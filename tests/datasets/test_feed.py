@@ -95,12 +95,12 @@ def test_requests_ask_no_more_of_the_database_as_batches_add_up(api):
     def count_steps(connection, *_):
         connection.connection.set_progress_handler(lambda: steps.update(["vm"]), 1)
 
-    def cost():
+    def cost(unreviewed_row):
         """In instructions of SQLite's virtual machine, which a scan of any table would raise."""
         steps.clear()
         event.listen(Engine, "before_cursor_execute", count_steps)
         feed(1)
-        ok(review(api, "r1", "confirm"))
+        ok(review(api, unreviewed_row, "confirm"))
         api.get(D)
         ok(api.submit())
         event.remove(Engine, "before_cursor_execute", count_steps)
@@ -108,10 +108,10 @@ def test_requests_ask_no_more_of_the_database_as_batches_add_up(api):
 
     api.create()
     feed(20)
-    few = cost()
+    few = cost("r1")
     feed(99)
 
-    assert 0 < cost() < 1.1 * few
+    assert 0 < cost("r3") < 1.1 * few
 
 
 def test_jobs_and_versions_store_no_list_of_batches(api, db):

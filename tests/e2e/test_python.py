@@ -122,6 +122,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     client._service.http.event_hooks["request"] = [lambda r: called.add((r.method, r.url.path))]
     rows = pl.DataFrame(two_clusters(n=1_200, labeled=30))
 
+    assert client.preview_table(rows, columns={"x0": "text"}).columns[0].type == "text"
     assert client.create_dataset("d").rows == 0
     assert client.declare("d", columns={"x0": "number"}).columns[0].name == "x0"
     assert client.preview("d", rows).rows == 1_200
@@ -133,6 +134,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.rows("d").equals(rows)
     assert client.profile("d").rows == client.dataset("d").rows
     client.annotate("d", rows.select("id", annotator=pl.lit("a"), label=pl.lit(None, pl.String)))
+    assert client.preview_votes("d", [{"id": "r0", "annotator": "b", "label": "low"}]).votes == 1
     assert len(client.annotations("d")) == 1_200
     client.review("d", pd.DataFrame({"id": ["r0"], "action": ["confirm"], "label": [np.nan]}))
     assert client.reviews("d")["label"].to_list() == ["low"]
@@ -155,6 +157,9 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.add_logged_rows("m", "d", since=since).skipped == 2
     assert client.coverage("m", cost={"low": 2}).items
     assert client.evidence("m", client.samples("m")["id"][0]).labeled
+    assert client.samples("m", search="R1199", sort="-id")["id"].to_list() == ["r1199"]
+    assert client.weights("m") == client.weights("m", 2)
+    assert [model.name for model in client.models(dataset="d")] == ["m"]
     assert client.explain("m", rows[:1]).explanations[0].label == "low"
     with pytest.warns(SafelabelWarning, match="flatters"):
         assert client.evaluate("m", rows[:30]).accuracy > 0.9
@@ -195,8 +200,10 @@ def test_a_lost_answer_is_asked_for_again_only_where_that_is_safe(client):
     losses.append(httpx.ReadError("lost"))
     client.upload("flaky", pd.DataFrame(two_clusters()).set_index("id"))
     losses.append(httpx.ReadError("lost"))
+    client.review("flaky", [{"id": "r0", "action": "confirm"}])
+    losses.append(httpx.ReadError("lost"))
     with pytest.raises(ServiceError, match="No answer"):
-        client.review("flaky", [{"id": "r0", "action": "confirm"}])
+        client.annotate("flaky", [{"id": "r0", "annotator": "a", "label": "low"}])
 
     assert (len(client.batches("flaky")), len(client.reviews("flaky"))) == (1, 1)
 

@@ -59,6 +59,9 @@ def test_nothing_of_an_erased_row_is_left(api, db, monkeypatch, most_indexed):
         {"id": "r2", "action": "confirm", "note": f"Not the same as {PERSON}."},
     ]
     api.post(f"{D}/reviews", {"reviews": decisions})
+    for action in ("exclude", "undo"):
+        body = {"reviews": [{"id": PERSON, "action": action}]}
+        ok(api.http.post(f"{D}/reviews", json=body, headers={"Idempotency-Key": MARKER + action}))
     again = ok(api.upload([person | {"street": f"new {MARKER}"}, rows[5]]))
     ok(api.send(f"{D}/annotations", [{"id": PERSON, "annotator": "a", "label": "high"}]))
     version = api.train()

@@ -69,7 +69,7 @@ def test_every_filter_pages_through_just_the_samples_that_pass_it(api, monkeypat
         ]
     assert api.get(f"{version}/samples", limit=60)["next"] == "60"
     assert api.get(f"{version}/samples", limit=60, labeled=True)["next"] is None
-    assert api.get(f"{version}/samples", cursor=999) == {"items": [], "next": None}
+    assert api.get(f"{version}/samples", cursor=999) == {"items": [], "next": None, "total": 200}
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,14 @@ from sqlalchemy import select
 from safelabel.audit.audited_version import AuditedVersion
 from safelabel.audit.schemas import Evidence, LabeledRow, Neighbour
 from safelabel.datasets.annotations.schemas import VoteAnswer
+from safelabel.datasets.review_effects import load_effects
 from safelabel.datasets.reviews.schemas import ReviewAnswer
 from safelabel.datasets.snapshot import load_row
 from safelabel.datasets.tables import Review
 from safelabel.datasets.votes import standing_votes
 from safelabel.errors import NotFoundError
 from safelabel.learning.numerics.arrays import Bools
+from safelabel.models import row_values
 from safelabel.models.schemas import SampleAnswer
 from safelabel.models.tables import Sample
 from safelabel.tabular.features.table_cells import TableCells
@@ -34,9 +36,11 @@ def gather(audited: AuditedVersion, row_id: str) -> Evidence:
 
     def nearest(among: Bools) -> list[Neighbour]:
         places = np.flatnonzero(among)[np.argsort(distances[among], kind="stable")]
+        rows = audited.first_samples(places, NEIGHBOURS)
+        texts = row_values.texts(audited.db, snapshot, [row.source for row in rows.values()])
         return [
-            Neighbour(**LabeledRow.model_validate(row).model_dump(), distance=distances[place])
-            for place, row in audited.first_samples(places, NEIGHBOURS).items()
+            Neighbour(**dict(LabeledRow.model_validate(row)), distance=distances[place], text=text)
+            for (place, row), text in zip(rows.items(), texts, strict=True)
         ]
 
     return Evidence(
@@ -59,7 +63,9 @@ def _stored(audited: AuditedVersion, row_id: str) -> tuple[Sample, list[ReviewAn
         sample = session.scalar(select(Sample).filter_by(version_id=audited.version_id, id=row_id))
         reviews = session.scalars(its_reviews.order_by(Review.number.desc())).all()
     if sample is None:
-        excluded = any(review.action == "exclude" for review in reviews)
+        snapshot = audited.snapshot
+        effects = load_effects(audited.db, snapshot.dataset_id, snapshot.last_review, [row_id])
+        excluded = any(effect.excluded for effect in effects.values())
         raise NotFoundError(
             f"Version {audited.number} of {audited.model!r} was not trained on a row {row_id!r}."
             + " A review excluded it." * excluded

@@ -27,9 +27,11 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
         reviews = reviews.where(Review.dataset_id == stored.dataset_id).order_by(Review.number)
         moves = select(AliasMove).filter_by(model=name).order_by(AliasMove.id)
         version = present(session, stored)
+        trail = session.execute(reviews).all()
         facts: dict[str, object] = {
             "flagged": session.scalars(flagged).all(),
-            "reviews": session.execute(reviews).all(),
+            "reviews": trail,
+            "undone_by": {review.undoes: review.number for review, _ in trail if review.undoes},
             "annotators": stored.annotators or [],
             "discoveries": stored.discoveries,
             "moves": session.scalars(moves).all(),

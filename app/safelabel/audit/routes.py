@@ -130,7 +130,7 @@ def compare(
     ],
     limit: Annotated[int, Query(ge=1, le=10_000, description="Of each list of changes.")] = 100,
 ) -> Comparison:
-    """The predictions and risks that changed on the rows that two versions share."""
+    """The rows, labels, predictions and risks that changed: their totals, and the first of each."""
     return comparison.compare(db, name, version, base, limit)
 
 

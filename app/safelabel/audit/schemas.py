@@ -7,6 +7,7 @@ from safelabel.datasets.reviews.schemas import ReviewAnswer
 from safelabel.models.schemas import (
     NoiseEstimate,
     NoveltyScore,
+    RowText,
     SafetyReport,
     SampleAnswer,
     VersionNumber,
@@ -30,6 +31,7 @@ class LabeledRow(Answer):
 
 class Neighbour(LabeledRow):
     distance: float = Field(description="In the model's scaled features.", examples=[1.7])
+    text: RowText
 
 
 class Evidence(SampleAnswer):
@@ -123,8 +125,15 @@ class Comparison(Answer):
     base: Side
     version: Side
     shared_rows: int = Field(description="The ids that both were trained on.", examples=[171])
+    rows_added: int = Field(description="The ids that only this version has.", examples=[0])
+    rows_removed: int = Field(description="The ids that only the base has.", examples=[1])
+    labels_changed: int = Field(description="Given, changed or taken away.", examples=[1])
     predictions_changed: int = Field(examples=[1])
     risks_changed: int = Field(description="By 0.1 or more.", examples=[1])
+    removed: list[str] = Field(examples=[["w031"]])
+    labels: list[Change[str | None]] = Field(
+        examples=[[{"id": "w009", "before": "barbera", "after": "barolo"}]]
+    )
     predictions: list[Change[str]] = Field(
         examples=[[{"id": "w074", "before": "barolo", "after": "grignolino"}]]
     )

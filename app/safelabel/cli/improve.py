@@ -15,6 +15,7 @@ class Action(StrEnum):
     CONFIRM = "confirm"
     RELABEL = "relabel"
     EXCLUDE = "exclude"
+    UNDO = "undo"
 
 
 def review(
@@ -29,7 +30,7 @@ def review(
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
-    """Confirm, relabel or exclude a row of the dataset that a model was last trained on."""
+    """Confirm, relabel or exclude a row of a model's latest dataset, or undo its last review."""
     client = Client(url, api_key)
     dataset = client.version(model).dataset
     decision = {"id": row, "action": action, "label": label, "note": note}

@@ -109,7 +109,9 @@ def compare(
             for side in (changes.base, changes.version)
         ],
     )
-    for kind in ("predictions", "risks"):
+    if changes.rows_added or changes.rows_removed:
+        display.say(f"Rows added: {changes.rows_added:,}. Left out: {changes.rows_removed:,}.")
+    for kind in ("labels", "predictions", "risks"):
         changed = getattr(changes, f"{kind}_changed")
         display.say(f"{kind.title()} changed: {changed:,} of {changes.shared_rows:,} shared rows")
         if changed:

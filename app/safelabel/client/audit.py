@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 from safelabel.audit.schemas import (
     Comparison,
@@ -17,24 +17,28 @@ from safelabel.client.connection import given
 from safelabel.datasets.reviews.schemas import StoredReviews
 from safelabel.frames import DataFrame, Rows
 from safelabel.models.discoveries.schemas import Discovery
-from safelabel.models.schemas import AnnotatorAnswer, SampleAnswer
+from safelabel.models.schemas import AnnotatorAnswer, Order, SampleAnswer, WeightHistogram
 from safelabel.models.spot_checks.schemas import SpotCheckAnswer
 from safelabel.schemas import Page
 
 
+class SampleSearch(TypedDict, total=False):
+    labeled: bool | None
+    flagged: bool | None
+    min_risk: float | None
+    label: str | None
+    predicted: str | None
+    search: str | None
+    """A piece of the id, label, prediction or text, in any case."""
+    sort: Order | None
+
+
 class Audit(Base):
     def samples(
-        self,
-        model: str,
-        version: Version = "latest",
-        *,
-        labeled: bool | None = None,
-        flagged: bool | None = None,
-        min_risk: float | None = None,
+        self, model: str, version: Version = "latest", **wanted: Unpack[SampleSearch]
     ) -> DataFrame:
         """Every training row's weight and risk: labeled rows first, and the riskiest first."""
-        route = version_path(model, version, "samples")
-        return self._table(route, labeled=labeled, flagged=flagged, min_risk=min_risk)
+        return self._table(version_path(model, version, "samples"), **wanted)
 
     def riskiest(
         self, model: str, version: Version = "latest", *, limit: int = 10
@@ -46,6 +50,9 @@ class Audit(Base):
     def save_samples(self, model: str, file: str | Path, version: Version = "latest") -> Path:
         """As `samples`, in a .csv or .parquet file."""
         return self._save_table(file, version_path(model, version, "samples"))
+
+    def weights(self, model: str, version: Version = "latest") -> WeightHistogram:
+        return self._service.get(WeightHistogram, version_path(model, version, "weights"))
 
     def evidence(self, model: str, row_id: str | int, version: Version = "latest") -> Evidence:
         """For and against one training row's label."""

@@ -7,7 +7,12 @@ from typing import Any, TypedDict, Unpack
 from safelabel import frames
 from safelabel.client.base import Base, LabeledReading, warn
 from safelabel.client.connection import given, once, path
-from safelabel.datasets.annotations.schemas import AnnotationAnswer, StoredAnnotations
+from safelabel.datasets.annotations.schemas import (
+    AnnotationAnswer,
+    AnnotationPreview,
+    StoredAnnotations,
+)
+from safelabel.datasets.previews.schemas import TablePreview
 from safelabel.datasets.reviews.schemas import ReviewAnswer, StoredReviews
 from safelabel.datasets.schemas import BatchAnswer, BatchPreview, DatasetAnswer, Profile
 from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome
@@ -24,6 +29,10 @@ class Declarations(TypedDict, total=False):
 class DatasetSettings(Declarations, total=False):
     id_column: str
     label_column: str
+
+
+class TableSettings(DatasetSettings, LabeledReading, total=False):
+    pass
 
 
 class Datasets(Base):
@@ -62,6 +71,14 @@ class Datasets(Base):
             BatchPreview, "POST", route, rows=rows, params=query, repeatable=True
         )
 
+    def preview_table(self, rows: Rows, **settings: Unpack[TableSettings]) -> TablePreview:
+        """As `preview`, before there is a dataset. It also proposes id and label columns."""
+        typed = [f"{name}:{kind}" for name, kind in settings.get("columns", {}).items()]
+        query = {**settings, "columns": None, "column": typed}
+        return self._service.ask(
+            TablePreview, "POST", path("previews"), rows=rows, params=query, repeatable=True
+        )
+
     def batches(self, dataset: str) -> list[BatchAnswer]:
         return self._service.items(BatchAnswer, path("datasets", dataset, "batches"))
 
@@ -71,9 +88,9 @@ class Datasets(Base):
     def delete_batch(self, dataset: str, batch_id: str) -> None:
         self._service.read("DELETE", path("datasets", dataset, "batches", batch_id))
 
-    def rows(self, dataset: str) -> DataFrame:
-        """As they now stand, with reviews applied."""
-        return self._table(path("datasets", dataset, "rows"))
+    def rows(self, dataset: str, *, id: str | None = None, excluded: bool = False) -> DataFrame:
+        """As they now stand, with reviews applied, or only those that reviews have `excluded`."""
+        return self._table(path("datasets", dataset, "rows"), id=id, excluded=excluded or None)
 
     def save_rows(self, dataset: str, file: str | Path) -> Path:
         """As `rows`, in a .csv or .parquet file."""
@@ -88,6 +105,15 @@ class Datasets(Base):
         warn(stored.warnings)
         return stored
 
+    def preview_votes(
+        self, dataset: str, votes: Rows, **reading: Unpack[LabeledReading]
+    ) -> AnnotationPreview:
+        """Read and check votes, and store nothing."""
+        route, query = path("datasets", dataset, "annotations"), {**reading, "dry_run": True}
+        return self._service.ask(
+            AnnotationPreview, "POST", route, rows=votes, params=query, repeatable=True
+        )
+
     def annotations(self, dataset: str, *, id: str | None = None) -> DataFrame:
         """Newest first, replaced ones too."""
         return self._listing(AnnotationAnswer, path("datasets", dataset, "annotations"), id=id)
@@ -99,18 +125,22 @@ class Datasets(Base):
         *,
         reviewer: str | None = None,
     ) -> StoredReviews:
-        """Each decision has an `id` and an `action`, and may have a `label` and a `note`."""
+        """Each decision has an `id` and an `action`, and perhaps a `label`, a `note` and
+        `if_unreviewed_since`.
+        """
         rows = frames.as_table(decisions).to_pylist() if frames.library_of(decisions) else decisions
         body = given(reviews=list(rows), reviewer=reviewer)
         stored = self._service.ask(
-            StoredReviews, "POST", path("datasets", dataset, "reviews"), json=body
+            StoredReviews, "POST", path("datasets", dataset, "reviews"), json=body, **once()
         )
         warn(stored.warnings)
         return stored
 
-    def reviews(self, dataset: str, *, id: str | None = None) -> DataFrame:
+    def reviews(
+        self, dataset: str, *, id: str | None = None, since: int | None = None
+    ) -> DataFrame:
         """Newest first."""
-        return self._listing(ReviewAnswer, path("datasets", dataset, "reviews"), id=id)
+        return self._listing(ReviewAnswer, path("datasets", dataset, "reviews"), id=id, since=since)
 
     def erase(self, dataset: str, ids: Iterable[str | int]) -> ErasureOutcome:
         """Erase rows for good. The answer names the versions that still hold their features."""

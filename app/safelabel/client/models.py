@@ -69,8 +69,8 @@ class Models(Base):
         """A file with which `safelabel.load` predicts, without the service."""
         return self._service.save(file, "GET", version_path(model, version, "file"))
 
-    def models(self) -> list[ModelAnswer]:
-        return self._service.items(ModelAnswer, path("models"))
+    def models(self, *, dataset: str | None = None) -> list[ModelAnswer]:
+        return self._service.items(ModelAnswer, path("models"), dataset=dataset)
 
     def model(self, name: str) -> ModelAnswer:
         return self._service.get(ModelAnswer, path("models", name))

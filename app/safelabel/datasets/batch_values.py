@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, select
 
-from safelabel.datasets.storage import open_tables
+from safelabel.datasets.storage import open_tables, pieces_of
 from safelabel.datasets.tables import Batch
 from safelabel.db.engine import Database
 from safelabel.errors import NotFoundError
@@ -97,6 +98,21 @@ def read_first(
         if len(piece) < batch.size or batch.first_source + len(piece) >= _FIRST_ROWS:
             break
     return _joined(parts), position
+
+
+def containing(
+    db: Database, dataset_id: int, last_position: int, columns: list[str], piece: str
+) -> NDArray[np.intp]:
+    """The sources of the rows that have this piece of text, in any case, in one of the columns."""
+    found = [np.arange(0)]
+    for batch, file in opened(db, find(db, dataset_id, Batch.position <= last_position)):
+        start = batch.first_source
+        for part in pieces_of(file, columns):
+            for cells in (each for each in part.columns if each.type == pa.string()):
+                has_it = pc.match_substring(cells, piece, ignore_case=True)
+                found.append(start + np.flatnonzero(has_it.fill_null(False)))
+            start += len(part)
+    return np.concatenate(found)
 
 
 def _rows_at(file: pq.ParquetFile, places: NDArray[np.intp], schema: Schema) -> Iterator[pa.Table]:

@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import delete as delete_rows
@@ -16,12 +15,12 @@ from sqlalchemy.orm import Session
 from safelabel.datasets import batch_keys, label_changes, vote_storage
 from safelabel.datasets import service as datasets
 from safelabel.datasets.counting import count
+from safelabel.datasets.dry_runs import dry_run
 from safelabel.datasets.review_effects import load_effects, overruled_by
 from safelabel.datasets.schemas import BatchAnswer, BatchOptions, BatchPreview
-from safelabel.datasets.snapshot import Snapshot, count_classes, load_keys
+from safelabel.datasets.snapshot import Snapshot, load_keys
 from safelabel.datasets.storage import staged_table, table_writer
 from safelabel.datasets.tables import Annotation, Batch, BatchKey, Dataset, Review
-from safelabel.datasets.votes import with_majorities
 from safelabel.db import blobs
 from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.db.paging import paginate
@@ -35,9 +34,7 @@ from safelabel.tabular.reader import Upload, read_table
 from safelabel.tabular.schema import Notation, Schema
 from safelabel.tabular.source import Source
 from safelabel.tabular.spelling import quote_some
-from safelabel.tabular.values import as_json_rows
 
-_ROWS_PREVIEWED = 5
 _COUNTED_EVERY = 20
 """Batches. Whoever next asks for the counts then has little to catch up on."""
 
@@ -79,34 +76,7 @@ def preview(
     """Read and check the whole batch as `append` does, and store nothing."""
     snapshot = datasets.snapshot_of(db, name)
     source = read_table(upload.file, options, limits, Expected.of(snapshot.table_schema))
-    first: list[pa.Table] = []
-
-    def keep_first(values: pa.Table) -> None:
-        if (wanted := _ROWS_PREVIEWED - sum(map(len, first))) > 0:
-            first.append(values[:wanted])
-
-    parsed = _parse(db, snapshot, source, options, keep_first)
-    labels = _with_majorities(parsed)
-    keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: labels}
-    shown = pa.table(keys)[:_ROWS_PREVIEWED].to_pylist()
-    for row, values in zip(shown, chain(*map(as_json_rows, first)), strict=False):
-        row |= values
-    return BatchPreview(
-        rows=source.n_rows,
-        labeled=source.n_rows - labels.null_count,
-        unlabeled=labels.null_count,
-        classes=count_classes(labels),
-        columns=list(parsed.schema.columns),
-        first_rows=shown,
-        warnings=parsed.warnings,
-    )
-
-
-def _with_majorities(parsed: ParsedBatch) -> pa.Array:
-    if not parsed.votes:
-        return parsed.labels
-    votes = parsed.votes.append_column("row", pc.index_in(parsed.votes["id"], parsed.ids.values))
-    return with_majorities(votes, parsed.labels, np.zeros(len(parsed.labels), bool))
+    return dry_run(source, partial(_parse, db, snapshot, source, options))
 
 
 def list_all(db: Database, name: str, paging: Paging) -> Page[BatchAnswer]:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, distinct, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from safelabel.datasets.tables import Review
 from safelabel.db.engine import Database
@@ -25,17 +26,43 @@ class Effect:
     excluded: bool = False
 
 
+def stands(last_review: int | None = None) -> ColumnElement[bool]:
+    """That a review is no undo and has not been undone, by now or up to that review."""
+    undo = aliased(Review)
+    undone = exists().where(
+        undo.dataset_id == Review.dataset_id, undo.id == Review.id, undo.undoes == Review.number
+    )
+    if last_review is not None:
+        undone = undone.where(undo.number <= last_review)
+    return Review.undoes.is_(None) & ~undone
+
+
+def count_decided_since(session: Session, dataset_id: int | None, last_review: int) -> int:
+    """Of rows. A review that was both made and undone since has changed nothing."""
+    since = (Review.dataset_id == dataset_id) & (Review.number > last_review)
+    matters = stands() | (Review.undoes <= last_review)
+    return session.scalar(select(func.count(distinct(Review.id))).where(since, matters)) or 0
+
+
 def load_effects(
-    db: Database, dataset_id: int, last_review: int, only: Collection[str] | None = None
+    db: Database,
+    dataset_id: int,
+    last_review: int,
+    only: Collection[str] | None = None,
+    without: Collection[int] = (),
 ) -> dict[str, Effect]:
+    """As if the reviews with the numbers in `without` were undone too."""
     if not last_review:
         return {}
     query = select(Review.number, Review.id, Review.action, Review.label, Review.after_position)
+    query = query.where(Review.dataset_id == dataset_id, stands(last_review))
     with db.read() as session:
-        parts = among(session, query.where(Review.dataset_id == dataset_id), Review.id, only)
+        parts = among(session, query, Review.id, only)
         reviews = sorted(tuple(row) for part in parts for row in part if row[0] <= last_review)
     effects: dict[str, Effect] = {}
-    for _, row_id, action, label, after_position in reviews:
+    for number, row_id, action, label, after_position in reviews:
+        if number in without:
+            continue
         if action == "exclude":
             effects[row_id] = replace(effects.get(row_id, Effect()), excluded=True)
         else:

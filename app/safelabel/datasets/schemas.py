@@ -1,10 +1,11 @@
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from safelabel.schemas import PRINTABLE, Answer, DatasetName, Id, Request, Sha256, Timestamp
 from safelabel.tabular.options import LabeledReadOptions
-from safelabel.tabular.schema import Column, ColumnType
+from safelabel.tabular.schema import Column, ColumnType, Schema
 from safelabel.tabular.spelling import MAX_NAME_LENGTH, name_key
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)]
@@ -25,16 +26,9 @@ class Roles(Request):
     )
 
 
-class NewDataset(Roles):
-    name: DatasetName
+class KeyColumns(Roles):
     id_column: ColumnName = "id"
     label_column: ColumnName = "label"
-    columns: dict[ColumnName, ColumnType] | None = Field(
-        None,
-        fail_fast=True,
-        description="Types for some columns. The first batch settles the others.",
-        examples=[{"magnesium": "number"}],
-    )
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
@@ -43,6 +37,20 @@ class NewDataset(Roles):
         if not (name_key(self.id_column) and name_key(self.label_column)):
             raise ValueError("id_column and label_column cannot be blank")
         return self
+
+    def first_schema(self, types: Mapping[str, ColumnType]) -> Schema:
+        keys = Schema(**self.model_dump(include=set(KeyColumns.model_fields)))
+        return keys.declare(types).require_roles_fit()
+
+
+class NewDataset(KeyColumns):
+    name: DatasetName
+    columns: dict[ColumnName, ColumnType] | None = Field(
+        None,
+        fail_fast=True,
+        description="Types for some columns. The first batch settles the others.",
+        examples=[{"magnesium": "number"}],
+    )
 
 
 class Declarations(Roles):

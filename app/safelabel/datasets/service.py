@@ -16,7 +16,7 @@ from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
 from safelabel.errors import ConflictError, NotFoundError
 from safelabel.schemas import Page, Paging
-from safelabel.tabular.schema import Column, Schema
+from safelabel.tabular.schema import Column
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ DeletionCheck = Callable[[Session, Deletion], None]
 
 
 def create(db: Database, new: NewDataset) -> DatasetAnswer:
-    keys = Schema(**new.model_dump(exclude={"name", "columns"}))
-    schema = keys.declare(new.columns or {}).require_roles_fit()
+    schema = new.first_schema(new.columns or {})
     try:
         with db.write() as session:
             session.add(dataset := Dataset(name=new.name, schema=schema.model_dump()))

@@ -112,8 +112,12 @@ def load_keys(
     *,
     with_excluded: bool = False,
     only: Collection[str] | None = None,
+    without: Collection[int] = (),
 ) -> Keys:
-    """Of every row, or `only` of those with these ids, which costs no more as batches add up."""
+    """Of every row, or `only` of those with these ids, which costs no more as batches add up.
+
+    The reviews with the numbers in `without` count as undone.
+    """
     keys = batch_keys.read(db, snapshot.dataset_id, range(snapshot.last_position + 1), only)
     encoded = keys["id"].combine_chunks().dictionary_encode()
     row, n_rows = encoded.indices.to_numpy(), len(encoded.dictionary)
@@ -123,7 +127,7 @@ def load_keys(
     exists = value_source >= 0
     given = keys["label"].take(label_source[exists]).combine_chunks()
     ids = encoded.dictionary.filter(exists)
-    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only)
+    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only, without)
     labels, confirmed, excluded = apply_effects(
         effects, ids, given, keys["position"].to_numpy()[label_source[exists]]
     )

@@ -90,7 +90,7 @@ class Review(Base):
     """Only appended to, unless its row is erased."""
 
     __tablename__ = "reviews"
-    __table_args__ = (Index(None, "dataset_id", "id"),)
+    __table_args__ = (Index(None, "dataset_id", "id"), Index(None, "dataset_id", "idempotency_key"))
 
     dataset_id: Mapped[int] = mapped_column(
         ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True
@@ -106,6 +106,9 @@ class Review(Base):
     note: Mapped[str | None]
     reviewed_by: Mapped[str]
     reviewed_at: Mapped[datetime] = mapped_column(default=now)
+    undoes: Mapped[int | None]
+    """For an undo, the number of the same row's review that it takes back."""
+    idempotency_key: Mapped[str | None]
 
 
 class Annotation(Base):

@@ -17,7 +17,7 @@ def among(
     session: Session,
     query: Select[*tuple[Any, ...]],
     column: InstrumentedAttribute[Any],
-    ids: Collection[str] | None,
+    ids: Collection[Key] | None,
 ) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     """The query's rows that have one of the ids, or all for None, in parts and in no order."""
     queries = [query] if ids is None else [query.where(column.in_(some)) for some in in_parts(ids)]

@@ -89,7 +89,7 @@ def install(app: FastAPI) -> None:
 
 
 async def _answer(request: Request, error: Exception) -> Response:
-    more = {"comparison": error.comparison} if isinstance(error, errors.NotBetterError) else {}
+    more = error.facts if isinstance(error, errors.SafelabelError) else {}
     status, detail = _explain(error)
     return failure(own_path(request.scope), status, detail, getattr(error, "headers", None), **more)
 

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import select
 
+from safelabel.datasets.review_effects import stands
 from safelabel.datasets.snapshot import Keys, Snapshot
 from safelabel.datasets.tables import AdvisedRow, Dataset, Review
 from safelabel.db.engine import Database
@@ -40,6 +41,7 @@ def notes_on_advice(db: Database, snapshot: Snapshot, keys: Keys) -> list[str]:
     reviews = select(Review.id).where(
         Review.dataset_id == snapshot.dataset_id,
         Review.number <= snapshot.last_review,
+        stands(snapshot.last_review),
         Review.label.is_distinct_from(Review.previous_label),
         flagged.exists(),
     )

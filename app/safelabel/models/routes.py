@@ -8,15 +8,17 @@ from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, Ver
 from safelabel.http.downloads import FILE, MEDIA_TYPES, also_as_files, download, wanted_format
 from safelabel.http.guard import Guard
 from safelabel.http.turns import HEAVY, take_turn
-from safelabel.models import exports, model_file, samples, service
+from safelabel.models import exports, model_file, sample_search, samples, service, weights
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.schemas import (
     AnnotatorAnswer,
     ModelAnswer,
     ModelChange,
-    SampleAnswer,
+    ModelFilter,
     SampleFilter,
+    SamplePage,
     VersionAnswer,
+    WeightHistogram,
 )
 from safelabel.schemas import Page
 
@@ -26,9 +28,9 @@ _BYTES = "application/octet-stream"
 
 
 @router.get("")
-def list_models(db: DatabaseDep, paging: PagingQuery) -> Page[ModelAnswer]:
+def list_models(db: DatabaseDep, wanted: Annotated[ModelFilter, Query()]) -> Page[ModelAnswer]:
     """Oldest first."""
-    return service.list_models(db, paging)
+    return service.list_models(db, wanted)
 
 
 @router.get("/{name}")
@@ -71,7 +73,7 @@ def delete_version(db: DatabaseDep, cache: CacheDep, name: ModelPath, version: V
 
 @router.get(
     "/{name}/versions/{version}/samples",
-    response_model=Page[SampleAnswer],
+    response_model=SamplePage,
     responses=also_as_files(exports.CSV_EXAMPLE),
 )
 def list_samples(
@@ -82,11 +84,19 @@ def list_samples(
     wanted: Annotated[SampleFilter, Query()],
 ) -> Response:
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
-    if (kind := wanted_format(request, wanted.format)) == "json":
+    kind = wanted_format(request, wanted.format)
+    if kind != "json" or wanted.values or sample_search.is_needed(wanted):
+        from_thread.run(take_turn, request)
+    if kind == "json":
         return Response(samples.page_json(db, name, version, wanted), media_type=MEDIA_TYPES[kind])
-    from_thread.run(take_turn, request)
     pieces = exports.export_samples(db, name, version, wanted, kind)
     return download(pieces, kind, f"{name}-samples")
+
+
+@router.get("/{name}/versions/{version}/weights", dependencies=[HEAVY])
+def get_weights(db: DatabaseDep, name: ModelPath, version: VersionPath) -> WeightHistogram:
+    """A histogram of the weights of its labeled and its unlabeled rows."""
+    return weights.histogram(db, name, version)
 
 
 @router.get(

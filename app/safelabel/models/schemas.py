@@ -1,13 +1,15 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, computed_field
+from pydantic import ConfigDict, Field, computed_field, model_validator
 
 from safelabel.schemas import (
+    PRINTABLE,
     Answer,
     AnswerFormat,
     DatasetName,
     Id,
     ModelName,
+    Page,
     Paging,
     Request,
     Sha256,
@@ -25,6 +27,17 @@ NoveltyScore = Annotated[
         examples=[0.41],
     ),
 ]
+RowText = Annotated[
+    str | None,
+    Field(description="The start of its text columns, if it has any.", examples=[None]),
+]
+Sought = Annotated[str, Field(pattern=PRINTABLE, max_length=256)]
+Order = Literal[
+    "id", "label", "predicted", "weight", "risk", "residual", "confidence", "novelty",
+    "-id", "-label", "-predicted", "-weight", "-risk", "-residual", "-confidence", "-novelty",
+]  # fmt: skip
+
+MOST_WITH_VALUES = 200
 
 
 class ClassScore(Answer):
@@ -147,6 +160,9 @@ class VersionAnswer(VersionReport):
         description="Training rows that were erased since. The model still holds their features.",
         examples=[0],
     )
+    pending_reviews: int = Field(
+        description="The rows with a review, or an undo, that it does not yet honour.", examples=[0]
+    )
     created_at: Timestamp
 
 
@@ -157,6 +173,10 @@ class ModelAnswer(Answer):
     aliases: dict[str, int] = Field(examples=[{"production": 1}])
     log_predictions: bool = Field(examples=[False])
     log_days: int = Field(examples=[30])
+
+
+class ModelFilter(Paging):
+    dataset: DatasetName | None = Field(None, description="Only those with a version of it.")
 
 
 class ModelChange(Request):
@@ -192,7 +212,8 @@ class SampleAnswer(Answer):
     )
     flagged: bool = Field(examples=[True])
     suggested: str | None = Field(
-        description="For a labeled row, its likeliest true class.", examples=["barolo"]
+        description="The given label or, where that is flagged, the likeliest other one.",
+        examples=["barolo"],
     )
     checkable: bool | None = Field(
         description="False for a label with no other of its class to check it against: none in "
@@ -210,13 +231,50 @@ class SampleAnswer(Answer):
     novelty: NoveltyScore
 
 
+class ListedSample(SampleAnswer):
+    """It has `values` and `text` only if they were asked for."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    values: dict[str, Any] | None = Field(None, examples=[{"alcohol": 14.83}])
+    text: RowText = None
+
+
+class SamplePage(Page[ListedSample]):
+    total: int = Field(description="The rows that pass the filters.", examples=[178])
+
+
+class WeightHistogram(Answer):
+    """How many rows have a weight between each edge and the next. Empty without weights."""
+
+    edges: list[float] = Field(
+        description="From 0 in equal steps or, if weights pass 1 and vary widely, equal ratios.",
+        examples=[[0, 0.5, 1]],
+    )
+    labeled: list[int] = Field(examples=[[6, 54]])
+    unlabeled: list[int] = Field(examples=[[17, 101]])
+
+
 class SampleFilter(Paging):
     labeled: bool | None = None
     flagged: bool | None = None
     min_risk: float | None = Field(None, ge=0, le=1)
+    label: Sought | None = None
+    predicted: Sought | None = None
+    search: Sought | None = Field(
+        None, description="A piece of the id, label, prediction or text, in any case."
+    )
+    sort: Order | None = Field(None, description="With `-` it falls. Nulls come last.")
+    values: bool = Field(False, description="Add each row's `values` and `text` to a JSON page.")
     format: AnswerFormat | None = Field(
         None,
         description="By default the Accept header decides. CSV and Parquet are not paged: they "
         "hold every row that passes the filters.",
         examples=["json"],
     )
+
+    @model_validator(mode="after")
+    def _values_come_few_at_once(self) -> Self:
+        if self.values and self.limit > MOST_WITH_VALUES:
+            raise ValueError(f"with `values`, `limit` is at most {MOST_WITH_VALUES}")
+        return self

@@ -6,6 +6,8 @@ from functools import partial
 from sqlalchemy import Integer, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
+from safelabel.datasets import service as datasets
+from safelabel.datasets.review_effects import count_decided_since
 from safelabel.datasets.service import Deletion
 from safelabel.datasets.tables import Batch
 from safelabel.db import blobs
@@ -18,6 +20,7 @@ from safelabel.models.schemas import (
     AnnotatorAnswer,
     ModelAnswer,
     ModelChange,
+    ModelFilter,
     SourceBatch,
     VersionAnswer,
 )
@@ -48,10 +51,13 @@ _LOCATE = (
 )
 
 
-def list_models(db: Database, paging: Paging) -> Page[ModelAnswer]:
-    lines = select(ModelLine).where(_HAS_VERSIONS)
+def list_models(db: Database, wanted: ModelFilter) -> Page[ModelAnswer]:
     with db.read() as session:
-        return paginate(session, lines, ModelLine.id, paging, partial(_describe, session))
+        listed = _HAS_VERSIONS
+        if wanted.dataset:
+            listed = listed.where(Version.dataset_id == datasets.find(session, wanted.dataset).id)
+        lines = select(ModelLine).where(listed)
+        return paginate(session, lines, ModelLine.id, wanted, partial(_describe, session))
 
 
 def get_model(db: Database, name: str) -> ModelAnswer:
@@ -162,6 +168,7 @@ def present(session: Session, version: Version) -> VersionAnswer:
         job=version.job_id,
         batches=session.execute(batches.order_by(Batch.position)).all(),
         erased_rows=version.erased_rows,
+        pending_reviews=count_decided_since(session, version.dataset_id, report["last_review"]),
         created_at=version.created_at,
     )
 

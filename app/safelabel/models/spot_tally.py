@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from safelabel.datasets.review_effects import stands
 from safelabel.datasets.snapshot import Keys, Snapshot
 from safelabel.datasets.tables import Review
 from safelabel.db.engine import Database
@@ -29,6 +30,7 @@ def findings(session: Session, version: Version, last_review: int | None = None)
     query = (
         population(version).add_columns(Review.label).join(Review, since & (Review.id == Sample.id))
     )
+    query = query.where(stands(last_review))
     if last_review is not None:
         query = query.where(Review.number <= last_review)
     latest = {row: (then, now) for row, then, now in session.execute(query.order_by(Review.number))}

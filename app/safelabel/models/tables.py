@@ -1,7 +1,16 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Integer, UniqueConstraint, false
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    ColumnElement,
+    ForeignKey,
+    Index,
+    Integer,
+    UniqueConstraint,
+    false,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
 from safelabel.datasets.tables import Dataset
@@ -53,6 +62,14 @@ class Version(Base):
         ForeignKey(Blob.id, ondelete="SET NULL"), index=True
     )
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def samples_key(self) -> tuple[str | None, int]:
+        """For caches: it differs for any other samples, in any database."""
+        return self.blob_id, self.erased_rows
+
+    def samples_in(self, ranks: range) -> ColumnElement[bool]:
+        return (Sample.version_id == self.id) & Sample.rank.between(ranks.start, ranks.stop - 1)
 
 
 class Sample(Base):

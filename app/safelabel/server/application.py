@@ -14,6 +14,7 @@ from safelabel.audit import routes as audit
 from safelabel.comparisons import routes as comparisons
 from safelabel.datasets import routes as datasets
 from safelabel.datasets.annotations import routes as annotations
+from safelabel.datasets.previews import routes as previews
 from safelabel.datasets.reviews import routes as reviews
 from safelabel.datasets.rows import routes as rows
 from safelabel.db.engine import UNAVAILABLE, Database
@@ -107,6 +108,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         app.include_router(router, dependencies=[Depends(Guard(Scope.PREDICT))])
     for feature in (
         datasets,
+        previews,
         annotations,
         reviews,
         rows,

@@ -75,8 +75,12 @@ class Schema(BaseModel):
         return [column for column in self.columns if name_key(column.name) not in aside]
 
     @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self.features if column.type == "text"]
+
+    @property
     def has_text(self) -> bool:
-        return any(column.type == "text" for column in self.features)
+        return bool(self.text_columns)
 
     @property
     def names(self) -> list[str]:

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from safelabel.schemas import PRINTABLE, Answer, Paging
+from safelabel.tabular.options import LabeledReadOptions
 
 
 class VoteAnswer(Answer):
@@ -18,6 +19,17 @@ class StoredAnnotations(Answer):
     rows: int = Field(description="How many different rows they are on.", examples=[60])
     annotators: int = Field(examples=[3])
     warnings: list[str] = Field(examples=[[]])
+
+
+class AnnotationOptions(LabeledReadOptions):
+    dry_run: bool = Field(False, description="Read and check the votes, and store nothing.")
+
+
+class AnnotationPreview(StoredAnnotations):
+    first_rows: list[dict[str, str | None]] = Field(
+        description="Up to five, as they were understood.",
+        examples=[[{"id": "w009", "annotator": "taster-2", "label": "barolo"}]],
+    )
 
 
 class AnnotationFilter(Paging):

@@ -1,5 +1,8 @@
 """Storing every vote, from a table in any format."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import select
@@ -9,6 +12,7 @@ from safelabel.datasets import vote_storage
 from safelabel.datasets.annotations.schemas import (
     AnnotationAnswer,
     AnnotationFilter,
+    AnnotationPreview,
     StoredAnnotations,
 )
 from safelabel.datasets.snapshot import Snapshot, load_keys
@@ -27,11 +31,60 @@ from safelabel.tabular.reader import Upload, read_table
 from safelabel.tabular.source import Source
 from safelabel.tabular.spelling import quote_some
 
+_ROWS_PREVIEWED = 5
+
 
 def append(
     db: Database, name: str, upload: Upload, options: LabeledReadOptions, limits: Limits
 ) -> StoredAnnotations:
     snapshot = datasets.snapshot_of(db, name)
+    with_classes = _read(db, snapshot, upload, options, limits)
+    with db.write() as session:
+        dataset = datasets.find(session, name, lock=True)
+        snapshot.require_intact(dataset)
+        votes = with_classes(dataset.schema["classes"])
+        vote_storage.store(db, session, dataset, votes.table)
+        dataset.schema = {**dataset.schema, "classes": list(votes.classes)}
+    return votes.counts()
+
+
+def preview(
+    db: Database, name: str, upload: Upload, options: LabeledReadOptions, limits: Limits
+) -> AnnotationPreview:
+    snapshot = datasets.snapshot_of(db, name)
+    votes = _read(db, snapshot, upload, options, limits)(snapshot.table_schema.classes)
+    first_rows = votes.table[:_ROWS_PREVIEWED].to_pylist()
+    return AnnotationPreview(**dict(votes.counts()), first_rows=first_rows)
+
+
+def list_all(db: Database, name: str, wanted: AnnotationFilter) -> Page[AnnotationAnswer]:
+    with db.read() as session:
+        query = select(Annotation).filter_by(dataset_id=datasets.find(session, name).id)
+        if wanted.id is not None:
+            query = query.filter_by(id=wanted.id)
+        present = AnnotationAnswer.model_validate
+        return paginate(session, query, Annotation.number, wanted, present, descending=True)
+
+
+class _Votes(NamedTuple):
+    table: pa.Table
+    classes: Sequence[str]
+    """The dataset's, once it has these votes."""
+    warnings: list[str]
+
+    def counts(self) -> StoredAnnotations:
+        return StoredAnnotations(
+            votes=len(self.table),
+            rows=pc.count_distinct(self.table["id"]).as_py(),
+            annotators=pc.count_distinct(self.table[ANNOTATOR]).as_py(),
+            warnings=self.warnings,
+        )
+
+
+def _read(
+    db: Database, snapshot: Snapshot, upload: Upload, options: LabeledReadOptions, limits: Limits
+) -> Callable[[Sequence[str]], _Votes]:
+    """All but the labels, whose spelling depends on the classes that the dataset has by then."""
     schema = snapshot.table_schema
     names = ("id", ANNOTATOR, "label", schema.id_column, schema.label_column)
     expected = Expected(names, schema.id_column, schema.label_column)
@@ -49,34 +102,18 @@ def append(
     if not votes:
         raise InvalidInputError("The export has no annotation that gives a label.")
     votes = vote_storage.in_one_spelling(db, snapshot, votes, warnings)
-    with db.write() as session:
-        dataset = datasets.find(session, name, lock=True)
-        snapshot.require_intact(dataset)
-        known = dataset.schema["classes"]
+
+    def with_classes(known: Sequence[str]) -> _Votes:
         labels = read_labels(
             source, label_column, known, options.unlabeled, exact=options.exact_labels
         )
-        rows = votes.append_column("label", labels.labels.filter(is_vote))
-        vote_storage.store(db, session, dataset, rows)
-        dataset.schema = {**dataset.schema, "classes": list(labels.classes)}
-    warnings += labels.warnings
-    if known and (added := labels.classes[len(known) :]):
-        warnings.append(f"New classes, beside {quote_some(known)}: {quote_some(added)}.")
-    return StoredAnnotations(
-        votes=len(votes),
-        rows=pc.count_distinct(votes["id"]).as_py(),
-        annotators=pc.count_distinct(votes["annotator"]).as_py(),
-        warnings=warnings,
-    )
+        told = warnings + labels.warnings
+        if known and (added := labels.classes[len(known) :]):
+            told.append(f"New classes, beside {quote_some(known)}: {quote_some(added)}.")
+        labeled = votes.append_column("label", labels.labels.filter(is_vote))
+        return _Votes(labeled, labels.classes, told)
 
-
-def list_all(db: Database, name: str, wanted: AnnotationFilter) -> Page[AnnotationAnswer]:
-    with db.read() as session:
-        query = select(Annotation).filter_by(dataset_id=datasets.find(session, name).id)
-        if wanted.id is not None:
-            query = query.filter_by(id=wanted.id)
-        present = AnnotationAnswer.model_validate
-        return paginate(session, query, Annotation.number, wanted, present, descending=True)
+    return with_classes
 
 
 def _column(source: Source, *names: str) -> str:

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Path, Query
 
 from safelabel.datasets.reviews import service
 from safelabel.datasets.reviews.schemas import NewReviews, ReviewAnswer, ReviewFilter, StoredReviews
-from safelabel.http.dependencies import DatabaseDep, LimitsDep
+from safelabel.http.dependencies import DatabaseDep, IdempotencyKey, LimitsDep
 from safelabel.http.guard import CallerDep
 from safelabel.schemas import DatasetName, Page
 
@@ -15,10 +15,15 @@ Name = Annotated[DatasetName, Path()]
 
 @router.post("", status_code=201)
 def append_reviews(
-    db: DatabaseDep, limits: LimitsDep, caller: CallerDep, name: Name, new: NewReviews
+    db: DatabaseDep,
+    limits: LimitsDep,
+    caller: CallerDep,
+    name: Name,
+    new: NewReviews,
+    idempotency_key: IdempotencyKey = None,
 ) -> StoredReviews:
-    """Confirm, relabel or exclude rows, all or none. The next job honours them."""
-    return service.append(db, name, new.reviews, new.reviewer, caller.name, limits)
+    """Confirm, relabel or exclude rows, or undo that, all or none. The next job honours them."""
+    return service.append(db, name, new.reviews, new.reviewer, caller.name, limits, idempotency_key)
 
 
 @router.get("")

@@ -1,31 +1,42 @@
+from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from safelabel.schemas import PRINTABLE, Answer, Note, Paging, Request, Timestamp
 
-Action = Literal["confirm", "relabel", "exclude"]
+Action = Literal["confirm", "relabel", "exclude", "undo"]
 Text = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=256)]
 RowId = Text | Annotated[int, Field(strict=True)]
 Label = Text | bool | int | float
+ReviewNumber = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Decision(Request):
     id: RowId = Field(examples=["w009"])
-    action: Action = Field(examples=["relabel"])
+    action: Action = Field(
+        description="`undo` takes back the row's latest review that still stands.",
+        examples=["relabel"],
+    )
     label: Label | None = Field(
         None,
         description="The new label. With `confirm`, the label that you expect the row to have.",
         examples=["barolo"],
     )
     note: Note | None = Field(None, examples=["Checked against the cellar's records."])
+    if_unreviewed_since: ReviewNumber | None = Field(
+        None,
+        description="The `number` of the last review that you have seen, or 0. If the row has a "
+        "later one, the answer is 409.",
+        examples=[None],
+    )
 
     @model_validator(mode="after")
     def _label_suits_action(self) -> Self:
         if self.action == "relabel" and self.label is None:
             raise ValueError("`relabel` needs a `label`")
-        if self.action == "exclude" and self.label is not None:
-            raise ValueError("`exclude` takes no `label`")
+        if self.action in ("exclude", "undo") and self.label is not None:
+            raise ValueError(f"`{self.action}` takes no `label`")
         return self
 
 
@@ -44,6 +55,14 @@ class NewReviews(Request):
         None, description="A person's name, recorded beside the API key's.", examples=[None]
     )
 
+    @model_validator(mode="after")
+    def _undo_stands_alone(self) -> Self:
+        mentions = Counter(str(decision.id) for decision in self.reviews)
+        for decision in self.reviews:
+            if decision.action == "undo" and mentions[str(decision.id)] > 1:
+                raise ValueError(f"an `undo` must be the only decision on row {decision.id!r}")
+        return self
+
 
 class ReviewAnswer(Answer):
     number: int = Field(description="Its place among the dataset's reviews.", examples=[1])
@@ -51,11 +70,16 @@ class ReviewAnswer(Answer):
     action: Action | Literal["name"] = Field(
         description="`name` labeled the row together with its discovery.", examples=["relabel"]
     )
-    label: str | None = Field(description="Null for an exclusion.", examples=["barolo"])
+    label: str | None = Field(
+        description="Null for an exclusion, and for an undo that leaves the row unlabeled or "
+        "excluded.",
+        examples=["barolo"],
+    )
     previous_label: str | None = Field(examples=["barbera"])
     note: str | None = Field(examples=["Checked against the cellar's records."])
     reviewed_by: str = Field(examples=["analyst"])
     reviewed_at: Timestamp
+    undoes: int | None = Field(description="The review that an undo took back.", examples=[None])
 
 
 class StoredReviews(Answer):
@@ -65,3 +89,4 @@ class StoredReviews(Answer):
 
 class ReviewFilter(Paging):
     id: Text | None = Field(None, description="Only those of this row.")
+    since: ReviewNumber = Field(0, description="Only those with a higher `number`.")

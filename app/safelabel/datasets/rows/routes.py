@@ -27,4 +27,4 @@ def list_rows(
     """The rows that a job would train on now, with later batches, votes and reviews applied."""
     if (kind := wanted_format(request, wanted.format)) == "json":
         return service.page(db, name, wanted)
-    return download(service.as_file(db, name, kind), kind, name)
+    return download(service.as_file(db, name, wanted, kind), kind, name)

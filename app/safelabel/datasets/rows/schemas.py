@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from safelabel.datasets.reviews.schemas import Text
 from safelabel.schemas import AnswerFormat, LongPaging, Page
 
 StandingRow = Annotated[
@@ -14,6 +15,8 @@ class RowPage(Page[StandingRow]):
 
 
 class RowFilter(LongPaging):
+    id: Text | None = Field(None, description="Only this row.", examples=[None])
+    excluded: bool = Field(False, description="The rows that reviews exclude, and no others.")
     format: AnswerFormat | None = Field(
         None,
         description="By default the Accept header decides. CSV and Parquet are not paged.",

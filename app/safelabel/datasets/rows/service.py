@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from safelabel.datasets import batch_values
 from safelabel.datasets import service as datasets
-from safelabel.datasets.rows.schemas import RowPage
+from safelabel.datasets.review_effects import load_effects
+from safelabel.datasets.rows.schemas import RowFilter, RowPage
 from safelabel.datasets.snapshot import Keys, Snapshot, load_keys
 from safelabel.db.engine import Database
-from safelabel.schemas import Paging
 from safelabel.settings import MEGABYTE
 from safelabel.tabular.export import FileFormat, export
 from safelabel.tabular.values import as_json_rows
@@ -20,13 +20,13 @@ _FIRST_ROWS = 100
 _BYTES_AT_ONCE = 16 * MEGABYTE
 
 
-def page(db: Database, name: str, paging: Paging) -> RowPage:
+def page(db: Database, name: str, wanted: RowFilter) -> RowPage:
     """A page of large rows is cut short. Its cursor outlasts new batches and reviews."""
     snapshot = datasets.snapshot_of(db, name)
-    keys = load_keys(db, snapshot)
-    start = stop = int(keys.arrivals.searchsorted(int(paging.cursor or 0)))
+    keys = _keys(db, snapshot, wanted)
+    start = stop = int(keys.arrivals.searchsorted(int(wanted.cursor or 0)))
     items, n_bytes = [], 0
-    for part in _parts(db, snapshot, keys, range(start, len(keys.ids))[: paging.limit]):
+    for part in _parts(db, snapshot, keys, range(start, len(keys.ids))[: wanted.limit]):
         items += as_json_rows(part)
         stop += len(part)
         if (n_bytes := n_bytes + part.nbytes) >= _BYTES_AT_ONCE / 2:
@@ -34,11 +34,19 @@ def page(db: Database, name: str, paging: Paging) -> RowPage:
     return RowPage(items=items, next=str(keys.arrivals[stop]) if stop < len(keys.ids) else None)
 
 
-def as_file(db: Database, name: str, kind: FileFormat) -> Iterator[bytes]:
+def as_file(db: Database, name: str, wanted: RowFilter, kind: FileFormat) -> Iterator[bytes]:
     snapshot = datasets.snapshot_of(db, name)
-    keys = load_keys(db, snapshot)
+    keys = _keys(db, snapshot, wanted)
     schema = _read(db, snapshot, keys, range(0)).schema
     return export(schema, _parts(db, snapshot, keys, range(len(keys.ids))), kind)
+
+
+def _keys(db: Database, snapshot: Snapshot, wanted: RowFilter) -> Keys:
+    only = None if wanted.id is None else [wanted.id]
+    if wanted.excluded:
+        effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only)
+        only = [row for row, effect in effects.items() if effect.excluded]
+    return load_keys(db, snapshot, with_excluded=wanted.excluded, only=only)
 
 
 def _parts(db: Database, snapshot: Snapshot, keys: Keys, rows: range) -> Iterator[pa.Table]:
