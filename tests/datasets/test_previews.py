@@ -42,6 +42,12 @@ def test_candidates_are_never_measurements_and_come_with_a_refusal_too(api):
         assert answer["label_candidates"] == ["churned", "plan"]
 
 
+def test_a_label_column_that_is_still_empty_is_the_first_candidate(api):
+    seen = ok(preview(api, [row | {"label": None} for row in ROWS]))
+
+    assert seen["label_candidates"] == ["label", "churned", "plan"]
+
+
 def test_settings_that_cannot_work_are_refused(api):
     assert "column.0" in refusal(preview(api, column="age:huge"))
     assert "must differ" in refusal(preview(api, id_column="age", label_column="age"))

@@ -45,10 +45,12 @@ def label_candidates(source: Source) -> list[str]:
     def recur(name: str) -> bool:
         return len(classes[name]) <= filled[name] / (1 if _is_label_name(name) else 2)
 
-    fitting = [name for name in classes if len(classes[name]) > 1 and recur(name)]
-    return sorted(
-        fitting, key=lambda name: (not _is_label_name(name), filled[name] > source.n_rows / 2)
-    )
+    def rank(name: str) -> tuple[bool, ...]:
+        return not _is_label_name(name), len(classes[name]) < 2, filled[name] > source.n_rows / 2
+
+    # A column that is named like a label may still be waiting for its labels.
+    possible = [name for name in classes if len(classes[name]) > 1 or _is_label_name(name)]
+    return sorted(filter(recur, possible), key=rank)
 
 
 def _could_be_ids(cells: Cells) -> bool:
