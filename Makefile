@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint check-install check-clients
+.PHONY: serve test lint check-install check-clients check-firefox
 
 serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
@@ -15,6 +15,9 @@ check-install: .venv/.dev
 
 check-clients: .venv/.dev
 	$(BIN)/pytest -m clients --no-skips tests/clients
+
+check-firefox: .venv/.dev
+	$(BIN)/pytest --firefox --no-skips tests/page $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

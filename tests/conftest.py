@@ -54,6 +54,7 @@ def require(pytestconfig):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail when a program is missing")
+    parser.addoption("--firefox", action="store_true", help="test the page in Firefox")
 
 
 @pytest.fixture(scope="session")

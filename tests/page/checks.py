@@ -1,5 +1,7 @@
 """What must hold on every screen."""
 
+import re
+
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
@@ -8,6 +10,8 @@ HOSTILE_CLASS = "<b>high</b>"
 HOSTILE_CELL = "</td><script>document.title=1</script>"
 
 PHONE = {"width": 390, "height": 844}
+
+_CODE_WORDS = r"no_evidence|fell_back|closed_form|\w+_column|undefined|\bnull\b|NaN|\[object|`"
 
 _RUN_AXE = """async (options) => {
     const quick = { preload: false, resultTypes: ["violations"] };
@@ -62,8 +66,14 @@ def assert_text_stayed_text(page):
     assert page.title().endswith("safelabel")
 
 
+def assert_no_code_words(page):
+    said = page.locator("body").inner_text()
+    assert re.findall(_CODE_WORDS, said) == []
+
+
 def assert_well_made(page):
     expect(page.locator(".waiting")).to_have_count(0)
     assert_text_stayed_text(page)
+    assert_no_code_words(page)
     assert_accessible(page)
     assert_fits_a_phone(page)

@@ -1,11 +1,14 @@
-"""One real service and one Chromium, which all tests of the page share."""
+"""One real service and one browser, which all tests of the page share."""
 
 import itertools
 import shutil
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from safelabel.db.engine import Database
+from safelabel.settings import Settings
 from tests.support.cluster import Cluster
 
 PATIENCE_MS = 60_000
@@ -27,6 +30,12 @@ def service(shared_cluster):
     return shared_cluster.serve(worker_timeout_seconds=60)
 
 
+@pytest.fixture
+def service_db(shared_cluster, service):
+    with closing(Database(Settings(home=shared_cluster.folder / "home"))) as db:
+        yield db
+
+
 # Not for the whole session, since Playwright keeps an event loop running in this thread.
 @pytest.fixture(scope="package")
 def playwright():
@@ -35,9 +44,17 @@ def playwright():
 
 
 @pytest.fixture(scope="package")
-def browser(require, playwright):
-    chromium = require(shutil.which("chromium"), "Chromium is not installed (no `chromium` found)")
-    browser = playwright.chromium.launch(executable_path=chromium)
+def browser(require, playwright, pytestconfig):
+    if pytestconfig.getoption("firefox"):
+        program = shutil.which("firefox") or shutil.which("firefox-esr")
+        firefox = require(program, "Firefox is not installed")
+        # This channel drives an ordinary Firefox, through WebDriver BiDi.
+        browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+    else:
+        chromium = require(
+            shutil.which("chromium"), "Chromium is not installed (no `chromium` found)"
+        )
+        browser = playwright.chromium.launch(executable_path=chromium)
     yield browser
     browser.close()
 

@@ -1,16 +1,20 @@
 import { render } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
+import { holdDrops } from "./components/dropzone.js";
 import { Alert, Heading } from "./components/layout.js";
+import { News } from "./components/news.js";
 import { hasKey } from "./core/api.js";
 import { html } from "./core/html.js";
 import { HOME_TRAIL } from "./core/links.js";
+import { news } from "./core/news.js";
 import { route, startRouter } from "./core/router.js";
 import { keepScroll } from "./core/scroll.js";
 import { challenge, signIns } from "./core/session.js";
 import { useStore } from "./core/store.js";
 import { screenAt } from "./routes.js";
 import { SignIn } from "./sign-in.js";
+import { uploads } from "./upload/waiting.js";
 
 function App() {
   const { path, query } = useStore(route);
@@ -27,18 +31,21 @@ function App() {
       <${Guarded} key=${key}><${Screen} ...${props} query=${query} /><//>
     </main>
     ${refusal && html`<main><${SignIn} refusal=${refusal} /></main>`}
+    <${News} />
   `;
 }
 
 function Masthead({ path }) {
   useStore(signIns);
+  const waiting = useStore(uploads).length;
   const link = (to, text) =>
     html`<a href="#/${to}" aria-current=${path === to ? "page" : null}>${text}</a>`;
   return html`
     <header class="masthead">
       <a class="brand" href="#/"><img src="static/icon.svg" alt="" />safelabel</a>
       <nav aria-label="Main">
-        ${link("", "Overview")} ${link("jobs", "Jobs")} <a href="docs">API</a>
+        ${link("", "Overview")} ${waiting > 0 && link("upload", `Upload (${waiting})`)}
+        ${link("jobs", "Jobs")} <a href="docs">API</a>
         ${link("key", hasKey() ? "Key" : "Sign in")}
       </nav>
     </header>
@@ -55,6 +62,8 @@ function Guarded({ children }) {
   `;
 }
 
+addEventListener("hashchange", () => news.set(null));
+holdDrops();
 keepScroll();
 startRouter();
 render(html`<${App} />`, document.getElementById("app"));

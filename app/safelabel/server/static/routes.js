@@ -3,17 +3,19 @@ import { get, versionPath } from "./core/api.js";
 import { useLoad } from "./core/hooks.js";
 import { html } from "./core/html.js";
 import { HOME_TRAIL } from "./core/links.js";
+import { DATASET_TABS, DatasetScreen } from "./datasets/screen.js";
+import { ComparisonScreen } from "./jobs/comparison.js";
+import { JobsScreen } from "./jobs/lists.js";
+import { TrainingScreen } from "./jobs/training.js";
+import { MODEL_TABS, ModelScreen } from "./models/screen.js";
+import { Overview } from "./overview.js";
 import { ReviewQueue } from "./review/queue.js";
 import { RowScreen } from "./review/row.js";
 import { SignIn } from "./sign-in.js";
-import { datasetView } from "./views/dataset.js";
-import { jobView } from "./views/job.js";
-import { methodComparisonView } from "./views/method-comparison.js";
-import { modelView } from "./views/model.js";
-import { mounted } from "./views/mounted.js";
-import { overview } from "./views/overview.js";
+import { UploadScreen } from "./upload/screen.js";
 
 const named = (group) => `(?<${group}>[\\w.-]+)`;
+const tabAmong = (tabs) => `(?:/(?<tab>${Object.keys(tabs).join("|")}))?`;
 const VERSION = `models/${named("model")}/${named("version")}`;
 
 const withVersion = (Screen) => (props) => {
@@ -22,25 +24,28 @@ const withVersion = (Screen) => (props) => {
 };
 
 const SCREENS = [
-  ["(jobs)?", mounted((signal) => overview(signal))],
+  ["", Overview],
   ["key", SignIn],
-  [`datasets/${named("name")}`, mounted((signal, { name }) => datasetView(signal, name))],
-  [`jobs/${named("id")}`, mounted((signal, { id }) => jobView(signal, id))],
-  [`comparisons/${named("id")}`, mounted((signal, { id }) => methodComparisonView(signal, id))],
-  [VERSION, mounted((signal, { model, version }) => modelView(signal, model, version))],
+  ["upload", UploadScreen],
+  ["jobs", JobsScreen],
+  [`jobs/${named("id")}`, TrainingScreen],
+  [`comparisons/${named("id")}`, ComparisonScreen],
+  [`datasets/${named("name")}${tabAmong(DATASET_TABS)}`, DatasetScreen],
+  [`${VERSION}${tabAmong(MODEL_TABS)}`, ModelScreen],
   [`${VERSION}/(?<kind>review|label|spot-check)`, withVersion(ReviewQueue)],
   [`${VERSION}/rows/(?<id>.+)`, withVersion(RowScreen)],
 ];
 
 const NotFound = () => html`<${Heading} title="There is no such page" trail=${HOME_TRAIL} />`;
 
+/** The tabs of a screen share its `key`, so that it stays mounted between them. */
 export function screenAt(path) {
   for (const [pattern, Screen] of SCREENS) {
     const match = path.match(`^${pattern}$`);
     if (!match) continue;
-    const parts = Object.entries(match.groups ?? {});
-    const props = Object.fromEntries(parts.map(([name, part]) => [name, decodeURIComponent(part)]));
-    return { Screen, key: path, props };
+    const { tab = "", ...groups } = match.groups ?? {};
+    const parts = Object.entries(groups).map(([name, part]) => [name, decodeURIComponent(part)]);
+    return { Screen, key: [pattern, parts].join(), props: { tab, ...Object.fromEntries(parts) } };
   }
   return { Screen: NotFound };
 }

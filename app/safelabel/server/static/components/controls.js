@@ -1,7 +1,8 @@
 import { cloneElement } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import { useAction } from "../core/hooks.js";
+import { download } from "../core/api.js";
+import { useAction, useSettled } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { challenge } from "../core/session.js";
 import { useStore } from "../core/store.js";
@@ -18,6 +19,15 @@ export function Action({ run, children, ...rest }) {
     <${Alert} error=${action.error} />
   `;
 }
+
+export const Downloads = ({ path, name, query }) =>
+  Object.entries({ csv: "CSV", parquet: "Parquet" }).map(
+    ([format, title]) => html`
+      <${Action} class="small" run=${() => download(path, `${name}.${format}`, { ...query, format })}>
+        Download ${title}
+      <//>
+    `,
+  );
 
 /** Labels its one child, which is an input, a select or a textarea. */
 export function Field({ label, hint, class: look = "", children }) {
@@ -47,11 +57,36 @@ export function Select({ options, value, initial, onChange, ...rest }) {
   `;
 }
 
+/** An input that reports its text once the typing pauses. */
+export function Search({ value = "", onChange, ...rest }) {
+  const [text, setText] = useState(value);
+  const settled = useSettled(text);
+  useEffect(() => setText(value), [value]);
+  useEffect(() => void (settled !== value && onChange(settled)), [settled]);
+  const onInput = ({ target }) => setText(target.value);
+  return html`<input type="search" value=${text} onInput=${onInput} ...${rest} />`;
+}
+
+/** For the name of a dataset, a model or an alias. */
+export const NameInput = (props) => html`
+  <input
+    required
+    pattern="[A-Za-z0-9][A-Za-z0-9._\\-]{0,99}"
+    title="Letters A to Z, digits, dots, dashes and underscores, starting with a letter or digit"
+    autocomplete="off"
+    ...${props}
+  />
+`;
+
+export const Suggestions = ({ id, values }) =>
+  html`<datalist id=${id}>${values.map((value) => html`<option value=${value} />`)}</datalist>`;
+
 /** Enter submits it. `submit` gets the named fields, and its failure is shown above the button. */
 export function Form({ submit, label, look = "primary", disabled, extra, inline, children }) {
   const action = useAction(submit);
   function onSubmit(event) {
     event.preventDefault();
+    event.stopPropagation();
     action.run(Object.fromEntries(new FormData(event.target)));
   }
   return html`

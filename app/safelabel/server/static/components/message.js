@@ -1,5 +1,26 @@
-import { html } from "../core/html.js";
+// The service words its messages for callers of the API. Here they name the page's own controls.
 
-/** A sentence of the service's, which marks code with backticks. */
+import { html } from "../core/html.js";
+import { optionNamed } from "../core/reading.js";
+
+const REWORDINGS = [
+  [/`?\b(id|label|group|time)_column\b`?/g, "$1 column"],
+  [
+    /the dataset's `columns`, such as \{"(.*?)": "(\w+)"\}/g,
+    "the column types, such as $2 for '$1'",
+  ],
+  [/The dataset's `columns` declares (its|another) type/g, "You can choose $1 type"],
+  [/`label-next`/g, "“Label more rows”"],
+  [/: `safelabel retrain [^`]+`/g, " with “Retrain”"],
+  [/ `GET \/v1\/methods` lists each method's limits\./g, ""],
+];
+
+function term(code) {
+  const option = optionNamed(code);
+  return option ? `“${option.words}”` : html`<code>${code}</code>`;
+}
+
 export const Message = ({ text }) =>
-  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+  REWORDINGS.reduce((worded, [api, page]) => worded.replace(api, page), text)
+    .split(/`([^`]+)`/)
+    .map((part, at) => (at % 2 ? term(part) : part));

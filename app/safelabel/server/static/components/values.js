@@ -1,8 +1,10 @@
-// Users' ids and classes.
+// Users' ids, classes and cells.
 
+import { cell, shortened } from "../core/format.js";
 import { html } from "../core/html.js";
 import { rowLink } from "../core/links.js";
 
+const LONGEST_CELL = 200;
 const COLOURS = 16;
 // Their number has no factor in common with that of the colours, so 80 classes look different.
 const SHAPES = [
@@ -36,3 +38,26 @@ export function ClassName({ name, classes = [] }) {
 
 export const RowLink = ({ version, id }) =>
   html`<a href=${rowLink(version, id)}><${Id} id=${id} /></a>`;
+
+/** A row by its text, if it has any, above its id. */
+export const RowName = ({ version, row: { id, text } }) => html`
+  <div class="row-name">
+    ${text && html`<p class="text">${shortened(text, LONGEST_CELL)}</p>`}
+    <${RowLink} version=${version} id=${id} />
+  </div>
+`;
+
+/** For `Table`: the columns of a user's own table, with their text first. */
+export const valueColumns = (columns, valuesOf = (row) => row) =>
+  columns
+    .toSorted((a, b) => (b.type === "text") - (a.type === "text"))
+    .map(({ name, type }) => ({
+      name,
+      title: name,
+      numeric: type === "number",
+      wide: type === "text",
+      cell(row) {
+        const text = shortened(cell(valuesOf(row)[name]), LONGEST_CELL);
+        return type === "text" ? html`<p class="text">${text}</p>` : html`<${Id} id=${text} />`;
+      },
+    }));

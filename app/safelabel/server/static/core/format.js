@@ -11,6 +11,8 @@ export const brief = (n) => (n == null ? "–" : String(Number(n.toPrecision(3))
 export const when = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
+export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+
 export function cell(value) {
   if (value == null) return "–";
   if (!Array.isArray(value)) return String(value);

@@ -1,7 +1,8 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
+import { go } from "./router.js";
 import { challenge, signIns } from "./session.js";
-import { useStore } from "./store.js";
+import { createStore, useStore } from "./store.js";
 
 /**
  * Load now, and whenever `deps` change. `data` is the last answer, even while the next is loading.
@@ -66,6 +67,12 @@ export function usePresence() {
   return () => present.current;
 }
 
+/** `go` for the end of slow work. It leaves alone a user who has gone elsewhere meanwhile. */
+export function useGo() {
+  const isPresent = usePresence();
+  return (href, options) => isPresent() && go(href, options);
+}
+
 export function useWindowEvent(type, handler) {
   const latest = useRef(handler);
   latest.current = handler;
@@ -93,6 +100,15 @@ export function useStored(name, initial) {
     setValue(next);
   }
   return [value, store];
+}
+
+const kept = new Map();
+
+/** State that outlives its screen until the page is reloaded, so that Back finds it again. */
+export function useKept(name, initial) {
+  if (!kept.has(name)) kept.set(name, createStore(initial));
+  const store = kept.get(name);
+  return [useStore(store), (value) => store.set(value)];
 }
 
 /** The value, once it has stopped changing for a moment. */

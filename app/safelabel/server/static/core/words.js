@@ -15,6 +15,10 @@ const WORDS = new Map(
     ignore: "Ignored",
     accept: "Accepted",
     refer: "Referred",
+    vector: "List of numbers",
+    win: "Better",
+    tie: "No clear difference",
+    loss: "Worse",
   }),
 );
 

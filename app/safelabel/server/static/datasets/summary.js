@@ -1,0 +1,45 @@
+import { ClassCounts } from "../components/classes.js";
+import { Dropzone } from "../components/dropzone.js";
+import { Card, Columns, Facts, Loaded } from "../components/layout.js";
+import { getAll } from "../core/api.js";
+import { count } from "../core/format.js";
+import { useLoad } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { TrainForm } from "../jobs/train-form.js";
+import { ModelTable } from "../models/table.js";
+import { offer } from "../upload/waiting.js";
+
+export function Summary({ dataset }) {
+  const { name, labeled, unlabeled, excluded, annotations, classes, columns } = dataset;
+  const models = useLoad(() => getAll("v1/models", { dataset: name }), []);
+  const facts = [
+    ["Labeled", count(labeled)],
+    ["Unlabeled", count(unlabeled)],
+    excluded > 0 && ["Excluded", count(excluded)],
+    annotations > 0 && ["Votes", count(annotations)],
+    ["Columns", count(columns.length)],
+    ["Classes", count(Object.keys(classes).length)],
+  ];
+  return html`
+    <${Columns}>
+      <${Card} title="What it holds">
+        <${Facts} items=${facts} />
+        <${ClassCounts} counts=${classes} />
+      <//>
+      <${Card} title="Its models">
+        <${Loaded} from=${models}>${(data) => html`<${ModelTable} models=${data} />`}<//>
+      <//>
+    <//>
+    <${Card} title="Train" hint="On the rows as they now stand, with every review."><${TrainForm} dataset=${name} /><//>
+    <${AddRows} dataset=${dataset} />
+  `;
+}
+
+export const AddRows = ({ dataset }) => html`
+  <${Dropzone}
+    compact
+    title="Add rows or labels: drop a file here, or choose one"
+    hint="A row with a known id replaces the earlier one. A file of only ids and labels labels known rows."
+    onFiles=${(files) => offer(files, { dataset: dataset.name })}
+  />
+`;

@@ -1,0 +1,102 @@
+import { Field, Select } from "../components/controls.js";
+import { Card, Columns, Empty, Facts, Loaded, Notes } from "../components/layout.js";
+import { Table } from "../components/table.js";
+import { ClassName, RowLink } from "../components/values.js";
+import { get } from "../core/api.js";
+import { count, percent } from "../core/format.js";
+import { useLoad } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { setQuery } from "../core/router.js";
+
+const [FIRST_SHOWN, MOST_SHOWN] = [20, 10_000];
+
+export function Changes({ version, versions, path, query }) {
+  const others = versions
+    .map((each) => each.version)
+    .filter((number) => number !== version.version);
+  const base = query.base ?? others.find((number) => number < version.version) ?? others.at(-1);
+  const limit = Number(query.limit ?? FIRST_SHOWN);
+  const loaded = useLoad(
+    async () => base && get(`${path}/comparison`, { base, limit }),
+    [base, limit],
+  );
+  if (!base)
+    return html`<${Card}><${Empty}>This is the only version. After retraining, this shows what changed.<//><//>`;
+
+  const chooser = html`
+    <${Field} label="Compare with">
+      <${Select}
+        options=${others.map((number) => [number, `Version ${number}`])}
+        value=${base}
+        onChange=${(to) => setQuery({ base: to, limit: null })}
+      />
+    <//>
+  `;
+  return html`
+    <${Card} title="From version ${base} to ${version.version}" actions=${chooser}>
+      <${Loaded} from=${loaded}>${(changes) => html`<${Totals} ...${changes} />`}<//>
+    <//>
+    ${loaded.data && html`<${Lists} version=${version} changes=${loaded.data} limit=${limit} />`}
+  `;
+}
+
+function Totals({ base, version, shared_rows, rows_added, rows_removed }) {
+  const both = (figure) => `${figure(base)} → ${figure(version)}`;
+  const facts = [
+    ["Held-out accuracy", both((side) => percent(side.safety.accuracy))],
+    ["Labels", both((side) => count(side.labeled))],
+    ["Flagged labels", both((side) => count(side.flagged_labels))],
+    ["Rows in both", count(shared_rows)],
+    ["Rows added", count(rows_added)],
+    ["Rows removed", count(rows_removed)],
+  ];
+  const notes =
+    base.dataset === version.dataset
+      ? []
+      : ["The two were trained on different datasets. Rows are paired by id alone."];
+  return html`
+    <${Facts} items=${facts} />
+    <p class="muted">Each accuracy is on its own version's labels, so mending labels raises it by itself. To judge fairly, evaluate both on one test file.</p>
+    <${Notes} notes=${notes} />
+  `;
+}
+
+function Lists({ version, changes, limit }) {
+  const className = (name) =>
+    name === null ? "No label" : html`<${ClassName} name=${name} classes=${version.classes} />`;
+  const showMore = () => setQuery({ limit: Math.min(5 * limit, MOST_SHOWN) });
+
+  function list(title, total, rows, show) {
+    const columns = [
+      { title: "Row", cell: ({ id }) => html`<${RowLink} version=${version} id=${id} />` },
+      show && { title: "Before", cell: ({ before }) => show(before) },
+      show && { title: "After", cell: ({ after }) => show(after) },
+    ];
+    const cut = html`
+      <p class="actions muted">
+        The first ${count(rows.length)} of ${count(total)}.
+        ${limit < MOST_SHOWN && html`<button type="button" class="small" onClick=${showMore}>Show more</button>`}
+      </p>
+    `;
+    return html`
+      <${Card} title="${title}: ${count(total)}">
+        <${Table} label=${title} columns=${columns} rows=${rows} empty="None." />
+        ${rows.length < total && cut}
+      <//>
+    `;
+  }
+  return html`
+    <${Columns}>
+      ${list("Labels changed", changes.labels_changed, changes.labels, className)}
+      ${list("Predictions changed", changes.predictions_changed, changes.predictions, className)}
+    <//>
+    <${Columns}>
+      ${list("Risks changed by 10 points or more", changes.risks_changed, changes.risks, percent)}
+      ${list(
+        "Rows removed",
+        changes.rows_removed,
+        changes.removed.map((id) => ({ id })),
+      )}
+    <//>
+  `;
+}

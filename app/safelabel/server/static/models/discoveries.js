@@ -1,0 +1,81 @@
+import { useId, useState } from "preact/hooks";
+
+import { Field, Form, Suggestions } from "../components/controls.js";
+import { Card, Empty, Notes } from "../components/layout.js";
+import { Paged } from "../components/paged.js";
+import { Table, useFirst } from "../components/table.js";
+import { RowLink, valueColumns } from "../components/values.js";
+import { post } from "../core/api.js";
+import { counted } from "../core/format.js";
+import { useKept, useStored } from "../core/hooks.js";
+import { html } from "../core/html.js";
+
+const COLUMNS_SHOWN = 12;
+
+export function Discoveries({ version, path, reload }) {
+  const card = (group) =>
+    html`<${Discovery} key=${group.number} ...${{ version, path, group, reload }} />`;
+  return html`
+    <p class="muted">Groups of unlabeled rows that no class explains. Each may be a new class, or a part of a known one that has no label yet.</p>
+    <${Paged} path="${path}/discoveries" size=${10}>
+      ${(groups) => (groups.length > 0 ? groups.map(card) : html`<${Card}><${Empty}>None was found.<//><//>`)}
+    <//>
+  `;
+}
+
+function Discovery({ version, path: versionPath, group, reload }) {
+  const path = `${versionPath}/discoveries/${group.number}`;
+  const [reviewer, setReviewer] = useStored("reviewer", "");
+  const [skip, setSkip] = useKept(`skipped in ${version.job} ${path}`, []);
+  const [stored, setStored] = useState(null);
+  const [shown, moreColumns] = useFirst(version.columns, COLUMNS_SHOWN, "columns");
+  const list = useId();
+
+  async function name({ label, note }) {
+    setStored(
+      await post(`${path}/review`, { label, skip, note: note || null, reviewer: reviewer || null }),
+    );
+    reload();
+  }
+  const member = (id) => html`
+    <span class="choice">
+      <input
+        type="checkbox"
+        aria-label="${id} belongs"
+        checked=${!skip.includes(id)}
+        onChange=${({ target }) => setSkip(target.checked ? skip.filter((each) => each !== id) : [...skip, id])}
+      />
+      <${RowLink} version=${version} id=${id} />
+    </span>
+  `;
+  const columns = [
+    { title: "Row", cell: ({ id }) => member(id) },
+    ...valueColumns(shown, (row) => row.values),
+  ];
+  const others = group.ids.filter((id) => !group.examples.some((example) => example.id === id));
+  const [listed, moreRows] = useFirst(others, 100, "rows");
+  const form = html`
+    <${Form} inline submit=${name} label="Label ${counted(group.size - skip.length, "row")}">
+      <${Field} label="Class, new or known"><input name="label" list=${list} required autocomplete="off" /><//>
+      <${Suggestions} id=${list} values=${version.classes} />
+      <${Field} label="Note"><input name="note" maxlength="2000" /><//>
+      <${Field} label="Your name"><input value=${reviewer} onInput=${({ target }) => setReviewer(target.value)} /><//>
+    <//>
+  `;
+  const done = ({ reviews, warnings }) => html`
+    <${Notes} tone="good" notes=${[`Labeled ${counted(reviews.length, "row")} as ${reviews[0].label}. Retrain to learn from them.`]} />
+    <${Notes} notes=${warnings} />
+  `;
+  return html`
+    <${Card} title="Group ${group.number}: ${counted(group.size, "row")}" hint=${group.summary}>
+      <${Table} label="Examples of group ${group.number}" grid columns=${columns} rows=${group.examples} />
+      ${moreColumns}
+      <details hidden=${others.length === 0}>
+        <summary>Its other rows. Untick any that does not belong</summary>
+        <ul class="chips">${listed.map((id) => html`<li>${member(id)}</li>`)}</ul>
+        ${moreRows}
+      </details>
+      ${stored ? done(stored) : form}
+    <//>
+  `;
+}

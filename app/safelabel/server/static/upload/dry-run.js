@@ -1,0 +1,74 @@
+// Asking the service how it would read a file. None of this stores anything.
+
+import { datasetPath, get, post } from "../core/api.js";
+import { sameName, unusedName } from "./names.js";
+
+export const ROLES = ["label", "id", "group", "time"];
+
+export const uploadPath = (dataset, kind) =>
+  `${datasetPath(dataset)}/${kind === "votes" ? "annotations" : "batches"}`;
+
+/** Gives {preview} or {refusal}, and what is known of the file's columns either way. */
+export const dryRun = (upload) => (upload.dataset ? intoExisting(upload) : intoNew(upload));
+
+const outcomeOf = (request) =>
+  request.then(
+    (preview) => ({ preview }),
+    (refusal) => ([413, 422].includes(refusal.status) ? { refusal } : Promise.reject(refusal)),
+  );
+
+async function previewAlone(file, reading, { types, ...roles }) {
+  const column = Object.entries(types).map((declared) => declared.join(":"));
+  const outcome = await outcomeOf(post("v1/previews", file, { ...reading, ...roles, column }));
+  return { ...outcome, ...columnsFound(outcome.preview ?? outcome.refusal.problem) };
+}
+
+/** A column called id comes first even if it repeats: better refused than learned from unnoticed. */
+const columnsFound = ({ header = [], id_candidates = [], label_candidates = [] }) => ({
+  header,
+  candidates: { id: [...header.filter(sameName("id")), ...id_candidates], label: label_candidates },
+});
+
+/** Only a first reading shows the columns, and so whether the choices fit them. */
+async function intoNew({ file, reading, choices: given, header: expected = [] }) {
+  const asked = settingsOf(given, expected);
+  const first = await previewAlone(file, reading, asked);
+  const choices = first.header.length > 0 ? fitted(given, first) : given;
+  const settings = settingsOf(choices, first.header);
+  const fits = first.header.length === 0 || JSON.stringify(settings) === JSON.stringify(asked);
+  return { ...(fits ? first : await previewAlone(file, reading, settings)), choices, settings };
+}
+
+/** A role is a column's name, "" for none, or undefined to take the likeliest column. */
+function fitted({ types, ...given }, { header, candidates }) {
+  const isThere = (name) => name === "" || header.includes(name);
+  const roles = Object.fromEntries(Object.entries(given).filter(([, name]) => isThere(name)));
+  const isFree = (name) => !Object.values(roles).includes(name);
+  for (const role of ROLES) roles[role] ??= candidates[role]?.find(isFree) ?? "";
+  const hasType = ([name]) => isThere(name) && name !== roles.id && name !== roles.label;
+  return { ...roles, types: Object.fromEntries(Object.entries(types).filter(hasType)) };
+}
+
+/** A dataset always names an id and a label column. To have none, it names one that is not there. */
+function settingsOf({ id, label, group, time, types }, header) {
+  const absent = (name) => unusedName(name, (each) => [...header, id, label].some(sameName(each)));
+  return {
+    id_column: id || absent("id"),
+    label_column: label || absent("label"),
+    group_column: group || null,
+    time_column: time || null,
+    types,
+  };
+}
+
+async function intoExisting({ file, reading, dataset: name, kind }) {
+  const [settings, outcome] = await Promise.all([
+    get(datasetPath(name)),
+    outcomeOf(post(uploadPath(name, kind), file, { ...reading, dry_run: true })),
+  ]);
+  if (outcome.preview || kind === "votes") return { ...outcome, settings };
+  const { id_column, label_column, columns } = settings;
+  const known = [id_column, label_column, ...columns.map((column) => column.name)];
+  const { header } = await previewAlone(file, reading, { id_column, label_column, types: {} });
+  return { ...outcome, settings, strangers: header.filter((each) => !known.some(sameName(each))) };
+}
