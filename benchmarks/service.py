@@ -68,10 +68,11 @@ def running(command: list[str], **environment: str) -> Iterator[Server]:
 
 
 @contextmanager
-def safelabel(database_url: str = "", workers: int = 1) -> Iterator[Server]:
+def safelabel(database_url: str = "", workers: int = 1, **environment: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as home:
         settings = {"SAFELABEL_HOME": home, "SAFELABEL_DATABASE_URL": database_url}
-        with running(["safelabel", "serve", f"--workers={workers}"], **settings) as server:
+        command = ["safelabel", "serve", f"--workers={workers}"]
+        with running(command, **settings, **environment) as server:
             yield server
 
 

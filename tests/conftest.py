@@ -7,17 +7,16 @@ from hypothesis import settings as hypothesis_settings
 from threadpoolctl import threadpool_limits
 
 from safelabel.db.engine import Database
-from safelabel.jobs import attempts
 from safelabel.processes import SLEEPING_THREADS
 from safelabel.server.application import create_app
 from safelabel.settings import Settings
 from safelabel.startup import open_database
-from safelabel.worker.training import train
 from safelabel.worker.workspace import Workspace
 from tests.support.api import Api
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres, find_programs
 from tests.support.receiver import Receiver
+from tests.support.working import entries_of, run_entry
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -112,10 +111,9 @@ class InProcessApi(Api):
 
     def finish(self, job):
         resources = self.http.app.state.resources
-        train(
-            attempts.begin(resources.db, job["id"], job["id"]),
-            Workspace(resources.settings, resources.db),
-        )
+        workspace = Workspace(resources.settings, resources.db)
+        while entries := entries_of(resources.db, job):
+            run_entry(resources.db, job, entries[0], workspace)
         return super().finish(job)
 
 

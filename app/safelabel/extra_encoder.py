@@ -74,6 +74,10 @@ class TrainingExtras:
     values: pa.Table
     meaning: Floats | None
 
+    @classmethod
+    def of(cls, encoder: ExtraEncoder, values: pa.Table, embed: Embed) -> Self:
+        return cls(encoder, values, encoder.meaning(TableCells(values), embed))
+
     @property
     def twin_blocks(self) -> Ints:
         return self.encoder.table.blocks if self.encoder.table else np.zeros(1, dtype=np.intp)

@@ -12,6 +12,8 @@ TARGETS = {
     for target in (
         Bench.million,
         Bench.growth,
+        Bench.memory,
+        Bench.workers,
         Bench.scoring,
         Bench.pages,
         Bench.retraining,
@@ -72,7 +74,7 @@ def print_jobs(jobs: dict[str, Trained]) -> None:
         "Job",
         "Seconds",
         "Loading, saving",
-        "GB: fitting process, whole service",
+        "GB: largest process, whole service",
         "Longest time without progress: seconds, stage",
         "Slowest write, s",
         "Accuracy, twin's",

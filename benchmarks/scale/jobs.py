@@ -33,7 +33,7 @@ class Run:
     stages: Counter[str]
     """Seconds, as polling saw them."""
     peak_bytes: int
-    """Of the fitting process."""
+    """Of the largest process."""
     service_bytes: int
     """The most that the API, the worker and the fitting process were seen to hold together."""
     longest_standstill: tuple[float, str]
@@ -65,7 +65,6 @@ def warm_service(database_url: str = "") -> Iterator[Server]:
 def watch(server: Server, dataset: str, **options: Any) -> Run:
     api = psutil.Process(server.pid)
     (worker,) = api.children()
-    (fitter,) = worker.children()
     # Cancelling a job that has ended changes nothing, but has to wait its turn to write.
     ended = server.call("GET", "/v1/jobs", params={"status": "succeeded"})["items"][0]["id"]
     stages: Counter[str] = Counter()
@@ -83,9 +82,11 @@ def watch(server: Server, dataset: str, **options: Any) -> Run:
             moved_at = now
         server.call("POST", f"/v1/jobs/{ended}/cancel")
         slowest_write = max(slowest_write, time.perf_counter() - now)
-        with suppress(psutil.NoSuchProcess, OSError):  # It may be replaced after a large job.
-            peak = max(peak, _high_water_mark(fitter))
-            together = max(together, sum(each.memory_info().rss for each in (api, worker, fitter)))
+        with suppress(psutil.NoSuchProcess, OSError):  # The fitting process may be replaced.
+            family = (api, worker, *worker.children())
+            sizes = [each.memory_info().rss for each in family]
+            peak = max(peak, *sizes, *map(_high_water_mark, family[1:]))
+            together = max(together, sum(sizes))
     if job["status"] != "succeeded":
         raise RuntimeError(f"The job is {job['status']}: {job['error']}")
     seconds = (datetime.fromisoformat(job["finished_at"]) - submitted).total_seconds()

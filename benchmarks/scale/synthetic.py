@@ -2,8 +2,10 @@
 
 import io
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -42,6 +44,18 @@ def draw(n_rows: int, n_features: int, n_classes: int) -> Rows:
         latent = centres[cluster] + rng.normal(size=(len(members), _LATENT)) @ shapes[cluster]
         features[members] += np.sin(latent @ inner + phases) @ outer
     return Rows(features, clusters % n_classes)
+
+
+def short_texts(n_rows: int, n_labels: int) -> bytes:
+    """Parquet. Each is a labeled example request, followed by the last words of any other."""
+    rng = np.random.default_rng(0)
+    requests = pd.read_csv(Path(__file__).parents[2] / "examples" / "requests.csv")
+    table = requests.dropna().sample(2 * n_rows, replace=True, random_state=rng)
+    others = requests.text.sample(2 * n_rows, replace=True, random_state=rng)
+    table["text"] += [" " + " ".join(text.split()[-rng.integers(2, 5) :]) for text in others]
+    table = table.drop_duplicates("text", ignore_index=True)[:n_rows].drop(columns="id")
+    table.loc[n_labels:, "label"] = None
+    return table.to_parquet()
 
 
 def spoil(truth: Ints) -> Ints:

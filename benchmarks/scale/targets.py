@@ -1,8 +1,8 @@
 """Each target for large tables, measured through a running service."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +13,8 @@ from benchmarks.learning.draws import draw_rows, percent_right
 from benchmarks.learning.peers import label_spreading
 from benchmarks.scale import pages
 from benchmarks.scale.jobs import Run, warm_service, watch
-from benchmarks.scale.synthetic import Rows, as_parquet, draw, row_ids, spoil
+from benchmarks.scale.synthetic import Rows, as_parquet, draw, row_ids, short_texts, spoil
+from benchmarks.service import safelabel
 from tests.support.postgres import Postgres, find_programs
 
 Findings = Iterator[tuple[str, str, str]]
@@ -56,6 +57,43 @@ class Bench:
     def growth(self) -> Findings:
         ratio = self._million.run.seconds / self._tenth.run.seconds
         yield "Ten times the rows", "At most 13 times the time", f"{ratio:.1f} times"
+
+    def memory(self) -> Findings:
+        """A population of its own, which leaves the other targets' rows as they are."""
+        rows, peaks = draw(self._rows(3_000_000), FEATURES, CLASSES), []
+        for table in (rows[: self._rows(1_000_000)], rows):
+            with warm_service() as server:
+                server.upload("large", as_parquet(table.features, spoil(rows.truth[:LABELS])))
+                work = f"{len(table.truth):,} × {FEATURES}, for its memory"
+                self._assess(work, run := watch(server, "large"), rows[-NEW_ROWS:])
+                peaks.append(run.peak_bytes)
+        yield (
+            f"{len(rows.truth):,} × {FEATURES}, the largest process",
+            "1.5 GB, and within a fifth of a third of the rows",
+            f"{peaks[1] / 1e9:.2f} GB, against {peaks[0] / 1e9:.2f} GB",
+        )
+
+    def workers(self) -> Findings:
+        yield self._second_worker("SQLite", lambda: nullcontext(""))
+        yield self._second_worker("PostgreSQL", _postgres)
+
+    def _second_worker(
+        self, database: str, fresh_url: Callable[[], AbstractContextManager[str]]
+    ) -> tuple[str, str, str]:
+        table, seconds = short_texts(n_rows := self._rows(40_000), n_labels=200), []
+        for count in (1, 2):
+            with fresh_url() as url, safelabel(url, count, OMP_NUM_THREADS="1") as server:
+                server.upload("warm-up", short_texts(100, n_labels=50))
+                server.train("warm-up")  # It fetches the encoder.
+                server.upload("large", table)
+                start = time.perf_counter()
+                server.train("large")
+                seconds.append(time.perf_counter() - start)
+        return (
+            f"{n_rows:,} short texts on {database}, two workers of one thread against one",
+            "1.5 times as fast",
+            f"{seconds[0] / seconds[1]:.2f} times: {seconds[1]:.0f} s against {seconds[0]:.0f} s",
+        )
 
     def scoring(self) -> Findings:
         run, n_rows = self._million.run, self._rows(100_000)
@@ -115,7 +153,7 @@ class Bench:
         seconds, peer_seconds, accuracy, peer_accuracy = np.mean(draws, axis=0)
         yield (
             f"Fashion-MNIST, {n_rows:,} × 64, 300 labels",
-            "Half the time of LabelSpreading, and 3 points more accurate",
+            "A third of the time of LabelSpreading, and 3 points more accurate",
             f"{seconds / peer_seconds:.2f} of it: {seconds:.1f} s against {peer_seconds:.1f} s; "
             f"{accuracy:.1f}% right against {peer_accuracy:.1f}%",
         )

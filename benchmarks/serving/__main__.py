@@ -1,13 +1,16 @@
-"""One-row predictions: throughput beside a bare SVC route, and latency while a job trains.
+"""One-row predictions beside a bare SVC route, and how they and a job share the processor.
 
 Needs the load generator `wrk`.
 """
 
 import argparse
 import json
+import os
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
@@ -53,10 +56,10 @@ def log_rates(ours: Server, model: str, path: str, script: Path) -> list[float]:
     return rates
 
 
-def latencies(server: Server, path: str, body: str) -> list[float]:
+def latencies(server: Server, path: str, body: str, seconds: int = ROUNDS * SECONDS) -> list[float]:
     """Milliseconds for each request of one client, which sends the next when it has an answer."""
     connection = HTTPConnection("127.0.0.1", server.http.base_url.port)
-    times, end = [], time.perf_counter() + ROUNDS * SECONDS
+    times, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end:
         connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
         answer = connection.getresponse()
@@ -75,18 +78,36 @@ def partly_labeled(features: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
 
 
 def latencies_while_training(ours: Server, path: str, body: str) -> list[float]:
-    # Two jobs, so that the worker is still busy when the measurement ends.
-    jobs = [ours.submit("large") for _ in range(2)]
+    """A job always waits behind the one that runs, however quick the machine is."""
+    jobs = [ours.submit("large", seed=seed) for seed in range(2)]
     while ours.call("GET", jobs[0])["status"] == "queued":
         time.sleep(0.1)
-    time.sleep(1)
-    measured = latencies(ours, path, body)
-    if ours.call("GET", jobs[1])["status"] not in ("queued", "running"):
-        raise RuntimeError("Training ended before the measurement did")
+    measured = []
+    for _ in range(ROUNDS * SECONDS):
+        measured += latencies(ours, path, body, seconds=1)
+        if ours.call("GET", jobs[-1])["status"] != "queued":
+            jobs.append(ours.submit("large", seed=len(jobs)))
     for job in reversed(jobs):
         ours.call("POST", f"{job}/cancel")
     time.sleep(4)  # The worker replaces its fitting process.
     return measured
+
+
+def slowdown_beside_busy_programs(ours: Server, dataset: str) -> float:
+    """Of a small job, with as many programs that never sleep as there are cores."""
+
+    def seconds(seeds: range) -> float:
+        start = time.perf_counter()
+        for seed in seeds:
+            ours.train(dataset, seed=seed)
+        return time.perf_counter() - start
+
+    seconds(range(1))
+    idle, spin = seconds(range(1, 1 + ROUNDS)), [sys.executable, "-c", "while True: pass"]
+    with ExitStack() as programs:
+        for _ in range(os.cpu_count() or 1):
+            programs.callback(programs.enter_context(subprocess.Popen(spin)).kill)
+        return seconds(range(1 + ROUNDS, 1 + 2 * ROUNDS)) / idle
 
 
 def compare(ours: Server, name: str, table: pd.DataFrame, folder: Path) -> dict[str, float]:
@@ -113,6 +134,7 @@ def compare(ours: Server, name: str, table: pd.DataFrame, folder: Path) -> dict[
         "p99 while training, ms": float(np.percentile(busy, 99)),
         "slowest idle, ms": max(idle),
         "slowest while training, ms": max(busy),
+        "a job beside busy programs, times": slowdown_beside_busy_programs(ours, name),
     }
 
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from safelabel.datasets.service import snapshot_of
-from safelabel.datasets.snapshot import load_row
+from safelabel.datasets.snapshot import load_at
 from safelabel.db.blobs import CHUNK_BYTES
 from safelabel.jobs.loading import load_training_data
 
@@ -31,7 +31,7 @@ def test_any_row_is_read_back_alone(db, values):
     assert values.nbytes > CHUNK_BYTES
 
     for row in range(N_ROWS - 1, 0, -7_000):
-        (found,) = load_row(db, snapshot_of(db, "d"), row).to_pylist()
+        (found,) = load_at(db, snapshot_of(db, "d"), [row]).to_pylist()
         assert list(found.values()) == values[row].tolist()
 
 

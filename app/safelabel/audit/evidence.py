@@ -8,7 +8,7 @@ from safelabel.audit.schemas import Evidence, LabeledRow, Neighbour
 from safelabel.datasets.annotations.schemas import VoteAnswer
 from safelabel.datasets.review_effects import load_effects
 from safelabel.datasets.reviews.schemas import ReviewAnswer
-from safelabel.datasets.snapshot import load_row
+from safelabel.datasets.snapshot import load_at
 from safelabel.datasets.tables import Review
 from safelabel.datasets.votes import standing_votes
 from safelabel.errors import NotFoundError
@@ -27,7 +27,7 @@ def gather(audited: AuditedVersion, row_id: str) -> Evidence:
     snapshot = audited.snapshot
     votes = standing_votes(audited.db, snapshot.dataset_id, snapshot.last_annotation, [row_id])
     artifact, kept_rows = audited.artifact, audited.artifact.kept_rows
-    values = load_row(audited.db, snapshot, sample.source)
+    values = load_at(audited.db, snapshot, [sample.source])
     features = artifact.encoder.encode(values).features
     extras = audited.extras(TableCells(values))
     distances = kept_rows.label_distances(artifact.predictor.scaled(features)[0])

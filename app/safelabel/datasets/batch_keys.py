@@ -4,7 +4,8 @@ A small batch keeps them in an indexed table, so that finding a row opens no bat
 there are. A large one keeps them as Parquet, which is many times faster to write and to read whole.
 """
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable, Iterator
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from safelabel.datasets.tables import Batch, BatchKey
 from safelabel.db import bulk
 from safelabel.db.engine import Database
 from safelabel.db.lookup import among
+from safelabel.regrouping import GROUP_ROWS, regrouped
 
 MOST_INDEXED = 10_000
 """The rows of the largest batch that counts as small."""
@@ -41,15 +43,33 @@ def read(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None = None
 ) -> pa.Table:
     """The columns of `BatchKey` for these batches, in the order in which the rows came."""
-    parts = [read_small(db, dataset_id, positions, only)]
+    return _joined(pieces(db, dataset_id, positions, only))
+
+
+def read_in_parts(db: Database, dataset_id: int, positions: range, rows: int) -> Iterator[pa.Table]:
+    """As `read`, for about so many `rows`. All the keys of an id are in one part."""
+    n_parts = 1 + rows // GROUP_ROWS
+
+    def part_of(keys: pa.Table) -> NDArray[np.intp]:
+        ids = keys["id"].cast(pa.binary()).to_pylist()
+        return np.fromiter(map(crc32, ids), np.intp, len(ids)) % n_parts
+
+    if n_parts == 1:
+        return iter([read(db, dataset_id, positions)])
+    return map(_in_order, regrouped(pieces(db, dataset_id, positions), part_of))
+
+
+def pieces(
+    db: Database, dataset_id: int, positions: range, only: Collection[str] | None = None
+) -> Iterator[pa.Table]:
+    """As `read`, a little at a time and in no order."""
+    yield from _small_pieces(db, dataset_id, positions, only)
+    wanted = None if only is None else pa.array(only, pa.string())
     for batch in large_batches(db, dataset_id, positions):
-        keys = read_large(db, batch)
-        if only is not None:
-            parts.append(keys.filter(pc.is_in(keys["id"], pa.array(only, pa.string()))))
-        else:
-            is_left = pc.not_equal(keys["id"], ERASED)
-            parts.append(keys if pc.all(is_left).as_py() else keys.filter(is_left))
-    return _in_order(pa.concat_tables(parts))
+        for keys in _large_pieces(db, batch):
+            ids = keys["id"]
+            is_kept = pc.not_equal(ids, ERASED) if wanted is None else pc.is_in(ids, wanted)
+            yield keys if pc.all(is_kept).as_py() else keys.filter(is_kept)
 
 
 def arrivals(keys: pa.Table) -> NDArray[np.intp]:
@@ -65,24 +85,40 @@ def large_batches(db: Database, dataset_id: int, positions: Container[int]) -> l
 
 
 def read_large(db: Database, batch: Batch) -> pa.Table:
-    return _placed(batch, pa.concat_tables(pieces_of(open_table(db, str(batch.keys_blob)))))
+    return pa.concat_tables(_large_pieces(db, batch))
 
 
 def read_small(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None
 ) -> pa.Table:
+    return _joined(_small_pieces(db, dataset_id, positions, only))
+
+
+def _large_pieces(db: Database, batch: Batch) -> Iterator[pa.Table]:
+    start = 0
+    for keys in pieces_of(open_table(db, str(batch.keys_blob))):
+        yield _placed(batch, keys, start)
+        start += len(keys)
+
+
+def _small_pieces(
+    db: Database, dataset_id: int, positions: range, only: Collection[str] | None
+) -> Iterator[pa.Table]:
     query = select(*(getattr(BatchKey, name) for name in _SCHEMA.names))
     query = query.where(BatchKey.dataset_id == dataset_id)
     # With both conditions, a planner might go through all positions to find a few ids.
     if only is None:
         query = query.where(BatchKey.position.between(positions.start, positions.stop - 1))
-    parts = [_SCHEMA.empty_table()]
+        query = query.execution_options(stream_results=True)
     with db.read() as session:
         for rows in among(session, query, BatchKey.id, only):
-            parts.append(pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA))
-    keys = pa.concat_tables(parts)
-    found = keys["position"].to_numpy()
-    return _in_order(keys.filter((positions.start <= found) & (found < positions.stop)))
+            keys = pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA)
+            found = keys["position"].to_numpy()
+            yield keys.filter((positions.start <= found) & (found < positions.stop))
+
+
+def _joined(parts: Iterable[pa.Table]) -> pa.Table:
+    return _in_order(pa.concat_tables([_SCHEMA.empty_table(), *parts]))
 
 
 def _in_order(keys: pa.Table) -> pa.Table:
@@ -90,8 +126,8 @@ def _in_order(keys: pa.Table) -> pa.Table:
     return keys if (np.diff(order) > 0).all() else keys.take(np.argsort(order, kind="stable"))
 
 
-def _placed(batch: Batch, keys: pa.Table) -> pa.Table:
-    places, ids = np.arange(len(keys)), keys["id"]
+def _placed(batch: Batch, keys: pa.Table, start: int = 0) -> pa.Table:
+    places, ids = start + np.arange(len(keys)), keys["id"]
     if ids.null_count:
         numbers = pa.array(places + 1).cast(pa.string())
         ids = pc.binary_join_element_wise(f"batch{batch.position}", numbers, "-row")

@@ -8,7 +8,7 @@ from sqlalchemy import Select, select, union_all, update
 
 from safelabel.datasets import batch_keys
 from safelabel.datasets.schemas import Counts
-from safelabel.datasets.snapshot import Mark, Snapshot, load_keys
+from safelabel.datasets.snapshot import Mark, Snapshot, load_keys, load_keys_in_parts
 from safelabel.datasets.tables import Annotation, BatchKey, Dataset, Review
 from safelabel.db.engine import UNAVAILABLE, Database
 from safelabel.errors import NotFoundError
@@ -26,9 +26,9 @@ def count(db: Database, snapshot: Snapshot) -> Counts:
         return Counts.model_validate(stored.counts)
     if then and (changed := _changed_between(db, snapshot.dataset_id, then, snapshot.mark)):
         before, after = (load_keys(db, at, only=changed) for at in (snapshot.at(then), snapshot))
-        counts = _moved(Counts.model_validate(stored.counts), before.counts(), after.counts())
+        counts = _total([Counts.model_validate(stored.counts), after.counts()], before.counts())
     else:
-        counts = load_keys(db, snapshot).counts()
+        counts = _total([part.counts() for part in load_keys_in_parts(db, snapshot)])
     if then is None or then < snapshot.mark:
         kept = counts.model_dump() | {"through": snapshot.mark}
         # It is only a cache, and reading must work where writing does not.
@@ -53,11 +53,10 @@ def _changed_between(db: Database, dataset_id: int, one: Mark, other: Mark) -> s
     return set(ids) if len(ids) < _MOST_CHANGES else None
 
 
-def _moved(whole: Counts, before: Counts, after: Counts) -> Counts:
-    """The whole, once some of its rows have gone from one state to the other."""
-    classes = Counter(whole.classes) + Counter(after.classes) - Counter(before.classes)
-    totals = {
-        name: getattr(whole, name) + getattr(after, name) - getattr(before, name)
-        for name in ("rows", "labeled", "unlabeled", "excluded")
-    }
+def _total(parts: list[Counts], less: Counts | None = None) -> Counts:
+    totals = dict.fromkeys(("rows", "labeled", "unlabeled", "excluded"), 0)
+    classes = sum((Counter(part.classes) for part in parts), Counter[str]())
+    for name in totals:
+        totals[name] = sum(getattr(part, name) for part in parts) - getattr(less, name, 0)
+    classes -= Counter(less.classes if less else {})
     return Counts(**totals, classes=dict(sorted(classes.items())))

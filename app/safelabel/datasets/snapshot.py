@@ -1,6 +1,6 @@
 """A dataset as it was at one moment, and its rows once later batches, votes and reviews apply."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from safelabel.datasets import batch_keys, batch_values
-from safelabel.datasets.review_effects import apply_effects, load_effects
+from safelabel.datasets.review_effects import Effect, apply_effects, load_effects
 from safelabel.datasets.schemas import Counts
 from safelabel.datasets.tables import Dataset
 from safelabel.datasets.votes import standing_votes, tabulate_votes, with_majorities
@@ -84,6 +84,8 @@ class Keys:
     """How many rows are left out here because of a review."""
     votes: pa.Table | None = None
     """Where there are annotations: `row`, `annotator` and `label`. `labels` has their majority."""
+    is_sample: bool = False
+    """Whether unlabeled rows were left out at random."""
 
     def counts(self) -> Counts:
         return Counts(
@@ -93,6 +95,10 @@ class Keys:
             excluded=self.excluded,
             classes=count_classes(self.labels),
         )
+
+    def only(self, rows: NDArray[np.integer]) -> "Keys":
+        ids, labels = self.ids.take(rows), self.labels.take(rows)
+        return Keys(ids, labels, self.sources[rows], self.arrivals[rows], self.confirmed[rows])
 
     def labeled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The positions of the labeled rows, and those of their classes in `counts().classes`."""
@@ -118,7 +124,30 @@ def load_keys(
 
     The reviews with the numbers in `without` count as undone.
     """
-    keys = batch_keys.read(db, snapshot.dataset_id, range(snapshot.last_position + 1), only)
+    dataset_id = snapshot.dataset_id
+    return _standing(
+        batch_keys.read(db, dataset_id, range(snapshot.last_position + 1), only),
+        load_effects(db, dataset_id, snapshot.last_review, only, without),
+        standing_votes(db, dataset_id, snapshot.last_annotation, only),
+        with_excluded,
+    )
+
+
+def load_keys_in_parts(db: Database, snapshot: Snapshot) -> Iterator[Keys]:
+    """Every row once, in parts whose size does not grow with the dataset."""
+    dataset_id, positions = snapshot.dataset_id, range(snapshot.last_position + 1)
+    effects = load_effects(db, dataset_id, snapshot.last_review)
+    votes = standing_votes(db, dataset_id, snapshot.last_annotation)
+    for keys in batch_keys.read_in_parts(db, dataset_id, positions, snapshot.stored_rows):
+        yield _standing(keys, effects, votes, with_excluded=False)
+
+
+def _standing(
+    keys: pa.Table,
+    effects: dict[str, Effect],
+    standing: list[tuple[str, str, str]],
+    with_excluded: bool,
+) -> Keys:
     encoded = keys["id"].combine_chunks().dictionary_encode()
     row, n_rows = encoded.indices.to_numpy(), len(encoded.dictionary)
     label_source = _largest_of_each(row, np.arange(len(row)), n_rows)
@@ -127,13 +156,12 @@ def load_keys(
     exists = value_source >= 0
     given = keys["label"].take(label_source[exists]).combine_chunks()
     ids = encoded.dictionary.filter(exists)
-    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only, without)
     labels, confirmed, excluded = apply_effects(
         effects, ids, given, keys["position"].to_numpy()[label_source[exists]]
     )
     kept = ~excluded | with_excluded
     ids, labels, confirmed, votes = ids.filter(kept), labels.filter(kept), confirmed[kept], None
-    if standing := standing_votes(db, snapshot.dataset_id, snapshot.last_annotation, only):
+    if standing:
         votes = tabulate_votes(standing, ids, pc.if_else(confirmed, given.filter(kept), labels))
         labels = with_majorities(votes, labels, confirmed)
     firsts = np.diff(np.maximum.accumulate(row), prepend=-1) > 0
@@ -148,17 +176,20 @@ def load_values(
     return batch_values.read(db, snapshot.dataset_id, snapshot.table_schema, keys.sources, progress)
 
 
-def load_row(db: Database, snapshot: Snapshot, source: int) -> pa.Table:
-    """The typed values at one of `Keys.sources`."""
-    return batch_values.read(db, snapshot.dataset_id, snapshot.table_schema, np.array([source]))
+def load_at(db: Database, snapshot: Snapshot, sources: Sequence[int]) -> pa.Table:
+    """The typed values at some of `Keys.sources`."""
+    return batch_values.read(db, snapshot.dataset_id, snapshot.table_schema, np.asarray(sources))
 
 
 def load_first_rows(db: Database, snapshot: Snapshot) -> tuple[pa.Table, Keys]:
     """The first values that were stored, and the keys of the rows that they came with."""
     dataset_id, schema = snapshot.dataset_id, snapshot.table_schema
     values, position = batch_values.read_first(db, dataset_id, snapshot.last_position, schema)
-    keys = batch_keys.read(db, dataset_id, range(position + 1))
-    ids = keys["id"].filter(pc.less(keys["source"], len(values))).to_pylist()
+    ids = [
+        row_id
+        for keys in batch_keys.pieces(db, dataset_id, range(position + 1))
+        for row_id in keys["id"].filter(pc.less(keys["source"], len(values))).to_pylist()
+    ]
     return values, load_keys(db, snapshot, only=ids)
 
 

@@ -16,9 +16,11 @@ from safelabel.db.paging import paginate
 from safelabel.erasures import copies
 from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome, HoldingVersion
 from safelabel.erasures.traces import Traces
+from safelabel.jobs import steps
 from safelabel.jobs.attempts import queue_afresh
 from safelabel.jobs.queue import Producer
 from safelabel.jobs.tables import ACTIVE, Job
+from safelabel.models.sweeping import sweep_hidden
 from safelabel.models.tables import Version
 from safelabel.schemas import Page, Paging
 from safelabel.sentences import embeddings
@@ -53,6 +55,9 @@ def erase(
         time.sleep(_STOPPING_SECONDS)
         with db.write() as session:
             embeddings.forget(session, traces.texts)
+    steps.sweep(db)
+    if was_training:
+        sweep_hidden(db)
     scrubbing.scrub(db)
     return outcome
 

@@ -1,9 +1,9 @@
 """A snapshot as something to learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from safelabel.jobs.excerpt import Excerpt
 from safelabel.jobs.trainable import require_usable
 from safelabel.jobs.voting import weigh_votes
 from safelabel.learning.contract import Progress, Scaling, TrainingSet, no_progress, stage
+from safelabel.learning.numerics.arrays import Ints
 from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.sentences.encoders import Encoders
 from safelabel.sentences.files import EncoderUnavailableError
@@ -21,10 +22,9 @@ from safelabel.sentences.identity import EncoderId
 from safelabel.tabular.column_reference import ColumnReference
 from safelabel.tabular.duplicates import Codes, conflicts, row_codes
 from safelabel.tabular.encoder import Encoder
-from safelabel.tabular.features.table_cells import TableCells
 from safelabel.tabular.roles import Roles
 from safelabel.tabular.schema import Column, Schema
-from safelabel.tabular.screening import leak_notes, screen, usable_columns
+from safelabel.tabular.screening import Screened, leak_notes, screen, usable_columns
 from safelabel.tabular.shift import notes_on_shift
 from safelabel.tabular.short_text import PROSE_WORDS, words_per_cell
 from safelabel.tabular.spelling import quote_some
@@ -50,6 +50,12 @@ class TrainingData:
     excerpt: Excerpt
     column_reference: ColumnReference
 
+    def only(self, rows: Ints) -> Self:
+        """Of ascending rows, which include the labeled ones and the excerpt's."""
+        excerpt = replace(self.excerpt, unlabeled=rows.searchsorted(self.excerpt.unlabeled))
+        keys, training = self.keys.only(rows), self.training.only(rows)
+        return replace(self, keys=keys, training=training, excerpt=excerpt)
+
 
 def load_training_data(
     db: Database,
@@ -58,9 +64,10 @@ def load_training_data(
     scaling: Scaling = "auto",
     progress: Progress = no_progress,
     sentences: Encoders | None = None,
+    keys: Keys | None = None,
 ) -> TrainingData:
     """With `sentences`, the training set has the extras that the default learner takes."""
-    keys, schema = load_keys(db, snapshot), snapshot.table_schema
+    keys, schema = keys or load_keys(db, snapshot), snapshot.table_schema
     load = partial(load_values, db, snapshot, keys)
     return prepare_training_data(
         snapshot.name, schema, keys, load, seed, scaling, progress, sentences
@@ -81,7 +88,7 @@ def prepare_training_data(
     labeled, labels = keys.labeled()
     loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
     values = load(part_of(loading, 0, 0.5))
-    screened = screen(values, schema, labeled, labels)
+    screened = _screen(values, schema, keys)
     if not screened.columns:
         require_usable(values, schema, dataset)
     columns, notes, gaps = list(screened.columns), list(screened.notes), screened.gaps
@@ -91,9 +98,7 @@ def prepare_training_data(
     notes += _conflict_notes(keys, codes)
     roles = Roles.read(schema, labeled_values, codes, labels)
 
-    # The twin judges columns by the labeled rows alone, so it may keep one more.
-    sound = [column for column in schema.features if column.name not in screened.misleading]
-    twin_columns = usable_columns(labeled_values, sound, gaps)[0] if sentences else []
+    twin_columns = _twin_columns(labeled_values, schema, screened) if sentences else []
     columns += sorted(set(twin_columns) - set(columns), key=schema.columns.index)
     as_they_are = scaling == "none"
     encoder = Encoder.fit(
@@ -116,7 +121,7 @@ def prepare_training_data(
             sentences.embed_and_keep,
             report=part_of(partial(progress, "embedding text"), _FETCHED, 1),
         )
-        extras = TrainingExtras(fitted, values, fitted.meaning(TableCells(values), embed))
+        extras = TrainingExtras.of(fitted, values, embed)
     training = TrainingSet(
         features,
         encoder.blocks,
@@ -144,6 +149,26 @@ def prepare_training_data(
     return TrainingData(
         keys, classes, encoder, extra_encoder, training, notes, annotators, excerpt, reference
     )
+
+
+def texts_to_embed(
+    db: Database, snapshot: Snapshot, keys: Keys, sentences: Encoders, progress: Progress
+) -> tuple[EncoderId | None, list[str]]:
+    """The encoder and the columns that loading these rows would come to."""
+    values, schema = load_values(db, snapshot, keys), snapshot.table_schema
+    columns = _twin_columns(values.take(keys.labeled()[0]), schema, _screen(values, schema, keys))
+    encoder = _sentence_encoder(sentences, values, columns, [], progress)
+    return encoder, [column.name for column in columns if column.type == "text"]
+
+
+def _screen(values: pa.Table, schema: Schema, keys: Keys) -> Screened:
+    return screen(values, schema, *keys.labeled(), keys.sources if keys.is_sample else None)
+
+
+def _twin_columns(labeled_values: pa.Table, schema: Schema, screened: Screened) -> list[Column]:
+    """The twin judges columns by the labeled rows alone, so it may keep one more."""
+    sound = [column for column in schema.features if column.name not in screened.misleading]
+    return usable_columns(labeled_values, sound, screened.gaps)[0]
 
 
 def _sentence_encoder(

@@ -44,7 +44,7 @@ class MemoryLimit:
         size = extent.size
         return (
             f"Method {method.name!r} needs an estimated {needed // MEGABYTE:,} MB of memory for "
-            f"{size.rows:,} rows, {size.features:,} features, {size.labels:,} labels and "
+            f"{extent.counts.rows:,} rows, {size.features:,} features, {size.labels:,} labels and "
             f"{size.classes:,} classes, and {self.source} {self.max_bytes // MEGABYTE:,} MB. "
             f"{self.remedy}, or train on fewer rows, columns or labels."
         )

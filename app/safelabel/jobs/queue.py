@@ -32,7 +32,7 @@ _GIVEN_UP = {
     "If it ran out of memory, give workers more, or train on fewer rows.",
     "ERROR": "The worker failed while supervising this job. Its log has the cause. Submit again.",
 }
-_ENDED = ["SUCCESS", *_GIVEN_UP]
+_ENDED = ["SUCCESS", "CANCELLED", *_GIVEN_UP]
 _REMOVED_AT_ONCE = 2_000
 
 # Without parameters, or it would keep a snapshot, for which DBOS's indexes would wait for ever.
@@ -75,8 +75,8 @@ class Producer:
             lazy=True,
         )
 
-    def enqueue(self, session: Session, workflow_id: str, job_id: str) -> None:
-        """The entry is committed with the caller's transaction, or not at all."""
+    def enqueue(self, session: Session, workflow_id: str, job_id: str, behind: int = 0) -> None:
+        """It is committed with the caller's transaction, and waits for all less far `behind`."""
         options: EnqueueOptions = {
             "queue_name": _QUEUE,
             "workflow_name": _WORKFLOW,
@@ -84,6 +84,8 @@ class Producer:
             "app_version": _VERSION,
             "serialization_type": WorkflowSerializationFormat.PORTABLE,
         }
+        if behind:
+            options["priority"] = behind
         self._client.enqueue_in_transaction(session, options, job_id)
 
 
@@ -151,31 +153,34 @@ class Consumer:
     def take_back_from(self, worker_ids: set[str]) -> None:
         DBOS.recover_workflows(sorted(worker_ids))
 
-    def given_up(self, workflow_ids: list[str]) -> dict[str, str]:
-        """Those that will not be delivered again, each with the reason."""
-        entries = _entries(list(_GIVEN_UP), workflow_ids) if workflow_ids else []
-        return {entry.workflow_id: _GIVEN_UP[entry.status] for entry in entries}
+    def given_up(self) -> dict[str, str]:
+        """The entries that will not be delivered again, each with the reason."""
+        return {entry.workflow_id: _GIVEN_UP[entry.status] for entry in _entries(list(_GIVEN_UP))}
 
     def lost(self, workflow_ids: list[str]) -> set[str]:
         """Those that are not in the queue, or that it takes for done."""
-        known = _entries(["ENQUEUED", "PENDING", *_GIVEN_UP], workflow_ids) if workflow_ids else []
+        known = _entries(["ENQUEUED", "PENDING", *_GIVEN_UP]) if workflow_ids else []
         return set(workflow_ids) - {entry.workflow_id for entry in known}
 
-    def remove_ended(self, still_needed: Callable[[], list[str]]) -> None:
-        """Some of the entries that will not be delivered again. The next call takes more."""
-        ended = {entry.workflow_id for entry in _entries(_ENDED, limit=_REMOVED_AT_ONCE)}
-        if ended and (unneeded := ended - set(still_needed())):
-            DBOS.delete_workflows(sorted(unneeded))
+    def remove_unneeded(self, still_needed: Callable[[], list[str]]) -> None:
+        """Some of the entries that have ended, or wait in vain. The next call takes more."""
+        waiting, ended = (
+            {entry.workflow_id for entry in _entries(status, _REMOVED_AT_ONCE)}
+            for status in (["ENQUEUED"], _ENDED)
+        )
+        needed = set(still_needed()) if waiting or ended else set()
+        # One may have been taken meanwhile, and DBOS cannot delete an entry that is running.
+        if waiting - needed:
+            DBOS.cancel_workflows(sorted(waiting - needed))
+        if ended - needed:
+            DBOS.delete_workflows(sorted(ended - needed))
 
 
-def _entries(
-    status: list[str], workflow_ids: list[str] | None = None, limit: int | None = None
-) -> list[WorkflowStatus]:
+def _entries(status: list[str], limit: int | None = None) -> list[WorkflowStatus]:
     return DBOS.list_workflows(
         name=_WORKFLOW,
         app_version=_VERSION,
         status=status,
-        workflow_ids=workflow_ids,
         limit=limit,
         load_input=False,
         load_output=False,

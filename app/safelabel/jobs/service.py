@@ -33,7 +33,7 @@ def submit(submission: Submission, new: NewJob, settings: Settings, caller: str)
         methods.require_fits(method, extent, submission.memory_limit)
         return TrainingJob(**new.model_dump(), submitted_by=caller)
 
-    return submission.enqueue(new, plan)
+    return submission.enqueue(new, plan, method.streaming)
 
 
 def get(db: Database, kind: type[AnyJob], job_id: str) -> AnyJob:

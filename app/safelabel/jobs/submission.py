@@ -21,6 +21,7 @@ from safelabel.jobs.queue import Producer
 from safelabel.jobs.schemas import JobRequest
 from safelabel.jobs.tables import Job
 from safelabel.jobs.trainable import require_trainable
+from safelabel.learning.contract import Streaming
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Submission:
     memory_limit: MemoryLimit | None
     idempotency_key: str | None
 
-    def enqueue(self, request: JobRequest, plan: Callable[[Extent], Job]) -> Job:
+    def enqueue(
+        self, request: JobRequest, plan: Callable[[Extent], Job], streaming: Streaming | None = None
+    ) -> Job:
         """Queue the job that `plan` makes for a dataset of that size, unless it refuses."""
         asked = json.dumps(request.model_dump(), sort_keys=True).encode()
         idempotency = Idempotency(self.idempotency_key, hashlib.sha256(asked).hexdigest())
@@ -39,7 +42,7 @@ class Submission:
             if earlier := _replay(session, idempotency):
                 return earlier
             snapshot = Snapshot.of(datasets.find(session, request.dataset))
-        job = plan(require_trainable(self.db, snapshot))
+        job = plan(require_trainable(self.db, snapshot, streaming))
         job.id = job.workflow_id = new_id()
         job.dataset_id, job.last_position = snapshot.dataset_id, snapshot.last_position
         job.snapshot = snapshot.model_dump()

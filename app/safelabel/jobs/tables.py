@@ -1,13 +1,14 @@
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, ForeignKey
+from sqlalchemy import BigInteger, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from safelabel.datasets.tables import Dataset
 from safelabel.db.base import Base, new_id, now
 
 ACTIVE = ("queued", "running")
+SPREAD = ""
 
 
 class Job(Base):
@@ -39,7 +40,9 @@ class Job(Base):
     progress: Mapped[float] = mapped_column(default=0.0)
     attempt: Mapped[int] = mapped_column(default=0)
     workflow_id: Mapped[str]
-    """The queue entry that may start an attempt."""
+    """The queue entry that may start an attempt. `SPREAD` once the attempt has become steps."""
+    worked_seconds: Mapped[float] = mapped_column(server_default="0", default=0.0)
+    """In the parts of this attempt that have ended, on all workers together."""
     error: Mapped[str | None]
 
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -88,6 +91,28 @@ class ComparisonJob(Job):
     left_out: Mapped[dict[str, Any]] = mapped_column(nullable=True)
     folds: Mapped[int] = mapped_column(nullable=True)
     findings: Mapped[dict[str, Any] | None]
+
+
+class Step(Base):
+    """A part of one attempt at a large job, with a queue entry of its own."""
+
+    __tablename__ = "steps"
+    __table_args__ = (Index(None, "job_id", "attempt", "kind"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str]
+    attempt: Mapped[int]
+    kind: Mapped[str]
+    number: Mapped[int]
+    """Of a shard among its kind, from 1. The step that waits for them has 0."""
+    workflow_id: Mapped[str | None] = mapped_column(index=True)
+    """Null until it may start, and once it is done."""
+    turn: Mapped[int] = mapped_column(default=0)
+    """Rises with every start, as a job's attempt does."""
+    done: Mapped[bool] = mapped_column(default=False)
+    task: Mapped[dict[str, Any]]
+    rows: Mapped[bytes | None] = mapped_column(deferred=True)
+    """Parquet: those to work on, and then the result."""
 
 
 class Heartbeat(Base):

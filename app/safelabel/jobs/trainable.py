@@ -3,10 +3,12 @@
 import pyarrow as pa
 
 from safelabel.datasets.counting import count
-from safelabel.datasets.snapshot import Snapshot, load_first_rows, load_keys, load_values
+from safelabel.datasets.snapshot import Snapshot, load_first_rows, load_values
 from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
+from safelabel.jobs.dividing import keys_to_fit
 from safelabel.jobs.extent import Extent
+from safelabel.learning.contract import Streaming
 from safelabel.tabular.schema import Column, Schema
 from safelabel.tabular.screening import usable_columns
 
@@ -14,7 +16,9 @@ _FEWEST_LABELS_TO_JUDGE = 10
 _MOST_CLASSES_PER_LABEL = 0.8
 
 
-def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
+def require_trainable(
+    db: Database, snapshot: Snapshot, streaming: Streaming | None = None
+) -> Extent:
     counts, dataset = count(db, snapshot), f"Dataset {snapshot.name!r}"
     if counts.rows == 0:
         cause = "Reviews have excluded them all." if counts.excluded else "Send it a batch first."
@@ -40,10 +44,9 @@ def require_trainable(db: Database, snapshot: Snapshot) -> Extent:
     first, keys = load_first_rows(db, snapshot)
     still_there = first.take(keys.sources[keys.sources < len(first)])
     if not usable_columns(still_there, snapshot.table_schema.features)[0]:
-        require_usable(
-            load_values(db, snapshot, load_keys(db, snapshot)), snapshot.table_schema, snapshot.name
-        )
-    return Extent.of(snapshot, counts, keys, first)
+        values = load_values(db, snapshot, keys_to_fit(db, snapshot, streaming, seed=0))
+        require_usable(values, snapshot.table_schema, snapshot.name)
+    return Extent.of(snapshot, counts, keys, first, streaming)
 
 
 def require_usable(

@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from safelabel.learning.extras import Extras, ExtraSource
+from safelabel.learning.extras import Extras, ExtraSource, SomeExtras
 from safelabel.learning.holdout import RECENT_PERIODS, Holdout
 from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.memo import Memo
@@ -61,6 +61,8 @@ class TrainingSet:
     """For a method that takes them. Without, its twin reads `features` too."""
     memo: Memo = field(default_factory=Memo)
     """What earlier fits on the same rows have worked out."""
+    described: Ints | None = None
+    """For a method that streams: its `Fit` is to be that of `only(described)`."""
 
     @property
     def n_classes(self) -> int:
@@ -82,6 +84,16 @@ class TrainingSet:
     def holdout(self, rows: Floats, n_recent: int = RECENT_PERIODS) -> Holdout:
         """From the (l, ...) labeled rows as the method sees them, which decides what is a copy."""
         return Holdout.of(rows, self.groups, self.times, n_recent)
+
+    def only(self, rows: Ints) -> Self:
+        """Of ascending rows, which include the labeled ones."""
+        return replace(
+            self,
+            features=self.features[rows],
+            labeled=rows.searchsorted(self.labeled),
+            extras=self.extras and SomeExtras(self.extras, rows),
+            described=None,
+        )
 
     def without_labels(self, hidden: Bools) -> Self:
         """The rows of the hidden labels stay, as unlabeled ones."""
@@ -237,6 +249,18 @@ class Size:
     """How many columns hold text."""
 
 
+@dataclass(frozen=True)
+class Streaming:
+    """For a method that learns from a sample of the unlabeled rows, and only scores the others."""
+
+    most_unlabeled: int
+    """More would teach it nothing."""
+    weighted_rows: Callable[[TrainingSet, int], Ints]
+    """From the seed, the unlabeled rows that may get a term in the fit."""
+    score: Callable[[Any, TrainingSet], tuple[Prediction, Floats]]
+    """What its predictor says of a set without labels, with the residuals."""
+
+
 P = TypeVar("P", bound=Params)
 
 
@@ -250,6 +274,7 @@ class Method(Generic[P]):
     memory: Callable[[Size], int]
     """The estimated peak bytes of a fit, beyond those of the training set."""
     takes_extras: bool = False
+    streaming: Streaming | None = None
     twin: str | None = None
     """The supervised method that its twin is, if that has a name. A supervised one names itself."""
     max_rows: int | None = None

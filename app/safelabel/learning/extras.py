@@ -60,3 +60,18 @@ class ExtraSource(Protocol):
         """(d',) the column that each of the twin's features came from."""
 
     def __call__(self, rows: Ints) -> Extras: ...
+
+
+@dataclass(frozen=True)
+class SomeExtras:
+    """Those of some of a source's rows."""
+
+    source: ExtraSource
+    rows: Ints
+
+    @property
+    def twin_blocks(self) -> Ints:
+        return self.source.twin_blocks
+
+    def __call__(self, rows: Ints) -> Extras:
+        return self.source(self.rows[rows])

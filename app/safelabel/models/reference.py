@@ -1,12 +1,13 @@
 """What a version's training rows were like, as counts that its traffic can be held against."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from safelabel.jobs.loading import TrainingData
 from safelabel.learning.contract import Fit
@@ -33,10 +34,18 @@ class Reference:
         """Labeled rows count with the class and novelty that they would have as new rows."""
         predicted = fit.prediction.probabilities.argmax(axis=1)
         predicted[data.training.labeled] = fit.held_out.probabilities.argmax(axis=1)
-        novelty = row_novelty(fit, data.training)
-        by_class = np.bincount(predicted, minlength=len(data.classes))
-        by_novelty = np.bincount(_NOVELTIES.searchsorted(novelty), minlength=len(_NOVELTIES) + 1)
-        return cls(data.column_reference, tuple(data.classes), by_class, _NOVELTIES, by_novelty)
+        counts = _counts(predicted, len(data.classes), row_novelty(fit, data.training))
+        return cls(data.column_reference, tuple(data.classes), counts[0], _NOVELTIES, counts[1])
+
+    def with_unlabeled(self, samples: pa.Table) -> Self:
+        """With rows that the fit did not score itself."""
+        predicted = pc.index_in(samples["predicted"], pa.array(self.classes)).to_numpy()
+        by_class, by_novelty = _counts(predicted, len(self.classes), samples["novelty"].to_numpy())
+        return replace(
+            self,
+            class_counts=self.class_counts + by_class,
+            novelty_counts=self.novelty_counts + by_novelty,
+        )
 
     @property
     def counts(self) -> list[Ints]:
@@ -63,3 +72,8 @@ class Reference:
             Event(at, len(self.novelty_counts), f"have a novelty over {edge:g}", True)
             for at, edge in enumerate(self.novelties, 1)
         ]
+
+
+def _counts(predicted: Ints, n_classes: int, novelty: Floats) -> tuple[Ints, Ints]:
+    by_novelty = np.bincount(_NOVELTIES.searchsorted(novelty), minlength=len(_NOVELTIES) + 1)
+    return np.bincount(predicted, minlength=n_classes), by_novelty

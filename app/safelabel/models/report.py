@@ -1,6 +1,7 @@
 """A fit in the user's terms: their ids and class names."""
 
 import platform
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -9,9 +10,15 @@ import pyarrow as pa
 from safelabel.datasets.snapshot import Snapshot
 from safelabel.jobs.loading import TrainingData
 from safelabel.jobs.tables import TrainingJob
-from safelabel.learning.contract import Fit, Safety, TrainingSet
+from safelabel.learning.contract import Fit, Prediction, Safety
 from safelabel.learning.evaluation.cautions import cautions
-from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_novelty, row_risk
+from safelabel.learning.evaluation.risk import (
+    FLAG_ABOVE,
+    distance_from_twin,
+    row_confidence,
+    row_novelty,
+    row_risk,
+)
 from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.models.schemas import (
     ClassScore,
@@ -67,10 +74,16 @@ def describe_version(
     )
 
 
-def rank_rows(fit: Fit, training: TrainingSet) -> Ints:
-    """(n,) from 1: the labeled rows by falling risk, and then the unlabeled."""
-    unlabeled = np.isin(np.arange(len(training.features)), training.unlabeled)
-    return np.argsort(np.lexsort((-row_risk(fit, training), unlabeled))) + 1
+def with_unlabeled(report: VersionReport, samples: pa.Table) -> VersionReport:
+    """With rows that the fit did not score itself."""
+    before, added = report.risk_histogram, _tenths(samples["risk"].to_numpy())
+    tenths = np.add(before.unlabeled, added).tolist()
+    totals = {
+        "rows": report.rows + len(samples),
+        "unlabeled": report.unlabeled + len(samples),
+        "risk_histogram": RiskHistogram(labeled=before.labeled, unlabeled=tenths),
+    }
+    return report.model_copy(update=totals)
 
 
 def tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
@@ -107,6 +120,31 @@ def tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
         }
     )
     return samples.take(np.argsort(ranks))
+
+
+def tabulate_unlabeled(
+    rows: pa.Table, prediction: Prediction, residual: Floats, classes: Sequence[str]
+) -> pa.Table:
+    """As `tabulate_samples`, without ranks, for rows that had no term in the fit."""
+    names, risk, n_rows = pa.array(classes), distance_from_twin(prediction), len(rows)
+    return pa.table(
+        {
+            "id": rows["id"],
+            "label": pa.nulls(n_rows, pa.string()),
+            "predicted": names.take(prediction.probabilities.argmax(axis=1)),
+            "baseline": names.take(prediction.baseline.argmax(axis=1)),
+            "weight": np.zeros(n_rows),
+            "residual": residual,
+            "risk": risk,
+            "flagged": risk > FLAG_ABOVE,
+            "suggested": pa.nulls(n_rows, pa.string()),
+            "checkable": pa.nulls(n_rows, pa.bool_()),
+            "confirmed": np.zeros(n_rows, dtype=bool),
+            "confidence": prediction.probabilities.max(axis=1),
+            "novelty": prediction.novelty,
+            "source": rows["source"],
+        }
+    )
 
 
 def describe_safety(safety: Safety, classes: list[str]) -> SafetyReport:

@@ -33,7 +33,10 @@ def sweep_hidden(db: Database, seconds: float = math.inf) -> None:
             while delete_some(db, key, key.class_.version_id == version_id):
                 if time.monotonic() > deadline:
                     return
-        blobs.discard(db, [blob_id] if blob_id else [])
+        if blob_id:
+            with db.write() as session:
+                blobs.release(session, [blob_id])
+            blobs.discard(db, [blob_id])
         with db.write() as session:
             session.execute(delete(Version).where(Version.id == version_id))
             if erased_rows:

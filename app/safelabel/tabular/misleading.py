@@ -10,12 +10,13 @@ from safelabel.tabular.spelling import name_words
 
 _FEWEST_ROWS = 20
 _NEARLY_ALL = 0.9
+_MOST_REPEATS = 0.02
 _ID_WORDS = {"id", "uid", "pk", "key", "no", "nr", "number", "idx", "index", "rowid", "rownames"}
 _NEVER_BY_CHANCE = 1e-6
 _RARE_AMONG_UNLABELED = 0.02
 
 
-def is_id(column: Column, cells: pa.ChunkedArray) -> bool:
+def is_id(column: Column, cells: pa.ChunkedArray, drawn_at: NDArray[np.intp] | None = None) -> bool:
     """Whether whole numbers count the rows, in any order, or are distinct and named as an id."""
     if column.type != "number" or len(cells) - cells.null_count < _FEWEST_ROWS:
         return False
@@ -25,12 +26,16 @@ def is_id(column: Column, cells: pa.ChunkedArray) -> bool:
     numbers = cells.drop_null().to_numpy()
     if (numbers % 1).any():
         return False
-    if _steps_evenly(np.diff(numbers)):
+    steps, gaps, share = np.diff(numbers), np.diff(np.sort(numbers)), 1.0
+    if drawn_at is not None:
+        # A sample has few rows that were neighbours, and shows that share of repeats and of ones.
+        steps = steps[np.diff(drawn_at[np.asarray(cells.is_valid())]) == 1]
+        share = len(drawn_at) / (np.ptp(drawn_at) + 1)
+    if len(steps) >= _FEWEST_ROWS - 1 and _steps_evenly(steps):
         return True
-    gaps = np.diff(np.sort(numbers))
-    if (gaps > 0).mean() < 0.98:
+    if (gaps == 0).mean() > share * _MOST_REPEATS:
         return False
-    return _is_named_as_id(column.name, numbers) or (gaps == 1).mean() > 2 / 3
+    return _is_named_as_id(column.name, numbers) or (gaps == 1).mean() > share * 2 / 3
 
 
 def comes_with_label(cells: pa.ChunkedArray, labeled: NDArray[np.intp]) -> bool:

@@ -40,15 +40,20 @@ class Screened:
 
 
 def screen(
-    values: pa.Table, schema: Schema, labeled: NDArray[np.intp], labels: NDArray[np.intp]
+    values: pa.Table,
+    schema: Schema,
+    labeled: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    drawn_at: NDArray[np.intp] | None = None,
 ) -> Screened:
+    """A random sample comes with its rows' places among all."""
     features = [column for column in schema.features if column.type != "ignore"]
     declared, suspects = schema.declared_by_key, defaultdict(list)
     for column in features:
         if name_key(column.name) not in declared:
             if comes_with_label(values[column.name], labeled):
                 suspects[_WITH_LABEL].append(column.name)
-            elif is_id(column, values[column.name]):
+            elif is_id(column, values[column.name], drawn_at):
                 suspects[_ID].append(column.name)
     misleading = frozenset(name for names in suspects.values() for name in names)
     others = [column for column in features if column.name not in misleading]

@@ -1,4 +1,4 @@
-"""The process that fits. It reads `<job id> <attempt>` lines, and answers each with an outcome.
+"""The process that fits. It answers each `<job id> <attempt> <step> <turn>` line with an outcome.
 
 Fitting has a process of its own because solvers hold the GIL, which would silence the heartbeat,
 and because only a process can be stopped in the middle of one.
@@ -16,14 +16,25 @@ from safelabel.jobs.attempts import Attempt, SupersededError
 from safelabel.processes import follow_parent
 from safelabel.settings import load_settings
 from safelabel.worker.comparing import compare
+from safelabel.worker.embedding import embed_shard
 from safelabel.worker.fitting import explain
+from safelabel.worker.saving import save_with_shards
+from safelabel.worker.scoring import score_shard
+from safelabel.worker.stages import EMBEDDING, SCORING
 from safelabel.worker.trainer import Outcome
 from safelabel.worker.training import train
 from safelabel.worker.workspace import Workspace, release_freed_memory
 
 logger = logging.getLogger("safelabel.worker.child")
 
-_WORK = {"training": train, "comparison": compare}
+WORK = {
+    "comparison": compare,
+    "training": train,
+    EMBEDDING.shards: embed_shard,
+    EMBEDDING.then: train,
+    SCORING.shards: score_shard,
+    SCORING.then: save_with_shards,
+}
 
 
 def main() -> None:
@@ -39,15 +50,15 @@ def main() -> None:
     db = Database(settings)
     workspace = Workspace(settings, db)
     for line in sys.stdin:
-        job_id, number = line.split()
-        outcome = _run(Attempt(db, job_id, int(number)), workspace)
+        job_id, *numbers = line.split()
+        outcome = _run(Attempt(db, job_id, *map(int, numbers)), workspace)
         release_freed_memory()
         print(outcome.model_dump_json(), file=answers)
 
 
 def _run(attempt: Attempt, workspace: Workspace) -> Outcome:
     try:
-        _WORK[attempt.kind()](attempt, workspace)
+        WORK[attempt.kind()](attempt, workspace)
     except SupersededError:
         pass
     except UNAVAILABLE as error:

@@ -34,8 +34,9 @@ class Liveness:
             consumer.take_back_from(dead)
         self._rescue_neglected(consumer)
         active = attempts.active_workflows(self._db)
-        for workflow_id, reason in consumer.given_up(active).items():
-            attempts.fail_workflow(self._db, workflow_id, reason)
+        given_up = consumer.given_up()
+        for workflow_id in filter(given_up.__contains__, active):
+            attempts.fail_workflow(self._db, workflow_id, given_up[workflow_id])
         # An earlier release kept these in a queue that all installations in a database shared.
         lost = consumer.lost(active)
         for workflow_id in filter(lost.__contains__, active):

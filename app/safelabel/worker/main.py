@@ -1,4 +1,4 @@
-"""A worker process: it takes one job at a time, and looks after what other workers leave."""
+"""A worker process: it takes one job or step at a time, and looks after what others leave."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 from safelabel.db import blobs, scrubbing
 from safelabel.db.engine import UNAVAILABLE, Database
-from safelabel.jobs import attempts, callbacks, heartbeats
+from safelabel.jobs import attempts, callbacks, heartbeats, steps
 from safelabel.jobs.queue import Consumer
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.monitoring import retention
@@ -25,7 +25,7 @@ _CALLBACKS_EVERY_SECONDS = 1
 
 
 def run_worker(settings: Settings, db: Database) -> None:
-    """Work until SIGTERM or SIGINT, and then hand back the job in hand."""
+    """Work until SIGTERM or SIGINT, and then hand back the work in hand."""
     stopping = Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: stopping.set())
@@ -39,11 +39,12 @@ def run_worker(settings: Settings, db: Database) -> None:
     consumer.start()
 
     def sweep() -> None:
+        steps.sweep(db)
         sweep_hidden(db)
         blobs.sweep(db)
         embeddings.sweep(db)
         retention.sweep_expired(db)
-        consumer.remove_ended(still_needed=lambda: attempts.active_workflows(db))
+        consumer.remove_unneeded(still_needed=lambda: attempts.active_workflows(db))
         db.keep_reserve()
         scrubbing.scrub_if_overdue(db)
 

@@ -1,4 +1,4 @@
-"""Seeing one job through: starting attempts, watching their limits, and recording how they end."""
+"""Seeing a job or step through: starting it, watching its limits, and recording how it ends."""
 
 import logging
 import time
@@ -44,6 +44,7 @@ class Supervisor:
             for _ in range(MAX_INTERRUPTIONS):
                 attempt = _persist(partial(attempts.begin, self._db, job_id, workflow_id))
                 context = {"job": job_id, "attempt": attempt.number}
+                context |= {"step": attempt.step_id} if attempt.step_id else {}
                 logger.info("Attempt started", extra=context)
                 outcome = self._watch(attempt)
                 logger.info("Attempt %s", outcome.kind, extra=context | {"why": outcome.reason})
@@ -73,7 +74,8 @@ class Supervisor:
             return session.scalar(select(func.max(Erasure.erased_at)))
 
     def _watch(self, attempt: Attempt) -> Outcome:
-        deadline = time.monotonic() + self._settings.job_timeout_seconds
+        seconds_left = self._settings.job_timeout_seconds - _persist(attempt.seconds_before)
+        deadline = time.monotonic() + seconds_left
         self._trainer.assign(attempt)
         stop = None
         # Before stopping it, listen once more: a job that has just succeeded is no longer current.

@@ -32,7 +32,7 @@ class Trainer:
             self.restart()
         with suppress(BrokenPipeError):
             cast(IO[bytes], self._process.stdin).write(
-                f"{attempt.job_id} {attempt.number}\n".encode()
+                f"{attempt.job_id} {attempt.number} {attempt.step_id} {attempt.turn}\n".encode()
             )
 
     def outcome(self, wait: float) -> Outcome | None:
@@ -68,7 +68,7 @@ def _spawn() -> subprocess.Popen[bytes]:
     )
     # Fitting yields the processor to the API, and is the first to go when memory runs out.
     with suppress(OSError, psutil.Error):
-        psutil.Process(process.pid).nice(15)
+        psutil.Process(process.pid).nice(3)
         Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
     return process
 

@@ -1,10 +1,14 @@
-"""One attempt at a training job: load the rows, fit, and store the version."""
+"""A training job: load the rows, fit, and store the version.
+
+A small job does all of it in one go. A large one hands work on to the other workers twice: before
+the fit to `embedding`, and after it to `scoring`, which `saving` follows.
+"""
 
 from dataclasses import replace
-from functools import partial
 
 from safelabel.datasets.snapshot import Snapshot
 from safelabel.jobs.attempts import Attempt
+from safelabel.jobs.dividing import keys_to_fit
 from safelabel.jobs.loading import TrainingData, load_training_data
 from safelabel.jobs.tables import TrainingJob
 from safelabel.jobs.trainable import require_trainable
@@ -14,52 +18,52 @@ from safelabel.learning.evaluation.decisions import TrackRecord
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.overflow import require_finite
 from safelabel.models.artifact import Artifact, Header
-from safelabel.models.cache import LoadedVersion
 from safelabel.models.discoveries.finding import find_discoveries
 from safelabel.models.history import notes_on_advice, notes_on_succession
-from safelabel.models.publishing import Trained, publish
+from safelabel.models.publishing import Trained
+from safelabel.models.ranking import rank_rows
 from safelabel.models.reference import Reference
-from safelabel.models.report import describe_version, rank_rows, tabulate_samples
+from safelabel.models.report import describe_version, tabulate_samples
 from safelabel.models.spot_tally import carried_over
-from safelabel.promotions import service as promotions
-from safelabel.promotions.contest import Contestant
+from safelabel.worker import embedding, saving, scoring
 from safelabel.worker.fitting import Reporter, threads_for
+from safelabel.worker.stages import EMBEDDED, FITTED, LOADED, SCORED, held_job
 from safelabel.worker.workspace import Workspace
-
-_LOADED, _EMBEDDED, _FITTED = 0.05, 0.5, 0.85
 
 
 def train(attempt: Attempt, workspace: Workspace) -> None:
-    report = Reporter(attempt)
-    with attempt.db.write() as session:
-        job = attempt.hold_as(session, TrainingJob)
-        snapshot = Snapshot.model_validate(job.snapshot)
+    """Also the step that follows the embedding shards."""
+    db, report, (job, snapshot) = attempt.db, Reporter(attempt), held_job(attempt)
     method = METHODS[job.method]
-    memo = workspace.admit(method, require_trainable(attempt.db, snapshot))
+    memo = workspace.admit(method, require_trainable(db, snapshot, method.streaming))
 
     report("loading", 0)
-    params = method.params.model_validate(job.params)
+    keys = keys_to_fit(db, snapshot, method.streaming, job.seed)
     sentences = workspace.sentences if method.takes_extras else None
-    loaded = _EMBEDDED if sentences and snapshot.table_schema.has_text else _LOADED
-    data = load_training_data(
-        attempt.db, snapshot, job.seed, params.scaling, report.between(0, loaded), sentences
-    )
-    data.notes.extend(
-        notes_on_advice(attempt.db, snapshot, data.keys) + notes_on_succession(attempt.db, job)
-    )
-    spot_check = carried_over(attempt.db, snapshot, data.keys)
-    with threads_for(data.training):
-        training = replace(data.training, memo=memo, spot_check=spot_check)
-        fit = method.fit(training, params, job.seed, report.between(loaded, _FITTED))
+    loaded = EMBEDDED if sentences and snapshot.table_schema.has_text else LOADED
+    is_first_step = not attempt.step_id
+    if sentences and is_first_step and embedding.spread(attempt, workspace, snapshot, keys):
+        return
+    params = method.params.model_validate(job.params)
+    loading = report.between(0, loaded)
+    data = load_training_data(db, snapshot, job.seed, params.scaling, loading, sentences, keys)
+    data.notes.extend(notes_on_advice(db, snapshot, keys) + notes_on_succession(db, job))
+
+    described = scoring.rows_for_the_fit(data, method.streaming, job.seed)
+    fitted, spot_check = SCORED if described is None else FITTED, carried_over(db, snapshot, keys)
+    training = replace(data.training, memo=memo, spot_check=spot_check, described=described)
+    with threads_for(training):
+        fit = method.fit(training, params, job.seed, report.between(loaded, fitted))
     require_finite(
         fit.prediction.probabilities, fit.residual, fit.audit.risk, fit.convergence.objective
     )
 
-    report("looking for new classes", _FITTED)
-    trained = _describe(fit, data, snapshot, job)
-    draft = LoadedVersion(job.model, 0, trained.artifact, workspace.sentences)
-    on_reveal = promotions.prepare(attempt.db, workspace.models, job, Contestant(draft, snapshot))
-    publish(attempt, trained, partial(report.between(_FITTED, 1), "saving"), on_reveal)
+    report("looking for new classes", fitted)
+    if described is None:
+        saving.save(attempt, workspace, _describe(fit, data, snapshot, job))
+    else:
+        trained = _describe(fit, data.only(described), snapshot, job)
+        scoring.spread(attempt, workspace, snapshot, trained, reuses_work=not keys.is_sample)
 
 
 def _describe(fit: Fit, data: TrainingData, snapshot: Snapshot, job: TrainingJob) -> Trained:

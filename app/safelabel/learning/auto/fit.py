@@ -11,7 +11,7 @@ from safelabel.learning.auto.confidence import audit, calibrate
 from safelabel.learning.auto.memory import peak_memory
 from safelabel.learning.auto.mixing import readable
 from safelabel.learning.auto.model import AutoModel, Departure
-from safelabel.learning.auto.preparation import AllRows, extras_of
+from safelabel.learning.auto.preparation import AllRows, extras_of, student_rows
 from safelabel.learning.auto.reweighting import reweight
 from safelabel.learning.auto.scoring import score_all
 from safelabel.learning.auto.tether import earned_freedom, tether
@@ -23,6 +23,7 @@ from safelabel.learning.contract import (
     Method,
     Params,
     Progress,
+    Streaming,
     TrainingSet,
     stage,
 )
@@ -97,7 +98,10 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     weight[training.labeled] = solution.mu * training.credence
     novelty, held_out_novelty = _fit_novelty(twin, training, seed)
     model = AutoModel(all_rows.scales, labels, twin.model, departure, novelty)
-    prediction, residual = score_all(model, training, stage(progress, "scoring every row", 0.75, 1))
+    scored = training
+    if training.described is not None:
+        scored, weight = training.only(training.described), weight[training.described]
+    prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
     return Fit(
         predictor=model,
         params=params.model_dump() | chosen,
@@ -159,4 +163,5 @@ METHOD = Method(
     max_labels=recipe.MAX_LABELS,
     memory=peak_memory,
     takes_extras=True,
+    streaming=Streaming(recipe.SAMPLED_ONE_IN * recipe.LARGEST_SAMPLE, student_rows, score_all),
 )

@@ -100,13 +100,17 @@ class Unlabeled:
     @classmethod
     def draw(cls, training: TrainingSet, scales: Scales, labeled: Labeled, seed: int) -> Self:
         room = recipe.STUDENT_ROWS // (2 if len(labeled.points) > recipe.LANDMARKS else 1)
-        rows = np.sort(np.random.default_rng(seed).permutation(training.unlabeled)[:room])
+        rows = np.sort(student_rows(training, seed)[:room])
         extras = extras_of(training, rows)
         scaled = scales.rows(extras.twin_features, extras.texts)
         _, first, copy_of = np.unique(
             scaled.identities(), axis=0, return_index=True, return_inverse=True
         )
         return cls(rows, copy_of, rows[first], scaled[first])
+
+
+def student_rows(training: TrainingSet, seed: int) -> Ints:
+    return np.random.default_rng(seed).permutation(training.unlabeled)[: recipe.STUDENT_ROWS]
 
 
 def sample_size(n_unlabeled: int) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, ndtri
 
-from safelabel.learning.contract import Fit, LabelAudit, TrainingSet
+from safelabel.learning.contract import Fit, LabelAudit, Prediction, TrainingSet
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, SUSPICIOUS, Mistakes, SlopePrior
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Bools, Floats
@@ -83,14 +83,16 @@ def _with_mean(risk: Floats, mean: float) -> Floats:
 
 
 def row_risk(fit: Fit, training: TrainingSet) -> Floats:
-    """(n,) the chance of a wrong label or, without a label, the distance from the twin.
+    """(n,) the chance of a wrong label or, without a label, the distance from the twin."""
+    risk = distance_from_twin(fit.prediction)
+    risk[training.labeled] = fit.audit.risk.clip(0, 1)
+    return risk
 
-    That distance is the share of probability that the two put on different classes.
-    """
-    risk = np.abs(fit.prediction.probabilities - fit.prediction.baseline).sum(axis=1) / 2
-    risk[training.labeled] = fit.audit.risk
-    clipped: Floats = risk.clip(0, 1)
-    return clipped
+
+def distance_from_twin(prediction: Prediction) -> Floats:
+    """The share of probability that the two put on different classes."""
+    apart: Floats = np.abs(prediction.probabilities - prediction.baseline).sum(axis=1) / 2
+    return apart.clip(0, 1)
 
 
 def row_confidence(fit: Fit, training: TrainingSet) -> Floats:
