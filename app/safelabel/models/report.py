@@ -36,7 +36,7 @@ _NUMERIC_PACKAGES = (
     "scikit-learn",
     "faiss-cpu",
     "lightgbm",
-    "treelite",
+    "onnxruntime",
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from safelabel.onnx_runtime import open_session
 from safelabel.sentences.files import TOKENIZER, EncoderFiles, EncoderUnavailableError
 
 logger = logging.getLogger(__name__)
@@ -90,15 +91,5 @@ def _open_tokenizer(definition: str, most_tokens: int) -> Any:
 
 
 def _open_session(weights: bytes) -> Any:
-    # Its official builds send usage events to their maker, unless told this before they load.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    # Zero means every core.
-    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # It would write to standard error in a format of its own. Its failures are raised as well.
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+    return open_session(weights, int(threads) if threads.isdecimal() else 0)

@@ -34,6 +34,28 @@ def test_the_stored_form_gives_the_librarys_own_probabilities(learner, n_classes
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(stored))(rows), stored(rows))
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_number_of_rounds_gives_lightgbms_probabilities(n_classes):
+    training, truth = blobs(n=100, n_classes=n_classes)
+    taught = (rows := Rows(training.features)), truth, np.ones(100)
+
+    each = Boosting(0).trial(*taught)(rows)
+
+    for chances, rounds in zip(each, recipe.ROUNDS, strict=True):
+        expected = Boosting(0)._fit(*taught, rounds).predict(rows.features).reshape(100, -1)
+        np.testing.assert_allclose(chances[:, -expected.shape[1] :], expected)
+
+
+@each_learner
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rows_that_are_all_alike_leave_the_classes_even(learner, n_classes):
+    rows, labels = Rows(np.zeros((60, 2))), np.arange(60) % n_classes
+
+    term = learner.final(rows, labels, np.ones(60), 0, slope=1.0)
+
+    np.testing.assert_allclose(term(rows[:1]), 0, atol=0.1)
+
+
 @each_learner
 @pytest.mark.parametrize("heavy", [0, 1])
 def test_of_two_labels_on_every_row_the_heavier_wins(learner, heavy):

@@ -22,6 +22,7 @@ from safelabel.learning.evaluation.decisions import TrackRecord
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Metric, Novelty
 from safelabel.learning.numerics.cells import Cells
+from safelabel.learning.numerics.tree_sum import TreeSum
 from safelabel.learning.paper.corrections import NearestCorrection
 from safelabel.learning.paper.influence import GraphSystem, LandmarkInfluence, LinearInfluence
 from safelabel.learning.paper.kernels import Expansion, Kernel
@@ -81,6 +82,7 @@ PARTS: dict[str, type] = {
     "mixture": Mixture,
     "departure": Departure,
     "trees": Trees,
+    "tree_sum": TreeSum,
     "linear_term": LinearTerm,
     "ridge_term": RidgeTerm,
     "likeness": Likeness,

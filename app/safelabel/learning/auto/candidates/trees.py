@@ -1,47 +1,36 @@
-"""A random forest from scikit-learn and boosted trees from LightGBM, both stored by Treelite."""
+"""A random forest from scikit-learn, and boosted trees from LightGBM."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from itertools import cycle, pairwise
+from typing import Any
 
 import numpy as np
-import treelite
+from scipy.special import softmax
 
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.numerics.tree_sum import NO_CHILD, Tree, TreeSum
 
 
 @dataclass(frozen=True)
 class Trees:
     untraced: str
-    checkpoint: Ints
-    """The bytes of Treelite's own format, which its later releases promise to read."""
+    total: TreeSum
+    gives_logs: bool
+    """Of the probabilities, up to a constant. Otherwise it gives them as they are."""
     least_chance: float
     slope: float
 
-    @classmethod
-    def of(cls, name: str, model: treelite.Model, slope: float) -> Self:
-        return cls(
-            name, np.frombuffer(model.serialize_bytes(), np.uint8), recipe.LEAST_CHANCE, slope
-        )
-
     def __call__(self, rows: Rows) -> Floats:
-        chances = treelite.gtil.predict(self._model, rows.features, nthread=1)[:, 0]
-        return centred_logs(_for_each_class(chances), self.least_chance) / self.slope
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The estimator can be pickled and copied, which Treelite's loaded model cannot."""
-        return {name: value for name, value in vars(self).items() if name != "_model"}
+        totals = self.total(rows.features)
+        chances = softmax(totals, axis=1) if self.gives_logs else totals
+        return centred_logs(chances, self.least_chance) / self.slope
 
     def pulls(self, rows: Rows) -> None:
         return None
-
-    @cached_property
-    def _model(self) -> treelite.Model:
-        return treelite.Model.deserialize_bytes(self.checkpoint.tobytes())
 
 
 @dataclass(frozen=True)
@@ -55,7 +44,8 @@ class Forest:
 
     def final(self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float) -> Trees:
         forest = self._fit(rows, labels, weights, recipe.FINAL_TREES)
-        return Trees.of(self.name, treelite.sklearn.import_model(forest), slope)
+        total = TreeSum.of([_from_scikit_learn(each.tree_) for each in forest.estimators_])
+        return Trees(self.name, total, False, recipe.LEAST_CHANCE, slope)
 
     def _fit(self, rows: Rows, labels: Ints, weights: Floats, n_trees: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier  # Only training needs it.
@@ -79,19 +69,21 @@ class Boosting:
         booster = self._fit(rows, labels, weights, max(recipe.ROUNDS))
 
         def predict(rows: Rows) -> Floats:
-            each = (
-                booster.predict(rows.features, num_iteration=n, num_threads=1)
-                for n in recipe.ROUNDS
-            )
-            return np.stack(
-                [_for_each_class(chances.reshape(len(chances), -1)) for chances in each]
-            )
+            gains = [
+                booster.predict(rows.features, start, end - start, raw_score=True, num_threads=1)
+                for start, end in pairwise((0, *recipe.ROUNDS))
+            ]
+            logs = np.cumsum(gains, axis=0).reshape(len(gains), len(rows.features), -1)
+            chances: Floats = softmax(logs @ _classes_of_a_round(booster), axis=2)
+            return chances
 
         return predict
 
     def final(self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float) -> Trees:
         booster = self._fit(rows, labels, weights, recipe.ROUNDS[setting])
-        return Trees.of(self.name, treelite.frontend.from_lightgbm(booster), slope)
+        trees = zip(booster.dump_model()["tree_info"], cycle(_classes_of_a_round(booster)))
+        total = TreeSum.of([_from_lightgbm(tree["tree_structure"], its) for tree, its in trees])
+        return Trees(self.name, total, True, recipe.LEAST_CHANCE, slope)
 
     def _fit(self, rows: Rows, labels: Ints, weights: Floats, rounds: int) -> Any:
         import lightgbm  # Only training needs it.
@@ -113,6 +105,27 @@ class Boosting:
         return lightgbm.train(recipe.BOOSTING | task | plumbing, data, rounds)
 
 
-def _for_each_class(chances: Floats) -> Floats:
-    """For two classes, boosting gives the chance of the second alone."""
-    return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+def _from_scikit_learn(tree: Any) -> Tree:
+    children = np.c_[tree.children_left, tree.children_right]
+    return Tree(tree.feature, tree.threshold, children, tree.value[:, 0] / recipe.FINAL_TREES)
+
+
+def _from_lightgbm(root: dict[str, Any], its_class: Floats) -> Tree:
+    nodes, children = [root], []
+    for node in nodes:  # The list grows as it is read.
+        if "leaf_value" in node:
+            children.append((NO_CHILD, NO_CHILD))
+        else:
+            children.append((len(nodes), len(nodes) + 1))
+            nodes += node["left_child"], node["right_child"]
+    columns, bounds, values = (
+        np.array([node.get(name, 0) for node in nodes], float)
+        for name in ("split_feature", "threshold", "leaf_value")
+    )
+    return Tree(columns.astype(int), bounds, np.array(children), np.outer(values, its_class))
+
+
+def _classes_of_a_round(booster: Any) -> Floats:
+    """(trees, c). With two classes, a round's one tree adds to the second."""
+    n_trees = booster.num_model_per_iteration()
+    return np.eye(max(n_trees, 2))[-n_trees:]
