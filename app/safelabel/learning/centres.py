@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from safelabel.learning.extras import Points, Texts
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
+from safelabel.learning.numerics.products import times
 
 _COMMON = 0.03
 """Terms in over this share of the centres are multiplied as dense columns, which is quicker."""
@@ -40,7 +41,7 @@ class Centres:
     def distances(self, rows: Points, view: str) -> Floats:
         """(m, n) squared, in single precision."""
         if view == "table":
-            return np.asarray(_with_norms(rows.features) @ self._table_factor)
+            return times(_with_norms(rows.features), self._table_factor)
         assert rows.texts
         if view == "meaning":
             assert rows.texts.meaning is not None
@@ -60,8 +61,9 @@ class Centres:
 
 
 def _with_norms(features: Floats) -> Floats:
-    columns = [features, squared_norms(features), np.ones(len(features))]
-    return np.column_stack(columns).astype(np.float32)
+    wider = np.ones((len(features), features.shape[1] + 2), np.float32)
+    wider[:, :-2], wider[:, -2] = features, squared_norms(features)
+    return wider
 
 
 class _TfIdf:

@@ -121,6 +121,11 @@ class Prediction:
     novelty: Floats | None
     """(m,) from 0 to 1. None from a model that was stored without it."""
 
+    def __getitem__(self, rows: slice) -> Self:
+        novelty = None if self.novelty is None else self.novelty[rows]
+        chances = self.probabilities[rows], self.baseline[rows]
+        return type(self)(*chances, self.unfamiliar[rows], novelty)
+
 
 @dataclass(frozen=True)
 class Explained:

@@ -15,12 +15,14 @@ from safelabel.access.schemas import Scope
 from safelabel.http.dependencies import Resources, look_up
 from safelabel.http.downloads import wanted_format
 from safelabel.http.guard import Guard
-from safelabel.models.cache import ModelCache
+from safelabel.learning.numerics.products import FEW_ROWS
+from safelabel.models.cache import LoadedVersion, ModelCache
 from safelabel.models.service import locate
 from safelabel.predictions.answers import as_json
 from safelabel.predictions.dependencies import live_request
-from safelabel.predictions.inputs import from_plain_rows
-from safelabel.predictions.service import predict
+from safelabel.predictions.gathering import Gathering
+from safelabel.predictions.inputs import Input, Part, plain_part
+from safelabel.predictions.service import predict, scored_together
 from safelabel.schemas import NAME_PATTERN
 from safelabel.settings import MEGABYTE
 from safelabel.tabular import plain_json
@@ -29,6 +31,30 @@ from safelabel.tabular.limits import Limits
 # Past these, or with text to embed, scoring would keep other requests waiting.
 _MOST_ROWS = 4
 _LARGEST_MODEL = 32 * MEGABYTE
+
+
+class Express:
+    """Requests that arrive together share one look for the version, and one call of its model."""
+
+    def __init__(self, resources: Resources, models: ModelCache) -> None:
+        self._db, self._limits, self._models = resources.db, Limits.of(resources.settings), models
+        self.prepare = Gathering(self._prepare_all, most=FEW_ROWS)
+
+    async def _prepare_all(
+        self, named: tuple[str, str], requests: list[list[plain_json.Row]]
+    ) -> list[tuple[LoadedVersion, Part] | None]:
+        if not (version := await self._quick_version(*named)):
+            return [None] * len(requests)
+        parts = [plain_part(version.artifact, rows, self._limits) for rows in requests]
+        scored = iter(scored_together(version, [part for part in parts if part]))
+        return [(version, next(scored)) if part else None for part in parts]
+
+    async def _quick_version(self, name: str, reference: str) -> LoadedVersion | None:
+        found = await look_up(locate, self._db, name, reference)
+        if not (found and (artifact := self._models.peek(found.blob_id, _LARGEST_MODEL))):
+            return None
+        reads_text = artifact.extra_encoder and artifact.extra_encoder.text_columns
+        return None if reads_text else self._models.version(name, found, artifact)
 
 
 class ExpressRoute(APIRoute):
@@ -56,18 +82,13 @@ def _is_small_json(request: Request) -> bool:
 
 async def _answer(request: Request) -> bytes | None:
     caller = await Guard(Scope.PREDICT)(request)
-    resources: Resources = request.app.state.resources
-    name, limits = request.path_params["name"], Limits.of(resources.settings)
-    rows = plain_json.parse(await request.body(), limits)
+    state = request.app.state
+    rows = plain_json.parse(await request.body(), Limits.of(state.resources.settings))
     if not rows or len(rows) > _MOST_ROWS:
         return None
-    found = await look_up(locate, resources.db, name, request.path_params["version"])
-    cache: ModelCache = request.app.state.models
-    if not (found and (artifact := cache.peek(found.blob_id, _LARGEST_MODEL))):
+    named = request.path_params["name"], request.path_params["version"]
+    if not (ready := await state.express.prepare(named, rows)):
         return None
-    reads_text = artifact.extra_encoder and artifact.extra_encoder.text_columns
-    if reads_text or not (plain := from_plain_rows(artifact, rows, limits)):
-        return None
-    version = cache.version(name, found, artifact)
-    scored = predict(version, caller, plain, live=await live_request(request))
-    return b"".join(as_json(version, scored, plain.warnings))
+    version, part = ready
+    scored = predict(version, caller, Input([part], []), live=await live_request(request))
+    return b"".join(as_json(version, scored, []))

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from safelabel.learning.contract import Prediction
 from safelabel.models.artifact import Artifact
 from safelabel.tabular import plain_json
 from safelabel.tabular.expected import Expected
@@ -26,6 +27,8 @@ class Part:
     ids: list[str | None]
     encoded: Encoded
     cells: Cells
+    prediction: Prediction | None = None
+    """If it was made already, with other parts'."""
 
 
 @dataclass(frozen=True)
@@ -41,27 +44,26 @@ def from_file(artifact: Artifact, file: IO[bytes], options: ReadOptions, limits:
     """`file` is done with on return."""
     if not options.encoding:
         rows = plain_json.parse(file.read(plain_json.MOST_BYTES + 1), limits)
-        if rows and (plain := from_plain_rows(artifact, rows, limits)):
-            return plain
+        if rows and (part := plain_part(artifact, rows, limits)):
+            return Input([part], [])
     return from_source(artifact, read_table(file, options, limits, expected_by(artifact)), options)
 
 
 def from_rows(artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits) -> Input:
     """From plain Python values, under the rules for JSON."""
-    plain = from_plain_rows(artifact, rows, limits)
-    return plain or from_source(
-        artifact, read_rows(rows, limits, expected_by(artifact)), ReadOptions()
-    )
+    if part := plain_part(artifact, rows, limits):
+        return Input([part], [])
+    return from_source(artifact, read_rows(rows, limits, expected_by(artifact)), ReadOptions())
 
 
-def from_plain_rows(
+def plain_part(
     artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
-) -> Input | None:
+) -> Part | None:
     """None if the rows need the general reader."""
     if len(rows) * len(artifact.encoder.blocks) > _VALUES_AT_ONCE:
         return None
     plain = plain_json.encode(artifact.encoder, rows, artifact.header.id_column, limits)
-    return Input([Part(*plain)], []) if plain else None
+    return Part(*plain) if plain else None
 
 
 def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Input:

@@ -1,13 +1,17 @@
 """The one entrance to prediction. Whatever route the rows came by, they are scored here."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import accumulate, pairwise
 from typing import IO
+
+import numpy as np
 
 from safelabel.access.schemas import Caller, Scope
 from safelabel.db.base import now
+from safelabel.learning.extras import Extras
 from safelabel.models.cache import LoadedVersion
 from safelabel.predictions.answers import Answer, Scored
 from safelabel.predictions.inputs import Input, Part, from_file
@@ -81,9 +85,23 @@ def predict_file(
     return Answer(version, policy, scored, warnings, is_short=isinstance(rows.parts, list))
 
 
+def scored_together(version: LoadedVersion, parts: Sequence[Part]) -> list[Part]:
+    """For a model without text. One call for a few rows costs little more than for one."""
+    if len(parts) < 2:
+        return list(parts)
+    features = np.concatenate([part.encoded.features for part in parts])
+    twins = [extras.twin_features for part in parts if (extras := version.extras(part.cells))]
+    extras = Extras(np.concatenate(twins)) if twins else None
+    prediction = version.artifact.predictor.predict(features, extras)
+    bounds = pairwise(accumulate((len(part.ids) for part in parts), initial=0))
+    return [replace(part, prediction=prediction[slice(*next(bounds))]) for part in parts]
+
+
 def _score(version: LoadedVersion, part: Part, policy: Policy) -> Scored:
     artifact = version.artifact
-    prediction = artifact.predictor.predict(part.encoded.features, version.extras(part.cells))
+    prediction = part.prediction or artifact.predictor.predict(
+        part.encoded.features, version.extras(part.cells)
+    )
     warnings = dict(part.encoded.warnings)
     for row in prediction.unfamiliar.nonzero()[0].tolist():
         warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]

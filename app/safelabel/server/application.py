@@ -39,6 +39,7 @@ from safelabel.monitoring.recorder import Recorder
 from safelabel.monitoring.tallies import drop_old_references
 from safelabel.oip import routes as oip
 from safelabel.predictions import routes as predictions
+from safelabel.predictions.express import Express
 from safelabel.promotions import routes as promotions
 from safelabel.server import health, metrics, openapi, page
 from safelabel.server.head import Head
@@ -93,6 +94,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     app.state.queue = Producer(db)
     app.state.waiting_room = WaitingRoom(db, app.state.resources.stopping)
     app.state.models = ModelCache(db, settings)
+    app.state.express = Express(app.state.resources, app.state.models)
     app.state.recorder = Recorder(db)
     app.state.metrics = metrics.Metrics(app.state.resources, app.state.models, app.state.recorder)
     # Jobs first: one that finishes between the two checks is then found as a version.

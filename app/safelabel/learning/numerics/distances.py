@@ -3,6 +3,7 @@
 import numpy as np
 
 from safelabel.learning.numerics.arrays import Floats
+from safelabel.learning.numerics.products import times
 
 
 def squared_norms(rows: Floats) -> Floats:
@@ -12,7 +13,7 @@ def squared_norms(rows: Floats) -> Floats:
 
 def squared_distances(rows: Floats, others: Floats, other_norms: Floats | None = None) -> Floats:
     """(rows, others). Pass the squared norms of `others` when they are used again and again."""
-    squared: Floats = (-2 * rows) @ others.T
+    squared = times(-2 * rows, others.T)
     squared += squared_norms(rows)[:, None]
     squared += squared_norms(others) if other_norms is None else other_norms
     np.maximum(squared, 0, out=squared)

@@ -11,6 +11,7 @@ from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.numerics.products import times
 from safelabel.learning.numerics.threads import slices
 
 _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512
@@ -103,7 +104,7 @@ class RidgeTerm:
         if count > at_once:
             return np.concatenate([self(rows[part]) for part in slices(count, at_once)])
         kernel = self.likeness.between(rows, self.centres)
-        scores: Floats = kernel @ self.alpha + self.intercept
+        scores: Floats = times(kernel, self.alpha) + self.intercept
         if n_unlabeled := len(self.unlabeled_scores):
             nearest = kernel[:, -n_unlabeled:].argmax(axis=1)
             closest = kernel[np.arange(count), nearest - n_unlabeled]

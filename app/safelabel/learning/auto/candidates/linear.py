@@ -10,6 +10,7 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.numerics.products import times
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class LinearTerm:
         return centred_logs(self.chances(rows), self.least_chance) / self.slope
 
     def chances(self, rows: Rows) -> Floats:
-        chances: Floats = softmax(_inputs(rows) @ self.coefficients + self.intercept, axis=1)
+        chances: Floats = softmax(times(_inputs(rows), self.coefficients) + self.intercept, axis=1)
         return chances
 
     def pulls(self, rows: Rows) -> None:

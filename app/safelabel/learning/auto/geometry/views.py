@@ -6,6 +6,7 @@ import numpy as np
 
 from safelabel.learning.auto import recipe
 from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.numerics.products import times
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class View:
     """(d, k) to project on, or weights. By default the features are taken as they are."""
 
     def __call__(self, features: Floats) -> Floats:
-        return features * self.matrix if self.matrix.ndim == 1 else features @ self.matrix
+        return features * self.matrix if self.matrix.ndim == 1 else times(features, self.matrix)
 
 
 def relevance_view(points: Floats, targets: Floats, blocks: Ints) -> View:

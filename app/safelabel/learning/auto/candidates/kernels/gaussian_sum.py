@@ -10,6 +10,7 @@ from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.numerics.products import times
 from safelabel.learning.numerics.threads import slices
 
 _CACHED_ROWS = 128
@@ -44,10 +45,10 @@ class GaussianSum:
         left[:, -2] = squared_norms(shifted)
         outputs = np.zeros((len(points), self.coefficients.shape[2]))
         for rows in slices(len(points), _CACHED_ROWS):
-            squared = left[rows] @ right
+            squared = times(left[rows], right)
             for rate, coefficients in zip(self.rates.tolist(), self.coefficients, strict=True):
                 exponents = -rate * squared
-                outputs[rows] += np.exp(exponents, out=exponents) @ coefficients
+                outputs[rows] += times(np.exp(exponents, out=exponents), coefficients)
         return outputs
 
     @cached_property
