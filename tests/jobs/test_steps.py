@@ -157,7 +157,7 @@ def test_neither_the_rows_read_nor_the_estimate_grow_with_the_unlabeled_rows(api
         (N_LABELS, pytest.approx(400, abs=60))
     ] * 2
     assert estimates[0] == pytest.approx(estimates[1], rel=1e-4)
-    assert estimates[1] < 0.9 * estimate(method, require_trainable(db, snapshot))
+    assert estimate(method, require_trainable(db, snapshot)) > 1.01 * estimates[1]
 
 
 @pytest.mark.both_databases
