@@ -178,7 +178,8 @@ def load_values(
 
 def load_at(db: Database, snapshot: Snapshot, sources: Sequence[int]) -> pa.Table:
     """The typed values at some of `Keys.sources`."""
-    return batch_values.read(db, snapshot.dataset_id, snapshot.table_schema, np.asarray(sources))
+    places = np.asarray(sources, np.intp)
+    return batch_values.read(db, snapshot.dataset_id, snapshot.table_schema, places)
 
 
 def load_first_rows(db: Database, snapshot: Snapshot) -> tuple[pa.Table, Keys]:

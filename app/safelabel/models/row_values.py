@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from sqlalchemy import select
 
-from safelabel.datasets import batch_values
-from safelabel.datasets.snapshot import Snapshot
+from safelabel.datasets.snapshot import Snapshot, load_at
 from safelabel.db.engine import Database
 from safelabel.models.service import require_published
 from safelabel.models.tables import Version
@@ -29,9 +27,8 @@ def snapshot_of(db: Database, version: Version) -> Snapshot:
 
 
 def read(db: Database, snapshot: Snapshot, sources: Sequence[int]) -> list[ShownRow]:
-    schema = snapshot.table_schema
-    values = batch_values.read(db, snapshot.dataset_id, schema, np.array(sources, np.intp))
-    return [ShownRow(row, _text(row, schema.text_columns)) for row in as_json_rows(values)]
+    rows, columns = as_json_rows(load_at(db, snapshot, sources)), snapshot.table_schema.text_columns
+    return [ShownRow(row, _text(row, columns)) for row in rows]
 
 
 def texts(db: Database, snapshot: Snapshot, sources: Sequence[int]) -> Sequence[str | None]:
