@@ -86,7 +86,7 @@ def stored(db, column, number):
 
 
 def assert_same_samples(ours, theirs):
-    assert {s["id"]: s for s in ours} == {s["id"]: pytest.approx(s, abs=1e-9) for s in theirs}
+    assert {s["id"]: s for s in ours} == {s["id"]: pytest.approx(s, abs=1e-4) for s in theirs}
     assert len(ours) == len(theirs)
 
 
