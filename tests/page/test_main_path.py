@@ -16,18 +16,16 @@ from tests.page.checks import (
     assert_text_stayed_text,
     assert_well_made,
 )
+from tests.page.reviewing import Reviewer
 from tests.page.steps import downloaded, drop, fact, open_tab, press, rows_of
 from tests.support.api import as_csv, two_clusters
 
 
 def decide_the_flagged(page):
     """Take the suggestion, exclude and confirm, the first two with a note. Then retrain."""
-    expect(page.get_by_text("Given label")).to_be_visible()
-    page.keyboard.type("nsays the source\nsjknsee box 12\nxc")
-    expect(page.locator(".queue .badge.succeeded")).to_have_text(
-        ["relabeled", "excluded", "confirmed"]
-    )
-    page.keyboard.press("t")
+    reviewer = Reviewer(page)
+    for keys_typed in ("nsays the source\ns", "nsee box 12\nx", "ct"):
+        reviewer.decide(keys_typed)
 
 
 def hostile_table():

@@ -12,6 +12,8 @@ import { route, startRouter } from "./core/router.js";
 import { keepScroll } from "./core/scroll.js";
 import { challenge, signIns } from "./core/session.js";
 import { useStore } from "./core/store.js";
+import { startOutbox } from "./review/outbox.js";
+import { FailedSaves } from "./review/saves.js";
 import { screenAt } from "./routes.js";
 import { SignIn } from "./sign-in.js";
 import { uploads } from "./upload/waiting.js";
@@ -32,6 +34,7 @@ function App() {
     </main>
     ${refusal && html`<main><${SignIn} refusal=${refusal} /></main>`}
     <${News} />
+    <${FailedSaves} />
   `;
 }
 
@@ -65,5 +68,6 @@ function Guarded({ children }) {
 addEventListener("hashchange", () => news.set(null));
 holdDrops();
 keepScroll();
+startOutbox();
 startRouter();
 render(html`<${App} />`, document.getElementById("app"));

@@ -81,7 +81,3 @@ export const datasetPath = (name) => `v1/datasets/${encodeURIComponent(name)}`;
 export const modelPath = (name) => `v1/models/${encodeURIComponent(name)}`;
 export const versionPath = ({ model, version }) =>
   `${modelPath(model)}/versions/${encodeURIComponent(version)}`;
-
-/** Submit the job that made a version once more, on its dataset as it is now. */
-export const retrain = ({ dataset, model, method, given_params: params, seed }) =>
-  post("v1/jobs", { dataset, model, method, params, seed });

@@ -6,7 +6,6 @@ import { intervalPlot } from "../charts/interval.js";
 import { Action } from "../components/controls.js";
 import { Alert, Badge, Card, Heading, Loaded, Notes } from "../components/layout.js";
 import { Table } from "../components/table.js";
-import { post } from "../core/api.js";
 import { count, counted, percent, points, range } from "../core/format.js";
 import { useGo, useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
@@ -14,6 +13,7 @@ import { datasetTrail, jobLink } from "../core/links.js";
 import { plain } from "../core/words.js";
 import { ModelField } from "./model-field.js";
 import { Progress, useJob } from "./state.js";
+import { submitJob } from "./submit.js";
 import { modelsFor } from "./train-form.js";
 
 const TONES = { best: "good", win: "good", tie: "", loss: "risk" };
@@ -45,7 +45,7 @@ function Ranking({ dataset, params, seed, findings: { results, scored_labels, fo
   const [typed, setTyped] = useState(null);
   const model = typed ?? stock.data?.proposed;
   const train = async (method) =>
-    go(jobLink(await post("v1/jobs", { dataset, model, method, params: params[method], seed })));
+    go(jobLink(await submitJob({ dataset, model, method, params: params[method], seed })));
 
   const plot = intervalPlot(
     results.map((result) => result.accuracy_interval),

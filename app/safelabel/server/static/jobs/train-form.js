@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 
 import { Field, Form, NameInput, Select } from "../components/controls.js";
 import { Loaded } from "../components/layout.js";
-import { get, getAll, post, versionPath } from "../core/api.js";
+import { get, getAll, versionPath } from "../core/api.js";
 import { useGo, useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { jobLink } from "../core/links.js";
@@ -10,6 +10,7 @@ import { BetterOnField } from "../models/aliases.js";
 import { unusedName } from "../upload/names.js";
 import { ParamFields, SeedField, paramsFrom } from "./methods.js";
 import { ModelField } from "./model-field.js";
+import { submitJob } from "./submit.js";
 
 /** All models, the dataset's own, and the name under which its next job would train. */
 export async function modelsFor(dataset) {
@@ -40,7 +41,7 @@ function Fields({ dataset, models, own, proposed, methods, last }) {
     if (if_better_on && !alias) throw new Error("Name the alias that is to move if it is better.");
     const promote = alias ? { alias, if_better_on: if_better_on || null } : null;
     const job = { dataset, model, method: name, params: paramsFrom(fields, method), promote };
-    go(jobLink(await post("v1/jobs", { ...job, seed: Number(seed) })));
+    go(jobLink(await submitJob({ ...job, seed: Number(seed) })));
   }
   return html`
     <${Form} submit=${submit} label="Train">

@@ -2,12 +2,12 @@ import { useEffect } from "preact/hooks";
 
 import { Action } from "../components/controls.js";
 import { Heading, Loaded } from "../components/layout.js";
-import { retrain } from "../core/api.js";
 import { useGo } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { datasetLink, datasetTrail, jobLink, versionLink } from "../core/links.js";
 import { announce } from "../core/news.js";
 import { Progress, isActive, useJob } from "./state.js";
+import { retrain } from "./submit.js";
 
 export function TrainingScreen({ id }) {
   const path = `v1/jobs/${id}`;

@@ -1,10 +1,11 @@
 import { Action, Select } from "../components/controls.js";
 import { Heading, Loaded, Notice, Tabs } from "../components/layout.js";
-import { download, get, getAll, modelPath, retrain, versionPath } from "../core/api.js";
+import { download, get, getAll, modelPath, versionPath } from "../core/api.js";
 import { count, counted, when } from "../core/format.js";
 import { useGo, useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { HOME_TRAIL, datasetLink, jobLink, versionLink } from "../core/links.js";
+import { retrain } from "../jobs/submit.js";
 import { Changes } from "./changes.js";
 import { Coverage } from "./coverage.js";
 import { Discoveries } from "./discoveries.js";

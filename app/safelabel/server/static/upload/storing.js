@@ -1,9 +1,10 @@
 // From a file that the user has seen in a dry run to a dataset, and perhaps a job.
 
-import { datasetPath, find, post, retrain, send, versionPath } from "../core/api.js";
+import { datasetPath, find, post, send, versionPath } from "../core/api.js";
 import { datasetLink, jobLink } from "../core/links.js";
 import { announce } from "../core/news.js";
 import { go, route } from "../core/router.js";
+import { retrain } from "../jobs/submit.js";
 import { uploadPath } from "./dry-run.js";
 import { amend, dismiss, uploads } from "./waiting.js";
 
