@@ -57,6 +57,19 @@ class Reviewer:
     def type(self, keys):
         self.page.keyboard.type(keys)
 
+    def press_twice(self, key):
+        """A frame apart. From outside the page, a busy machine could put seconds between them."""
+        self.page.evaluate(
+            """async (key) => {
+                const press = () => document.body.dispatchEvent(
+                    new KeyboardEvent("keydown", { key, bubbles: true }));
+                await press();
+                await new Promise(requestAnimationFrame);
+                press();
+            }""",
+            key,
+        )
+
     def decide(self, keys):
         """Give the id of the row that was on screen."""
         row = self.look()

@@ -62,7 +62,7 @@ def test_labeling_goes_on_and_a_reload_keeps_the_rows_just_labeled(service, page
     reviewer.wait_until_saved()
     page.reload()
     assert reviewer.look() == place
-    assert reviewer.shown_as("Relabeled") == [numbered, taken]
+    assert reviewer.shown_as("Labeled") == [numbered, taken]
     second_class = service.get(version)["classes"][1]
     labels = [(numbered, second_class), (taken, predicted[taken])]
     assert stored(service, name, "id", "label") == labels

@@ -10,16 +10,16 @@ import { deed, labeling } from "./standing.js";
 import { useTabState } from "./tab-state.js";
 
 /**
- * `row` is the one on screen, if any. For `pause` milliseconds after it appears, it takes no
+ * `row` is the row `id`, once it is on screen. For `pause` milliseconds after that, it takes no
  * decision. Each way to decide needs the event that asked for it, and says whether it was taken.
  */
-export function useDeciding({ ledger, row, pause = 0, isHeld, onDecided }) {
+export function useDeciding({ ledger, row, id = row?.id, pause = 0, isHeld, onDecided }) {
   const { version } = ledger;
   const sight = useSight(row?.id, pause);
   const [notes, setNotes] = useTabState(`notes:${version.job}`, []);
   const [objection, setObjection] = useState(null);
   const [question, setQuestion] = useState(null);
-  useLayoutEffect(() => setObjection(null), [row?.id]);
+  useLayoutEffect(() => setObjection(null), [id]);
 
   const noteOn = (id) => new Map(notes).get(id) ?? "";
   const setNote = (id, text) =>
@@ -69,8 +69,8 @@ export function useDeciding({ ledger, row, pause = 0, isHeld, onDecided }) {
 
   function mayDecide(event) {
     if (!mayAct(event)) return false;
-    if (!row) return object("Nothing was decided, since no row was on screen.");
-    return sight.sawBefore(event) || object("Too quick: this row had only just appeared, and was not decided.");
+    if (!row) return object("Nothing was decided, since no row had appeared.");
+    return sight.sawBefore(event) || object("Nothing was decided, since this row had only just appeared.");
   }
 
   function undoOn(id) {

@@ -146,7 +146,7 @@ function Neighbours({ version, title, rows, hasLabels }) {
   ];
   return html`
     <${Card} title=${title}>
-      <${Table} label=${title} columns=${columns} rows=${rows} empty="There is none." />
+      <${Table} label=${title} columns=${columns} rows=${rows} empty="There is none." grid />
     <//>
   `;
 }

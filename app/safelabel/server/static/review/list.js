@@ -55,6 +55,9 @@ function State({ row, standing: { saving, isDecided, latest }, hasNote }) {
   if (saving === "failed") return html`<${Badge} tone="risk">Not saved<//>`;
   if (saving === "saving") return html`<${Badge} tone="warn">Saving…<//>`;
   if (hasNote) return html`<${Badge} tone="warn">Unsaved note<//>`;
-  if (isDecided) return html`<${Badge} tone="good">${plain(latest.action)}<//>`;
+  if (isDecided) {
+    const isFirstLabel = row.isUnlabeled && latest.label != null;
+    return html`<${Badge} tone="good">${isFirstLabel ? "Labeled" : plain(latest.action)}<//>`;
+  }
   return row.risk !== undefined && html`<${Badge} tone=${row.flagged ? "risk" : ""}>${percent(row.risk)}<//>`;
 }

@@ -81,7 +81,7 @@ function Desk({ kind, ledger, queue, isHeld }) {
     queue.moveTo(place);
   }
   const pause = cameByDecision.current ? REACTION_MS : 0;
-  const deciding = useDeciding({ ledger, row, pause, isHeld, onDecided: () => moveTo(at + 1, true) });
+  const deciding = useDeciding({ ledger, id, row, pause, isHeld, onDecided: () => moveTo(at + 1, true) });
 
   const last = lastOwn(ledger, rows);
   function undoLast(event) {

@@ -28,7 +28,7 @@ async function mostHelpful(path, list, ledger) {
   const limit = Math.min(SUGGESTIONS_AT_ONCE + list.rows.filter(isOpen).length, MOST_SUGGESTIONS);
   const { items } = await get(`${path}/label-next`, { limit });
   const listed = new Set(list.rows.map(({ id }) => id));
-  const rows = items.filter(({ id }) => !listed.has(id)).map(({ id }) => ({ id }));
+  const rows = items.filter(({ id }) => !listed.has(id)).map(({ id }) => ({ id, isUnlabeled: true }));
   return { rows, next: rows.length > 0 };
 }
 
