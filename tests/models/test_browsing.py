@@ -35,6 +35,9 @@ def test_samples_are_searched_and_sorted_as_python_would(api, monkeypatch):
     assert found(sort="-weight") == sorted(everything, key=lambda s: -s["weight"])
     assert found(sort="label") == sorted(everything, key=lambda s: s["label"] or "~")
     assert found(label="login") == [s for s in everything if s["label"] == "login"]
+    some = everything[::2]
+    assert found(id=["nobody", *(s["id"] for s in reversed(some))]) == some
+    assert found(id=["t0", "t50"], labeled=False) == [s for s in everything if s["id"] == "t50"]
     query = {"labeled": False, "predicted": "login", "sort": "-id"}
     wanted = [s["id"] for s in everything if not s["labeled"] and s["predicted"] == "login"]
     file = api.http.get(f"{version}/samples", params=query | {"format": "csv"}).text

@@ -23,6 +23,7 @@ from safelabel.schemas import Page
 
 
 class SampleSearch(TypedDict, total=False):
+    id: list[str]
     labeled: bool | None
     flagged: bool | None
     min_risk: float | None

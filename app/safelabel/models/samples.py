@@ -3,7 +3,8 @@
 Ranks run through the labeled rows and then the unlabeled, each by falling risk, and a row is
 flagged if its risk passes a bar. So any filter leaves at most two runs of ranks, and a page is a
 range of the primary key: it needs no other index, and costs the same at any depth. An erased row
-leaves a gap. Other filters and orders need a `sample_search`.
+leaves a gap, and a row named by its id is a run of one. Other filters and orders need a
+`sample_search`.
 """
 
 from bisect import bisect_left
@@ -67,7 +68,11 @@ def matching_runs(session: Session, version: Version, wanted: SampleFilter) -> l
             n_flagged = _count_leading(session, version, run, Sample.flagged.is_(True))
             run = run[:n_flagged] if wanted.flagged else run[n_flagged:]
         runs.append(run)
-    return runs
+    if not wanted.id:
+        return runs
+    named = select(Sample.rank).where(Sample.version_id == version.id, Sample.id.in_(wanted.id))
+    found = sorted(session.scalars(named))
+    return [range(rank, rank + 1) for rank in found if any(rank in run for run in runs)]
 
 
 def read_run(session: Session, version: Version, ranks: range, limit: int) -> Sequence[Row[Any]]:

@@ -256,6 +256,7 @@ class WeightHistogram(Answer):
 
 
 class SampleFilter(Paging):
+    id: list[Sought] = Field([], max_length=100, description="Only these rows. Repeat it for each.")
     labeled: bool | None = None
     flagged: bool | None = None
     min_risk: float | None = Field(None, ge=0, le=1)
