@@ -1,8 +1,11 @@
 """One self-contained HTML file that shows how a version came to be, and how it is doing."""
 
 import functools
+import re
+from collections.abc import Callable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 from sqlalchemy import select
 
 from safelabel.datasets.tables import Review
@@ -14,6 +17,9 @@ from safelabel.models.tables import AliasMove, Sample
 from safelabel.monitoring import drift
 from safelabel.predictions import coverage
 from safelabel.predictions.schemas import Deciding
+
+_LONG_WORD = re.compile(r"(\S{25,})")
+_AFTER_PUNCTUATION = re.compile(r"(?<=[/_.:@=])")
 
 
 def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[int, str]:
@@ -56,4 +62,24 @@ def _template() -> Template:
     )
     environment.filters["percent"] = lambda share: None if share is None else f"{share:.1%}"
     environment.filters["utc"] = "{:%Y-%m-%d %H:%M:%S} UTC".format
+    environment.filters["breakable"] = _breakable
+    environment.filters["with_code"] = _with_code
     return environment.get_template("report.html")
+
+
+def _breakable(value: object) -> object:
+    """Lets a long id or class wrap at its punctuation."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return _alternating(
+        _LONG_WORD.split(value), lambda word: Markup("<wbr>").join(_AFTER_PUNCTUATION.split(word))
+    )
+
+
+def _with_code(note: str) -> Markup:
+    return _alternating(re.split("`([^`]+)`", note), Markup("<code>{}</code>").format)
+
+
+def _alternating(parts: list[str], mark_up: Callable[[str], Markup]) -> Markup:
+    """Every second part is marked up, and the others are escaped."""
+    return Markup().join(mark_up(part) if at % 2 else part for at, part in enumerate(parts))
