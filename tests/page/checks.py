@@ -27,7 +27,8 @@ _FIND_MISFITS = r"""() => {
         (getComputedStyle(element).overflowX === "auto" || scrolls(element.parentElement));
     const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     for (let text; (text = texts.nextNode()); ) {
-        if (!text.parentElement.checkVisibility()) continue;
+        const isDigest = /^[0-9a-f]{32,}$/.test(text.data);
+        if (isDigest || !text.parentElement.checkVisibility()) continue;
         for (const { 0: word, index } of text.data.matchAll(/[A-Za-z0-9]{2,24}/g)) {
             const range = new Range();
             range.setStart(text, index);

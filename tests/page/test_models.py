@@ -7,11 +7,21 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.checks import HOSTILE_CELL, HOSTILE_CLASS, assert_well_made
+from tests.page.checks import (
+    HOSTILE_CELL,
+    HOSTILE_CLASS,
+    assert_fits_a_phone,
+    assert_no_code_words,
+    assert_well_made,
+)
 from tests.page.steps import choose, confirm, downloaded, fact, open_tab, press, rows_of
 from tests.support.api import QUICK_L1, as_csv
 
-CLASSES = [HOSTILE_CLASS, "=1+1", *(f"department_of_kind_{number}" for number in range(13))]
+CLASSES = [
+    HOSTILE_CLASS,
+    "=1+1",
+    *(f"department_of_requests_about_lost_or_stolen_cards_{number}" for number in range(13)),
+]
 V1, V2 = "/v1/models/tickets/versions/1", "/v1/models/tickets/versions/2"
 RELABELED = 24
 
@@ -61,10 +71,19 @@ def test_the_summary_the_map_and_the_changes(service, page):
 
     page.goto("/#/models/tickets/2/changes")
     labels = page.locator(".card", has_text=f"Labels changed: {RELABELED}")
-    expect(labels).to_contain_text(f"The first 20 of {RELABELED}.")
+    expect(labels).to_contain_text(f"The first 10 of {RELABELED}.")
+    expect(rows_of(page, "Labels changed").first).to_contain_text("asks about topic")
     assert_well_made(page)
     press(labels, "Show more")
     expect(rows_of(page, "Labels changed")).to_have_count(RELABELED)
+
+
+def test_the_report_fits_a_phone(page):
+    page.goto(f"{V2}/report")
+
+    expect(page.get_by_role("cell", name=HOSTILE_CLASS).first).to_be_visible()
+    assert_no_code_words(page)
+    assert_fits_a_phone(page)
 
 
 def test_rows_are_filtered_sorted_and_searched_and_back_keeps_the_place(service, page):
@@ -97,6 +116,10 @@ def test_a_discovery_is_named_without_the_rows_that_do_not_belong(service, page)
     group = service.get(f"{V1}/discoveries")["items"][0]
     page.goto("/#/models/tickets/1/discoveries")
     page.get_by_label(f"{group['examples'][0]['id']} belongs").uncheck()
+    page.get_by_text("Its other rows").first.click()
+    expect(page.locator("details[open] .text")).to_have_count(
+        group["size"] - len(group["examples"])
+    )
     assert_well_made(page)
     page.get_by_label("Class, new or known").first.fill("refunds")
     page.keyboard.press("Enter")
@@ -115,6 +138,7 @@ def test_predictions_are_shown_saved_logged_once_and_watched_for_drift(service, 
     expect(page.get_by_text("kept for 30 days")).to_be_visible()
 
     open_tab(page, "Predict")
+    page.get_by_text("Ask for a precision, or").click()
     page.get_by_label("Precision, in percent").fill("80")
     rows = [ticket(1000 + n, n % 15, shift=0 if n < 15 else 9) for n in range(120)]
     rows[1]["id"] = '=one,\n"two"'

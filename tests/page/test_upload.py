@@ -42,6 +42,7 @@ def test_columns_types_options_and_names_are_stored_as_they_were_chosen(service,
     choose(page, "patients.csv", patients())
     expect(page.get_by_label("Id column")).to_have_value("patient_id")
     page.get_by_label("Label column").select_option("outcome")
+    expect(page.get_by_text("Every row has a value in “outcome”")).to_be_visible()
     page.get_by_label("Group column").select_option("ward")
     page.get_by_label("Time column").select_option("day")
     page.get_by_label(f"Type of {HOSTILE_CELL}").select_option("category")

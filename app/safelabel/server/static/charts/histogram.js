@@ -15,10 +15,11 @@ export function Histogram({ title, counts, edges, format = brief, tone = "" }) {
 
   function draw(width) {
     const step = width / counts.length;
+    const allFit = DIGIT_WIDTH * count(tallest).length <= step;
     const bar = (rows, bin) => {
       const height = Math.max(2, ((FLOOR - TOP) * rows) / tallest);
       const [x, y] = [bin * step, FLOOR - height];
-      const hasRoom = rows === tallest || DIGIT_WIDTH * count(rows).length <= step;
+      const hasRoom = allFit || bin === counts.indexOf(tallest);
       const margin = (DIGIT_WIDTH * count(rows).length) / 2;
       const middle = Math.min(Math.max(x + step / 2, margin), width - margin);
       return html`

@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 
+import { useFirst } from "../components/table.js";
 import { ClassName, markOf } from "../components/values.js";
 import { percent } from "../core/format.js";
 import { html } from "../core/html.js";
@@ -14,6 +15,7 @@ const classOf = (row) => row.label ?? row.predicted;
 /** A class has its own colour and shape, and its button in the legend singles it out. */
 export function RowMap({ rows, classes, onPick }) {
   const [only, setOnly] = useState(null);
+  const [listed, more] = useFirst(classes, 24, "classes");
   const entry = (name) => html`
     <button
       type="button"
@@ -28,7 +30,8 @@ export function RowMap({ rows, classes, onPick }) {
     <${Plot} label="Map of the rows. The tab Rows lists them." height=${HEIGHT}>
       ${(width) => html`<${Marks} ...${{ rows, classes, only, width, onPick }} />`}
     <//>
-    <div class="legend" role="group" aria-label="Single out a class">${classes.map(entry)}</div>
+    <div class="legend" role="group" aria-label="Single out a class">${listed.map(entry)}</div>
+    ${more}
   `;
 }
 

@@ -8,7 +8,7 @@ export function ClassCounts({ counts }) {
   const classes = Object.keys(counts).sort();
   const [shown, more] = useFirst(classes, 24, "classes");
   const chip = (name) => html`
-    <li><${ClassName} name=${name} classes=${classes} /> <span class="muted">${count(counts[name])}</span></li>
+    <li><${ClassName} name=${name} classes=${classes} /> <span class="tally">${count(counts[name])}</span></li>
   `;
   return (
     classes.length > 0 &&

@@ -1,4 +1,4 @@
-import { useLayoutEffect } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { percent } from "../core/format.js";
 import { html } from "../core/html.js";
@@ -35,6 +35,13 @@ export function Card({ title, hint, actions, class: look = "", children }) {
 }
 
 export const Columns = ({ children }) => html`<div class="columns">${children}</div>`;
+
+/** It unfolds when it is `needed`. Only the user folds it, who may be typing in it. */
+export function Folded({ title, needed, children }) {
+  const element = useRef(null);
+  useLayoutEffect(() => void (element.current.open ||= Boolean(needed)), [needed]);
+  return html`<details ref=${element}><summary>${title}</summary>${children}</details>`;
+}
 
 export function Facts({ items }) {
   const fact = ([name, value]) => html`

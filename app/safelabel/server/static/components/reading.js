@@ -1,19 +1,15 @@
 // How to read a file: the options, and what the service said of the last attempt.
 
-import { useLayoutEffect, useRef } from "preact/hooks";
-
 import { html } from "../core/html.js";
 import { READING_OPTIONS, optionsIn } from "../core/reading.js";
 import { Field, Select } from "./controls.js";
-import { Alert, Notice } from "./layout.js";
+import { Alert, Folded, Notice } from "./layout.js";
 import { Message } from "./message.js";
 
 /** The options unfold when a message names one, and a value that it advises is a button. */
 export function Reading({ options, onChange, error, warnings = [], hasLabels = true }) {
-  const details = useRef(null);
   const set = (name, value) => onChange({ ...options, [name]: value });
   const isNamed = [error?.message ?? "", ...warnings].flatMap(optionsIn).length > 0;
-  useLayoutEffect(() => void (details.current.open ||= isNamed), [isNamed]);
 
   const remedy = ({ name, value, words }) =>
     value !== undefined &&
@@ -30,10 +26,9 @@ export function Reading({ options, onChange, error, warnings = [], hasLabels = t
   return html`
     <${Alert} error=${error}>${error && optionsIn(error.message).map(remedy)}<//>
     ${warnings.map(warning)}
-    <details ref=${details}>
-      <summary>How to read the file</summary>
+    <${Folded} title="How to read the file" needed=${isNamed}>
       <div class="fields">${[...READING_OPTIONS].map(field)}</div>
-    </details>
+    <//>
   `;
 }
 

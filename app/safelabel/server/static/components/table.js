@@ -30,10 +30,10 @@ export function Table({ label, columns: given, rows, rowKey, empty, grid, busy, 
     html`<tr key=${rowKey?.(row)}>
       ${columns.map((column) => body(row, column))}
     </tr>`;
-  const stacks = !grid && columns.length > MOST_COLUMNS_ON_A_PHONE;
+  const isBroad = columns.length > MOST_COLUMNS_ON_A_PHONE || columns.some(({ wide }) => wide);
   return html`
     <div class="scroll" role="group" aria-label=${label} aria-busy=${busy} tabindex="0">
-      <table class=${stacks ? "stacks" : null} aria-label=${label}>
+      <table class=${grid ? "grid" : isBroad ? "stacks" : null} aria-label=${label}>
         <thead>
           <tr>
             ${columns.map(head)}

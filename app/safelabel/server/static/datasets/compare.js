@@ -71,7 +71,7 @@ function Chooser({ dataset, methods }) {
   `;
   return html`
     <${Form} submit=${submit} label="Compare" disabled=${chosen.length === 0} extra=${shortcuts}>
-      <div class="methods">${methods.map(choice)}</div>
+      <div class="choices">${methods.map(choice)}</div>
       <div class="fields">
         <${Field} label="Folds"><input name="folds" type="number" min="2" max="100" defaultValue="5" required /><//>
         <${SeedField} />

@@ -39,7 +39,7 @@ export const AddRows = ({ dataset }) => html`
   <${Dropzone}
     compact
     title="Add rows or labels: drop a file here, or choose one"
-    hint="A row with a known id replaces the earlier one. A file of only ids and labels labels known rows."
+    hint="A row with a known id replaces the earlier one. To label known rows, send only their ids and labels."
     onFiles=${(files) => offer(files, { dataset: dataset.name })}
   />
 `;

@@ -37,7 +37,7 @@ export function TrainingTable({ jobs, onChange }) {
   const name = (job) =>
     html`<a href=${job.version ? versionLink(job) : jobLink(job)}><${Id} id=${job.model} /></a>`;
   const result = ({ version, promotion }) =>
-    version ? `Version ${version}. ${promotion?.detail ?? ""}` : "";
+    version ? [`Version ${version}`, promotion?.detail].filter(Boolean).join(". ") : "";
   const columns = [
     { title: "Model", cell: name },
     { title: "Method", cell: (job) => job.method },

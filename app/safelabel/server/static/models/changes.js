@@ -1,14 +1,15 @@
 import { Field, Select } from "../components/controls.js";
 import { Card, Columns, Empty, Facts, Loaded, Notes } from "../components/layout.js";
 import { Table } from "../components/table.js";
-import { ClassName, RowLink } from "../components/values.js";
+import { ClassName } from "../components/values.js";
 import { get } from "../core/api.js";
 import { count, percent } from "../core/format.js";
 import { useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { setQuery } from "../core/router.js";
+import { hasText, useRowNames } from "./texts.js";
 
-const [FIRST_SHOWN, MOST_SHOWN] = [20, 10_000];
+const [FIRST_SHOWN, MOST_SHOWN] = [10, 10_000];
 
 export function Changes({ version, versions, path, query }) {
   const others = versions
@@ -63,40 +64,45 @@ function Totals({ base, version, shared_rows, rows_added, rows_removed }) {
 
 function Lists({ version, changes, limit }) {
   const className = (name) =>
-    name === null ? "No label" : html`<${ClassName} name=${name} classes=${version.classes} />`;
-  const showMore = () => setQuery({ limit: Math.min(5 * limit, MOST_SHOWN) });
+    name === null
+      ? html`<span class="muted unbroken">No label</span>`
+      : html`<${ClassName} name=${name} classes=${version.classes} />`;
+  const lists = [
+    ["Labels changed", changes.labels_changed, changes.labels, className],
+    ["Predictions changed", changes.predictions_changed, changes.predictions, className],
+    ["Risks changed by 10 points or more", changes.risks_changed, changes.risks, percent],
+    ["Rows removed", changes.rows_removed, changes.removed.map((id) => ({ id }))],
+  ].map(
+    ([title, total, rows, show]) =>
+      html`<${List} key=${title} ...${{ version, title, total, rows, show, limit }} />`,
+  );
+  return hasText(version)
+    ? lists
+    : html`<${Columns}>${lists.slice(0, 2)}<//><${Columns}>${lists.slice(2)}<//>`;
+}
 
-  function list(title, total, rows, show) {
-    const columns = [
-      { title: "Row", cell: ({ id }) => html`<${RowLink} version=${version} id=${id} />` },
-      show && { title: "Before", cell: ({ before }) => show(before) },
-      show && { title: "After", cell: ({ after }) => show(after) },
-    ];
-    const cut = html`
-      <p class="actions muted">
-        The first ${count(rows.length)} of ${count(total)}.
-        ${limit < MOST_SHOWN && html`<button type="button" class="small" onClick=${showMore}>Show more</button>`}
-      </p>
-    `;
-    return html`
-      <${Card} title="${title}: ${count(total)}">
-        <${Table} label=${title} columns=${columns} rows=${rows} empty="None." />
-        ${rows.length < total && cut}
-      <//>
-    `;
-  }
+/** `show` draws what a row had before and after. */
+function List({ version, title, total, rows, show, limit }) {
+  const nameOf = useRowNames(
+    version,
+    rows.map(({ id }) => id),
+  );
+  const columns = [
+    { title: "Row", wide: hasText(version), cell: ({ id }) => nameOf(id) },
+    show && { title: "Before", cell: ({ before }) => show(before) },
+    show && { title: "After", cell: ({ after }) => show(after) },
+  ];
+  const showMore = () => setQuery({ limit: Math.min(5 * limit, MOST_SHOWN) });
+  const cut = html`
+    <p class="actions muted">
+      The first ${count(rows.length)} of ${count(total)}.
+      ${limit < MOST_SHOWN && html`<button type="button" class="small" onClick=${showMore}>Show more</button>`}
+    </p>
+  `;
   return html`
-    <${Columns}>
-      ${list("Labels changed", changes.labels_changed, changes.labels, className)}
-      ${list("Predictions changed", changes.predictions_changed, changes.predictions, className)}
-    <//>
-    <${Columns}>
-      ${list("Risks changed by 10 points or more", changes.risks_changed, changes.risks, percent)}
-      ${list(
-        "Rows removed",
-        changes.rows_removed,
-        changes.removed.map((id) => ({ id })),
-      )}
+    <${Card} title="${title}: ${count(total)}">
+      <${Table} label=${title} columns=${columns} rows=${rows} />
+      ${rows.length < total && cut}
     <//>
   `;
 }

@@ -1,4 +1,6 @@
 import { Field, Form, Select } from "../components/controls.js";
+import { Folded } from "../components/layout.js";
+import { Id } from "../components/values.js";
 import { useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
 
@@ -8,13 +10,12 @@ export function useCosts(version) {
   const without = (name) => costs.filter(([each]) => each !== name);
   const chip = ([name, cost]) => html`
     <li>
-      ${name}: ${cost} times
+      <${Id} id=${name} />: ${cost} times
       <button type="button" class="small quiet" aria-label="Remove the cost of ${name}" onClick=${() => setCosts(without(name))}>×</button>
     </li>
   `;
   const controls = html`
-    <details open=${costs.length > 0 || undefined}>
-      <summary>Some mistakes cost more</summary>
+    <${Folded} title="Some mistakes cost more" needed=${costs.length > 0}>
       <div class="stack">
         <${Form} inline look="" label="Set the cost" submit=${({ name, cost }) => setCosts([...without(name), [name, cost]])}>
           <${Field} label="Missing the class"><${Select} name="name" options=${version.classes} /><//>
@@ -22,7 +23,7 @@ export function useCosts(version) {
         <//>
         ${costs.length > 0 && html`<ul class="chips">${costs.map(chip)}</ul>`}
       </div>
-    </details>
+    <//>
   `;
   return [costs.map((pair) => pair.join(":")), controls];
 }

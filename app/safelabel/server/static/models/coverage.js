@@ -10,6 +10,13 @@ import { useCosts } from "./costs.js";
 
 const precise = (share) => `${brief(100 * share)}%`;
 
+/** The ends, and the whole tenths that are clear of them. */
+function ticksOf(levels) {
+  const [first, last] = [levels[0].precision, levels.at(-1).precision];
+  const tenths = [0.6, 0.7, 0.8, 0.9].filter((tenth) => tenth > first + 0.05 && tenth < last - 0.05);
+  return [first, ...tenths, last];
+}
+
 function condition({ min_probability, labels_needed }) {
   if (min_probability !== null) return `Probability ${percent(min_probability, 1)} or more`;
   return labels_needed
@@ -46,7 +53,7 @@ export function Coverage({ version, path }) {
         <${Curve}
           height=${280}
           points=${items.map(({ precision, share, interval }) => ({ x: precision, y: share, interval }))}
-          across=${{ title: "Precision asked for", ticks: [items[0].precision, items.at(-1).precision], format: precise }}
+          across=${{ title: "Precision asked for", ticks: ticksOf(items), format: precise }}
           up=${{ title: "Rows accepted", ticks: [0, 0.25, 0.5, 0.75, 1], format: percent }}
         />
         <${Table} label="Rows accepted at each precision" columns=${LEVELS} rows=${items} />

@@ -4,11 +4,12 @@ import { Field, Form, Suggestions } from "../components/controls.js";
 import { Card, Empty, Notes } from "../components/layout.js";
 import { Paged } from "../components/paged.js";
 import { Table, useFirst } from "../components/table.js";
-import { RowLink, valueColumns } from "../components/values.js";
+import { valueColumns } from "../components/values.js";
 import { post } from "../core/api.js";
 import { counted } from "../core/format.js";
 import { useKept, useStored } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { hasText, useRowNames } from "./texts.js";
 
 const COLUMNS_SHOWN = 12;
 
@@ -28,7 +29,12 @@ function Discovery({ version, path: versionPath, group, reload }) {
   const [reviewer, setReviewer] = useStored("reviewer", "");
   const [skip, setSkip] = useKept(`skipped in ${version.job} ${path}`, []);
   const [stored, setStored] = useState(null);
-  const [shown, moreColumns] = useFirst(version.columns, COLUMNS_SHOWN, "columns");
+  const features = version.columns.filter(({ type }) => type !== "text");
+  const [shown, moreColumns] = useFirst(features, COLUMNS_SHOWN, "columns");
+  const examples = group.examples.map(({ id }) => id);
+  const others = group.ids.filter((id) => !examples.includes(id));
+  const [listed, moreRows] = useFirst(others, 40, "rows");
+  const nameOf = useRowNames(version, [...examples, ...listed]);
   const list = useId();
 
   async function name({ label, note }) {
@@ -38,22 +44,20 @@ function Discovery({ version, path: versionPath, group, reload }) {
     reload();
   }
   const member = (id) => html`
-    <span class="choice">
+    <div class="choice">
       <input
         type="checkbox"
         aria-label="${id} belongs"
         checked=${!skip.includes(id)}
         onChange=${({ target }) => setSkip(target.checked ? skip.filter((each) => each !== id) : [...skip, id])}
       />
-      <${RowLink} version=${version} id=${id} />
-    </span>
+      ${nameOf(id)}
+    </div>
   `;
   const columns = [
-    { title: "Row", cell: ({ id }) => member(id) },
+    { title: "Typical rows", wide: hasText(version), cell: ({ id }) => member(id) },
     ...valueColumns(shown, (row) => row.values),
   ];
-  const others = group.ids.filter((id) => !group.examples.some((example) => example.id === id));
-  const [listed, moreRows] = useFirst(others, 100, "rows");
   const form = html`
     <${Form} inline submit=${name} label="Label ${counted(group.size - skip.length, "row")}">
       <${Field} label="Class, new or known"><input name="label" list=${list} required autocomplete="off" /><//>
@@ -68,12 +72,14 @@ function Discovery({ version, path: versionPath, group, reload }) {
   `;
   return html`
     <${Card} title="Group ${group.number}: ${counted(group.size, "row")}" hint=${group.summary}>
-      <${Table} label="Examples of group ${group.number}" grid columns=${columns} rows=${group.examples} />
+      <${Table} label="Examples of group ${group.number}" grid=${shown.length > 0} columns=${columns} rows=${group.examples} />
       ${moreColumns}
       <details hidden=${others.length === 0}>
         <summary>Its other rows. Untick any that does not belong</summary>
-        <ul class="chips">${listed.map((id) => html`<li>${member(id)}</li>`)}</ul>
-        ${moreRows}
+        <div class="stack">
+          <div class=${hasText(version) ? "choices" : "fields"}>${listed.map(member)}</div>
+          ${moreRows}
+        </div>
       </details>
       ${stored ? done(stored) : form}
     <//>

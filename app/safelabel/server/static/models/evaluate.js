@@ -42,8 +42,14 @@ function Evaluation({ scores, classes }) {
   return html`
     <${Facts} items=${facts} />
     <${Columns}>
-      <div class="stack"><${Scores} safety=${scores} classes=${classes} /></div>
-      <div class="stack"><${Table} label="Mistakes" columns=${columns} rows=${mistakes} most=${10} empty="It made no mistake." /></div>
+      <div class="stack">
+        <h3>Accuracy by class</h3>
+        <${Scores} safety=${scores} classes=${classes} />
+      </div>
+      <div class="stack">
+        <h3>The commonest mistakes</h3>
+        <${Table} label="Mistakes" columns=${columns} rows=${mistakes} most=${10} empty="It made no mistake." />
+      </div>
     <//>
   `;
 }

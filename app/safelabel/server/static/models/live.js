@@ -1,7 +1,7 @@
 // The rows that a model is asked about: whether they drift, and their log.
 
 import { Action, Ask, Downloads, Field, Form, Search, Select } from "../components/controls.js";
-import { Card, Loaded, Notice } from "../components/layout.js";
+import { Card, Folded, Loaded, Notice } from "../components/layout.js";
 import { Paged, filterIn } from "../components/paged.js";
 import { Table } from "../components/table.js";
 import { ClassName, Id, valueColumns } from "../components/values.js";
@@ -18,6 +18,9 @@ const SHIFTS = [
   { title: "How", cell: ({ summary }) => summary },
 ];
 
+const period = (since, until) =>
+  when(since) === when(until) ? `on ${when(since)}` : `from ${when(since)} to ${when(until)}`;
+
 export const Live = ({ path, ...rest }) => html`<${Drift} path=${path} /><${Log} ...${rest} />`;
 
 function Drift({ path }) {
@@ -29,7 +32,7 @@ function Drift({ path }) {
     ];
     return html`
       <${Notice} tone=${drifted ? "warn" : enough_rows ? "good" : ""}>
-        <p>${summary} ${since && `They came from ${when(since)} to ${when(until)}.`}</p>
+        <p>${summary} ${since && `They came ${period(since, until)}.`}</p>
       <//>
       <${Table} label="Drift" columns=${SHIFTS} rows=${shifts.filter((shift) => shift.drifted)} most=${20} />
     `;
@@ -95,12 +98,9 @@ function Entries({ model, version, query }) {
     });
     announce(`Added ${counted(added, "row")} to ${version.dataset}. It had ${skipped} already.`);
   }
+  const values = valueColumns(version.columns, (entry) => entry.row).slice(0, COLUMNS_SHOWN);
   const columns = [
-    {
-      title: "When",
-      cell: (entry) => html`<span class="unbroken">${when(entry.predicted_at)}</span>`,
-    },
-    { title: "Row", cell: (entry) => html`<${Id} id=${entry.id ?? "–"} />` },
+    ...values.filter(({ wide }) => wide),
     {
       title: "Predicted",
       cell: (entry) => html`<${ClassName} name=${entry.label} classes=${version.classes} />`,
@@ -112,13 +112,18 @@ function Entries({ model, version, query }) {
     },
     { title: "Decision", cell: (entry) => (entry.decision ? plain(entry.decision) : "–") },
     { title: "Novelty", numeric: true, cell: (entry) => percent(entry.novelty) },
-    ...valueColumns(version.columns, (entry) => entry.row).slice(0, COLUMNS_SHOWN),
+    {
+      title: "When",
+      cell: (entry) => html`<span class="unbroken">${when(entry.predicted_at)}</span>`,
+    },
+    { title: "Row", cell: (entry) => html`<${Id} id=${entry.id ?? "–"} />` },
+    ...values.filter(({ wide }) => !wide),
     { title: "Version", numeric: true, cell: (entry) => entry.version },
     { title: "Caller", cell: (entry) => html`<${Id} id=${entry.caller} />` },
     { title: "Request", cell: (entry) => html`<code>${entry.request_id}</code>` },
   ];
   const table = (entries, { loading }) => html`
-    <${Table} label="Log" grid busy=${loading} columns=${columns} rows=${entries} empty="No entry." />
+    <${Table} label="Log" grid=${!values.every(({ wide }) => wide)} busy=${loading} columns=${columns} rows=${entries} empty="No entry." />
     ${
       entries.length > 0 &&
       html`
@@ -133,8 +138,7 @@ function Entries({ model, version, query }) {
     }
   `;
   return html`
-    <details open=${Object.values(wanted).some(Boolean) || undefined}>
-      <summary>Filters</summary>
+    <${Folded} title="Filters" needed=${Object.values(wanted).some(Boolean)}>
       <div class="fields">
         ${search("Row's id", "id")} ${search("Request's id", "request_id")} ${search("Caller", "caller")}
         ${select("Predicted", "label", version.classes)}
@@ -151,7 +155,7 @@ function Entries({ model, version, query }) {
         ${select("Predicted by", "only", [[version.version, `Version ${version.version}`]])}
         ${search("Since", "since", "datetime-local")} ${search("Until", "until", "datetime-local")}
       </div>
-    </details>
+    <//>
     <${Paged} path=${path} query=${wanted}>${table}<//>
   `;
 }

@@ -32,10 +32,11 @@ export function Making({ convergence: { objective, stopped }, params, ...version
     "Group column": version.group_column,
     "Time column": version.time_column,
     "Text encoder": version.text_encoder?.name,
-    Columns: version.columns.map(({ name }) => name),
     ...params,
+    Columns: version.columns.map(({ name }) => name),
     Software: version.software,
   }).filter(([, value]) => value != null);
+  const hasFallen = objective.length > 2 && worded(objective[0]) !== worded(objective.at(-1));
   const curve = () => html`
     <${Curve}
       points=${objective.map((y, step) => ({ x: step + 1, y }))}
@@ -45,11 +46,8 @@ export function Making({ convergence: { objective, stopped }, params, ...version
   `;
   return html`
     <${Card} title="How it was fitted" hint=${STOPS[stopped]}>
-      ${objective.length > 1 && curve()}
-      <details>
-        <summary>Settings</summary>
-        <${Table} label="Settings" columns=${COLUMNS} rows=${settings} />
-      </details>
+      ${hasFallen && curve()}
+      <${Table} label="Settings" columns=${COLUMNS} rows=${settings} most=${hasFallen ? 2 : 5} />
     <//>
   `;
 }

@@ -1,5 +1,5 @@
 import { Action, Field } from "../components/controls.js";
-import { Badge, Card, Meter } from "../components/layout.js";
+import { Badge, Card, Folded, Meter } from "../components/layout.js";
 import { Message } from "../components/message.js";
 import { Table } from "../components/table.js";
 import { ClassName, Id } from "../components/values.js";
@@ -22,19 +22,21 @@ export function Predict({ version, path }) {
   const terms = { precision: asked ? +(asked / 100).toPrecision(12) : null, cost };
   const hint = html`Answers that fall short are referred to a person. <a href=${versionLink(version, "coverage")}>See how many</a>`;
   return html`
+    <${Folded} title="Ask for a precision, or set costs" needed=${asked !== "" || cost.length > 0}>
+      <${Card} title="How to decide" hint="For files and typed rows. Left as it is, every row gets its likeliest class.">
+        <div class="fields">
+          <${Field} label="Precision, in percent" hint=${hint}>
+            <input type="number" min="1" max="99.99" step="any" placeholder="such as 95" value=${asked} onInput=${({ target }) => setAsked(target.value)} />
+          <//>
+        </div>
+        ${costControls}
+      <//>
+    <//>
     <${Card} title="Predict a file">
       <${PredictFile} version=${version} path=${path} terms=${terms} />
     <//>
     <${Card} title="Predict a typed row" hint="An empty field is a missing value.">
       <${TypedRow} version=${version} path=${path} terms=${terms} />
-    <//>
-    <${Card} title="How to decide" hint="For both. Left as it is, every row gets its likeliest class.">
-      <div class="fields">
-        <${Field} label="Precision, in percent" hint=${hint}>
-          <input type="number" min="1" max="99.99" step="any" placeholder="such as 95" value=${asked} onInput=${({ target }) => setAsked(target.value)} />
-        <//>
-      </div>
-      ${costControls}
     <//>
   `;
 }
@@ -99,5 +101,5 @@ function Answers({ rows, classes }) {
       cell: ({ warnings }) => warnings && html`<${Message} text=${warnings} />`,
     },
   ];
-  return html`<${Table} label="Answers" columns=${columns} rows=${rows} most=${20} />`;
+  return html`<${Table} label="Answers" columns=${columns} rows=${rows} most=${10} />`;
 }

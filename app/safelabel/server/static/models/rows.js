@@ -10,6 +10,7 @@ import { get } from "../core/api.js";
 import { brief, counted, percent } from "../core/format.js";
 import { useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { hasText } from "./texts.js";
 
 const SHOWS = {
   "": ["All rows", {}],
@@ -32,7 +33,7 @@ const SORTS = {
   residual: "Residual",
 };
 const ORDERS = [
-  ["", "Riskiest labels first"],
+  ["", "Riskiest first"],
   ...Object.entries(SORTS).flatMap(([by, title]) => [
     [by, `${title}, rising`],
     [`-${by}`, `${title}, falling`],
@@ -53,7 +54,7 @@ export function sampleColumns(version) {
     row: {
       by: "id",
       title: "Row",
-      wide: version.columns.some(({ type }) => type === "text"),
+      wide: hasText(version),
       cell: (row) => html`<${RowName} version=${version} row=${row} />`,
     },
     label: { by: "label", title: "Label", cell: (row) => [className(row.label), mark(row)] },
@@ -111,7 +112,12 @@ function Samples({ version, path, query }) {
   const select = (title, name, options) =>
     html`<${Field} label=${title}><${Select} ...${filter(name)} options=${options} /><//>`;
 
-  const { suggested: _, ...shown } = sampleColumns(version);
+  const { suggested, ...shown } = sampleColumns(version);
+  const given = shown.label.cell;
+  shown.label.cell = (row) => [
+    given(row),
+    row.labeled && row.flagged && html`<p class="hint">Suggested: ${suggested.cell(row)}</p>`,
+  ];
   const columns = Object.values(shown).map(({ by, ...column }) => ({
     ...column,
     sorted: sort === by ? "ascending" : sort === `-${by}` ? "descending" : null,
@@ -125,7 +131,7 @@ function Samples({ version, path, query }) {
   return html`
     <${Card}
       title="Rows"
-      hint="Confidence is the probability of the prediction. Novelty is how unlike the labeled classes a row is."
+      hint="Confidence is the probability of the prediction, without the row's own label. Novelty is how unlike the labeled classes a row is."
       actions=${html`<${Downloads} path="${path}/samples" name=${name} query=${wanted} />`}
     >
       <div class="inline">

@@ -10,27 +10,30 @@ import { rowLink, versionLink } from "../core/links.js";
 import { go } from "../core/router.js";
 import { Making } from "./making.js";
 import { sampleColumns } from "./rows.js";
+import { hasText } from "./texts.js";
 import { Scores, Verdict } from "./verdict.js";
 
 const RISKIEST_SHOWN = 8;
 
-export const Summary = ({ version, path }) => html`
-  <${Columns}>
-    <${Verdict} ...${version} />
-    <${CallToReview} version=${version} />
-  <//>
-  <${Columns}>
-    <${MapCard} version=${version} path=${path} />
-    <${Riskiest} version=${version} path=${path} />
-  <//>
-  <${Annotators} path=${path} />
-  <${Columns}>
-    <${Card} title="Held-out accuracy" hint="Each label is predicted by a fit that did not see it.">
+export function Summary({ version, path }) {
+  const map = html`<${MapCard} version=${version} path=${path} />`;
+  const riskiest = html`<${Riskiest} version=${version} path=${path} />`;
+  const accuracy = html`
+    <${Card} title="Held-out accuracy" hint="Each label is predicted by a fit that did not see it. The weakest classes come first.">
       <${Scores} ...${version} />
     <//>
-    <${Making} ...${version} />
-  <//>
-`;
+  `;
+  const making = html`<${Making} ...${version} />`;
+  const verdicts = [html`<${Verdict} ...${version} />`, html`<${CallToReview} version=${version} />`];
+  // Rows of text need the whole width.
+  const lines = hasText(version)
+    ? [verdicts, riskiest, [map, accuracy], making]
+    : [verdicts, [map, riskiest], [accuracy, making]];
+  return html`
+    ${lines.map((cards) => html`<${Columns}>${cards}<//>`)}
+    <${Annotators} path=${path} />
+  `;
+}
 
 function CallToReview({ version }) {
   const { flagged_labels: flagged, noise_rate, noise_interval, labeled, unlabeled } = version;

@@ -1,22 +1,37 @@
 import { Badge } from "../components/layout.js";
-import { Table } from "../components/table.js";
+import { Table, useFirst } from "../components/table.js";
 import { Id } from "../components/values.js";
+import { find, versionPath } from "../core/api.js";
+import { count, percent } from "../core/format.js";
+import { useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { modelLink } from "../core/links.js";
 
 const aliases = (model) =>
   Object.entries(model.aliases).map(
-    ([alias, version]) => html`<${Badge}>${alias}: ${version}<//> `,
+    ([alias, version]) => html` <${Badge}>${alias}: ${version}<//>`,
   );
 
-const COLUMNS = [
-  {
-    title: "Model",
-    cell: (model) => html`<a href=${modelLink(model)}><${Id} id=${model.name} /></a>`,
-  },
-  { title: "Latest version", cell: (model) => model.latest },
-  { title: "Aliases", cell: aliases },
-];
-
-export const ModelTable = ({ models }) =>
-  html`<${Table} label="Models" columns=${COLUMNS} rows=${models.toReversed()} most=${10} empty="No models yet." />`;
+export function ModelTable({ models }) {
+  const [shown, more] = useFirst(models.toReversed(), 10, "models");
+  const paths = shown.map(({ name, latest }) => versionPath({ model: name, version: latest }));
+  const { data: versions = [] } = useLoad(() => Promise.all(paths.map(find)), [paths.join()]);
+  const figure = (title, of) => ({
+    title,
+    numeric: true,
+    cell({ name }) {
+      const latest = versions.find((version) => version?.model === name);
+      return latest ? of(latest) : "–";
+    },
+  });
+  const columns = [
+    {
+      title: "Model",
+      cell: (model) => html`<a href=${modelLink(model)}><${Id} id=${model.name} /></a>${aliases(model)}`,
+    },
+    { title: "Version", numeric: true, cell: (model) => model.latest },
+    figure("Accuracy", ({ safety }) => percent(safety.accuracy)),
+    figure("Flagged", ({ flagged_labels }) => count(flagged_labels)),
+  ];
+  return html`<${Table} label="Models" columns=${columns} rows=${shown} empty="No models yet." />${more}`;
+}

@@ -1,12 +1,13 @@
 import { Action, Field, Form } from "../components/controls.js";
 import { Columns, Facts, Meter, Notes } from "../components/layout.js";
 import { Table, useFirst } from "../components/table.js";
-import { ClassName, RowLink } from "../components/values.js";
+import { ClassName, Id } from "../components/values.js";
 import { get, post } from "../core/api.js";
 import { brief, percent } from "../core/format.js";
 import { useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { plain } from "../core/words.js";
+import { hasText, useRowNames } from "./texts.js";
 
 const EXAMPLES = { date: "2024-03-31", vector: "[0.1, 0.2]" };
 
@@ -76,8 +77,12 @@ function Answer({ version, prediction, explanation, warnings, covers }) {
     { title: "Class", cell: ([name]) => className(name) },
     { title: "Probability", cell: ([, chance]) => html`<${Meter} share=${chance} />` },
   ];
+  const nameOf = useRowNames(
+    version,
+    explanation.influences.map(({ id }) => id),
+  );
   const influences = [
-    { title: "Labeled row", cell: ({ id }) => html`<${RowLink} version=${version} id=${id} />` },
+    { title: "Labels that mattered most", wide: hasText(version), cell: ({ id }) => nameOf(id) },
     { title: "Label", cell: ({ label }) => className(label) },
     { title: "Effect", numeric: true, cell: ({ effect }) => brief(effect) },
   ];
@@ -89,7 +94,7 @@ function Answer({ version, prediction, explanation, warnings, covers }) {
       <div class="stack"><${Table} label="Probabilities" columns=${chances} rows=${likeliest} most=${5} /></div>
       <div class="stack">
         <${Table} label="Labels that mattered most" columns=${influences} rows=${explanation.influences} />
-        <p class="hint">An effect is what a label adds to the lead of ${explanation.label} over ${explanation.runner_up}. ${covers}</p>
+        <p class="hint">An effect is what a label adds to the lead of <${Id} id=${explanation.label} /> over <${Id} id=${explanation.runner_up} />. ${covers}</p>
       </div>
     <//>
   `;
