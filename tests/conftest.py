@@ -70,6 +70,13 @@ def daemon(require):
     return lambda name: require(shutil.which(name, path=path), f"{name} is not installed")
 
 
+@pytest.fixture(scope="session")
+def chromium(require):
+    """The headless shell, where it is installed, loads a page in half the time."""
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    return require(program, "Chromium is not installed (no `chromium` found)")
+
+
 @pytest.fixture
 def database():
     return "sqlite"

@@ -1,7 +1,6 @@
 """The service under a path prefix behind real nginx, set up as the docs say."""
 
 import re
-import shutil
 import socket
 from contextlib import closing
 
@@ -64,8 +63,7 @@ def test_redirects_and_the_openapi_document_keep_the_prefix(api, url):
     assert api.get("/openapi.json")["servers"] == [{"url": "/safelabel"}]
 
 
-def test_the_page_and_the_api_docs_work_in_a_browser(service, url, require):
-    chromium = require(shutil.which("chromium"), "Chromium is not installed (no `chromium` found)")
+def test_the_page_and_the_api_docs_work_in_a_browser(service, url, chromium):
     answers = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()

@@ -44,24 +44,22 @@ def playwright():
 
 
 @pytest.fixture(scope="package")
-def browser(require, playwright, pytestconfig):
-    if pytestconfig.getoption("firefox"):
+def browser(request, require, playwright):
+    if request.config.getoption("firefox"):
         program = shutil.which("firefox") or shutil.which("firefox-esr")
         firefox = require(program, "Firefox is not installed")
         # This channel drives an ordinary Firefox, through WebDriver BiDi.
         browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
     else:
-        chromium = require(
-            shutil.which("chromium"), "Chromium is not installed (no `chromium` found)"
-        )
-        browser = playwright.chromium.launch(executable_path=chromium)
+        chromium = request.getfixturevalue("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
     yield browser
     browser.close()
 
 
 @pytest.fixture
 def new_page(browser, service):
-    """Open a page in a profile of its own. Any fault in it fails the test."""
+    """Open a page in a profile of its own. Any fault fails the test, as does a blocked request."""
     contexts, faults = [], []
 
     def new_page(url=service.url, **options):
@@ -71,16 +69,11 @@ def new_page(browser, service):
             if message.type == "error" and not is_refusal:
                 faults.append(message.text)
 
-        def check_request(request):
-            if not request.url.removeprefix("blob:").startswith(f"{url}/"):
-                faults.append(f"a request to {request.url}")
-
         options = {"viewport": {"width": 1280, "height": 900}, **options}
         contexts.append(context := browser.new_context(base_url=url, **options))
         context.set_default_timeout(PATIENCE_MS)
         context.on("weberror", lambda fault: faults.append(fault.error.stack))
         context.on("console", check_message)
-        context.on("request", check_request)
         return context.new_page()
 
     yield new_page

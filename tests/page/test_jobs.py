@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
+from sqlalchemy import select
 
+from safelabel.jobs.tables import Job
 from tests.page.checks import assert_well_made
 from tests.page.steps import confirm, open_tab, press, rows_of
 from tests.support.api import ok, two_clusters
@@ -39,18 +41,24 @@ def test_methods_are_compared_and_a_dataset_trains_its_model_s_next_version(serv
     expect(page.get_by_text("No models yet")).to_be_visible()
 
 
-def test_a_job_is_cancelled_and_deleted_and_a_failed_one_says_why(service, page, name):
+def test_a_job_is_cancelled_and_deleted_and_a_failed_one_says_why(service, service_db, page, name):
     service.create(two_clusters(n=4_000), name)
     slow = ok(service.submit(dataset=name, model=name, method="l1"))
     page.goto(f"/#/jobs/{slow['id']}")
     press(page, "Cancel")
     expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
+
+    with service_db.write() as session:
+        job = session.scalars(select(Job).filter_by(id=slow["id"])).one()
+        job.status, job.error = "failed", "The job ran out of time."
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("ran out of time")
     assert_well_made(page)
 
     page.get_by_role("link", name="Jobs", exact=True).click()
-    page.get_by_label("Status").select_option("Cancelled")
+    page.get_by_label("Status").select_option("Failed")
     own = rows_of(page, "Training jobs").filter(has_text=name)
-    expect(own).to_contain_text("Cancelled")
+    expect(own).to_contain_text("ran out of time")
     assert_well_made(page)
     confirm(page, "Delete", own)
     expect(own).to_have_count(0)

@@ -73,7 +73,7 @@ def walk_the_main_path(page, api, reviewer):
 
 
 def test_on_sqlite_without_keys(service, page):
-    page.goto("/")
+    assert "default-src 'self'" in page.goto("/").headers["content-security-policy"]
 
     walk_the_main_path(page, service, "anonymous")
 
