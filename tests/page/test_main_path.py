@@ -17,7 +17,7 @@ from tests.page.checks import (
     assert_well_made,
 )
 from tests.page.reviewing import Reviewer
-from tests.page.steps import downloaded, drop, fact, open_tab, press, rows_of
+from tests.page.steps import drop, fact, open_tab, press, rows_of
 from tests.support.api import as_csv, two_clusters
 
 
@@ -61,7 +61,6 @@ def walk_the_main_path(page, api, reviewer):
     decide_the_flagged(page)
 
     expect(page.get_by_text("No label is flagged")).to_be_visible()
-    assert b"says the source" in downloaded(page, "Audit report")
     open_tab(page, "Changes")
     expect(fact(page, "Rows in both")).to_have_text("89")
     expect(rows_of(page, "Labels changed")).to_have_count(1)

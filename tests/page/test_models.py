@@ -216,6 +216,7 @@ def test_an_alias_moves_by_keyboard_and_a_version_is_exported(service, page):
     page.keyboard.press("Escape")
     expect(delete).to_be_focused()
 
+    assert b"Audit of tickets, version 1" in downloaded(page, "Audit report")
     with page.expect_download() as download:
         press(rows_of(page, "Versions").first, "Export")
     assert download.value.suggested_filename == "tickets-v2.safelabel"
