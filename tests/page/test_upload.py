@@ -81,6 +81,11 @@ def test_a_refused_file_can_be_mended_and_a_failed_or_discarded_one_leaves_nothi
 
     press(page, "Store and train")
     expect(page.get_by_role("alert")).to_contain_text("has only one class")
+    choose(
+        page, "bare.csv", b"20,clerk,north,high\n" + b"21,cook,south,low\n22,cook,east,high\n" * 3
+    )
+    press(page, "Use “Header row: 0”")
+    expect(fact(page, "Labeled")).to_have_text("7")
     press(page, "Discard")
 
     expect(page.get_by_role("heading", name="Overview")).to_be_visible()

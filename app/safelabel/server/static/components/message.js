@@ -14,6 +14,8 @@ const REWORDINGS = [
   [/\bBatch (?=\d)/g, "File "],
   [/Deleting this file/g, "Taking this file back, under “Files”,"],
   [/delete the file, and send/g, "take the file back under “Files”, and send"],
+  [/(`date_order`): (ymd, )?dmy or mdy/g, "$1"],
+  [/ Declaring a column's type keeps it\./g, ""],
   [/`label-next`/g, "“Label more rows”"],
   [/: `safelabel retrain [^`]+`/g, " with “Retrain”"],
   [/ `GET \/v1\/methods` lists each method's limits\./g, ""],

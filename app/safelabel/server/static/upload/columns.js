@@ -1,10 +1,8 @@
 import { Field, Form, Select } from "../components/controls.js";
-import { Notice } from "../components/layout.js";
 import { datasetPath, patch } from "../core/api.js";
 import { html } from "../core/html.js";
 import { ROLE_FIELDS, TYPES } from "../datasets/column-kinds.js";
 import { ROLES } from "./dry-run.js";
-import { sameName } from "./names.js";
 
 /** A column has one role at most, so giving it another takes the first away. */
 export function RoleFields({ found: { header, candidates }, chosen, choose }) {
@@ -20,17 +18,6 @@ export function RoleFields({ found: { header, candidates }, chosen, choose }) {
       <//>
     `;
   });
-}
-
-/** A label column is mostly empty. A full one may be any category or count that was guessed at. */
-export function LabelDoubt({ found: { preview, header, settings } }) {
-  const name = settings?.label_column;
-  if (!header || preview?.unlabeled !== 0 || sameName("label")(name)) return null;
-  return html`
-    <${Notice} tone="warn">
-      <p>Every row has a value in “${name}”. Check that it is the class to learn.</p>
-    <//>
-  `;
 }
 
 /** A dataset takes a column that it does not have only once that is declared. */

@@ -36,7 +36,18 @@ async function intoNew({ file, reading, choices: given, header: expected = [] })
   const choices = first.header.length > 0 ? fitted(given, first) : given;
   const settings = settingsOf(choices, first.header);
   const fits = first.header.length === 0 || JSON.stringify(settings) === JSON.stringify(asked);
-  return { ...(fits ? first : await previewAlone(file, reading, settings)), choices, settings };
+  const last = fits ? first : await previewAlone(file, reading, settings);
+  return { ...last, choices, settings, doubts: doubtsAbout(settings.label_column, last.preview) };
+}
+
+/** The service trusts a label column that it is given, but this one may be the page's guess. */
+function doubtsAbout(label, preview) {
+  if (!preview) return [];
+  if (Object.hasOwn(preview.classes, label))
+    return [`“${label}” names the label column and one of its classes. If the table has no header, use \`header_row=0\`.`];
+  if (preview.unlabeled === 0 && !sameName("label")(label))
+    return [`Every row has a value in “${label}”. Check that it is the class to learn.`];
+  return [];
 }
 
 /** A role is a column's name, "" for none, or undefined to take the likeliest column. */

@@ -10,7 +10,7 @@ import { html } from "../core/html.js";
 import { HOME_TRAIL } from "../core/links.js";
 import { go } from "../core/router.js";
 import { useStore } from "../core/store.js";
-import { LabelDoubt, NewColumns, RoleFields } from "./columns.js";
+import { NewColumns, RoleFields } from "./columns.js";
 import { dryRun } from "./dry-run.js";
 import { Finish } from "./finish.js";
 import { RowsPreview, VotesPreview } from "./preview.js";
@@ -50,12 +50,11 @@ function Upload({ upload, later }) {
         ${datasets.length > 0 && html`<${Destination} ...${{ upload, datasets, change }} />`}
         ${found.header?.length > 0 && html`<${RoleFields} ...${{ found, chosen, choose }} />`}
       </div>
-      <${LabelDoubt} found=${found} />
       <${Reading}
         options=${reading}
         onChange=${(options) => change({ reading: options })}
         error=${found.refusal}
-        warnings=${found.preview?.warnings}
+        warnings=${[...(found.doubts ?? []), ...(found.preview?.warnings ?? [])]}
       />
       ${
         found.strangers?.length > 0 &&
