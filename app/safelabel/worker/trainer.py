@@ -1,5 +1,6 @@
 """The worker's handle on its fitting process, which is kept warm between jobs."""
 
+import os
 import select
 import signal
 import subprocess
@@ -13,6 +14,9 @@ from pydantic import BaseModel
 
 from safelabel.jobs.attempts import Attempt
 from safelabel.processes import SLEEPING_THREADS, child_command, child_environment
+
+_NICER_BY = 3
+"""Enough for the API to go first. Beside a busy program, a fit still gets a third of a core."""
 
 
 class Outcome(BaseModel):
@@ -68,7 +72,7 @@ def _spawn() -> subprocess.Popen[bytes]:
     )
     # Fitting yields the processor to the API, and is the first to go when memory runs out.
     with suppress(OSError, psutil.Error):
-        psutil.Process(process.pid).nice(3)
+        psutil.Process(process.pid).nice(os.nice(0) + _NICER_BY)
         Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
     return process
 
