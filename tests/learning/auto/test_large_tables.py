@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from safelabel.learning.auto import fit as auto
+from safelabel.learning.auto.candidates.kernels.families import Diffusions, complete
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
 from safelabel.learning.auto.geometry.graph import Graph
 from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, Rows
@@ -16,6 +17,7 @@ from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.contract import TrainingSet
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.threads import no_report
 from safelabel.models.stored import archive
 from tests.learning.problems import fit, spirals, untraced_scores
 
@@ -70,6 +72,18 @@ def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, mo
     assert max(searched) < LABELS
     np.testing.assert_equal(astuple(again.predictor), astuple(afresh.predictor))
     np.testing.assert_equal(vars(again.prediction), vars(afresh.prediction))
+
+
+def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms, monkeypatch):
+    monkeypatch.setattr("safelabel.learning.auto.recipe.EXHAUSTIVE", 30)
+    points, times = arms[0].features[:LABELS], (12, 48, 192)
+    graph = Graph.build(arms[0].features, View(), 5)
+    heat = Diffusions(points, graph, times, Memo(2**24), no_report)
+
+    complete([(heat, 1), (heat, 0)], no_report)
+
+    links = graph.neighbourhood.matrix(points)
+    np.testing.assert_allclose(heat.grams, graph.heat_between(links, links, times)[:2], atol=1e-6)
 
 
 def test_a_stored_model_scores_and_explains_rows_as_the_fit_did(arms):

@@ -99,7 +99,9 @@ class Unlabeled:
 
     @classmethod
     def draw(cls, training: TrainingSet, scales: Scales, labeled: Labeled, seed: int) -> Self:
-        room = recipe.STUDENT_ROWS // (2 if len(labeled.points) > recipe.LANDMARKS else 1)
+        has_large_graphs = len(training.unlabeled) >= recipe.SAMPLE and not labeled.rows.texts
+        matters_less = has_large_graphs or len(labeled.points) > recipe.LANDMARKS
+        room = recipe.STUDENT_ROWS // (2 if matters_less else 1)
         rows = np.sort(student_rows(training, seed)[:room])
         extras = extras_of(training, rows)
         scaled = scales.rows(extras.twin_features, extras.texts)

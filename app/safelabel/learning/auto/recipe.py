@@ -23,7 +23,8 @@ SAMPLE, LARGEST_SAMPLE, SAMPLED_ONE_IN = 20_000, 60_000, 3
 """The rows that shape kernels. More make a truer graph, but each adds to every diffusion."""
 EXACT_POINTS, STUDENT_ROWS = 3_000, 4_000
 """The labeled points of an exact ridge fit, and the student's unlabeled rows: half as many beside
-many labels. It is solved a dozen times at the cost of a cube, and each row slows predictions."""
+many labels or large graphs, which leave it little to add. It is solved a dozen times at the cost of
+a cube, and each row slows predictions."""
 FOLDS, FOLDS_ON_TEXT = 4, 8
 """Each is a refit. Text often has many classes of a few labels, and can spare fewer at a time."""
 DOUBLE_PRECISION_ROWS = 20_000

@@ -73,12 +73,12 @@ def _shape_kernels(
     graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
     plain = choices.from_labels(labeled, training.blocks)
     shaped = choices.from_all_rows(
-        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.75)
+        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
     )
     # Many labels give the twin much the same scales as all rows would.
     kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
     is_large = len(training.features) > recipe.DOUBLE_PRECISION_ROWS
     average = KernelAverage(
-        "kernels on all rows", kernels, labeled, part_of(report, 0.75, 1), is_large
+        "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
     )
     return average, Islands.find(graph, labeled)

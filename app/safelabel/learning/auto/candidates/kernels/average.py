@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import softmax
 
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.kernels.families import Family
+from safelabel.learning.auto.candidates.kernels.families import Family, complete
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
 from safelabel.learning.auto.candidates.kernels.kernel import Kernel, KernelFit, Trial
 from safelabel.learning.auto.candidates.kernels.term import KernelTerm
 from safelabel.learning.auto.geometry.neighbourhood import NodeAverage, Rows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.numerics.arrays import Bools, Floats
-from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report
+from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report, part_of
 
 
 class KernelAverage:
@@ -30,7 +30,9 @@ class KernelAverage:
         """With `quick`, its term scores in single precision wherever that is accurate."""
         self.name, self._labeled, self._quick = name, labeled, quick
         kernels, listed, listed_without = _shortlist(kernels, labeled)
-        trials, holdout = _run_trials(kernels, labeled, report), labeled.point_holdout
+        complete([part for kernel in kernels for part in kernel.parts], part_of(report, 0, 0.6))
+        trials = _run_trials(kernels, labeled, part_of(report, 0.6, 1))
+        holdout = labeled.point_holdout
         log_priors = np.log([kernel.prior for kernel in kernels])[:, None]
         shares = _shares(
             np.where(listed[:, None], log_priors, -np.inf),

@@ -16,7 +16,7 @@ from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import Report
+from safelabel.learning.numerics.threads import Report, in_turn
 
 
 class Family(Protocol):
@@ -82,22 +82,34 @@ class Powers:
 
 
 class Diffusions:
-    """The heat that reaches a row from a landmark over a graph, after several lengths of time."""
+    """The heat that reaches a row from a landmark over a graph, after several lengths of time.
+
+    That is most of a large fit, so it is first spread only from the points that rank the kernels.
+    """
 
     def __init__(
         self, points: Floats, graph: Graph, times: tuple[float, ...], memo: Memo, report: Report
     ) -> None:
-        self.graph, self.times = graph, times
+        self.graph, self.times, self._memo = graph, times, memo
         links = graph.neighbourhood.links(points)
         links = links._replace(weights=links.weights.astype(np.float32))
-        targets = links.matrix(len(graph.neighbourhood.nodes))
-        self.sources = targets[: recipe.LANDMARKS]
-        self.grams = memo.pairwise(
-            lambda: graph.heat_between(targets, self.sources, times, report),
-            rows=np.hstack(links),
-            count=self.sources.shape[0],
-            context=(graph, times),
-        )
+        self._links, self._targets = np.hstack(links), links.matrix(len(graph.neighbourhood.nodes))
+        self.sources = self._targets[: recipe.LANDMARKS]
+        self.grams = np.empty((len(times), len(points), 0), np.float32)
+        self.extend(recipe.EXHAUSTIVE, len(times), report)
+
+    def extend(self, n_sources: int, n_times: int, report: Report) -> None:
+        """To that many landmarks, for the first times only."""
+        known, times = self.grams[:n_times], self.times[:n_times]
+        sources = self.sources[known.shape[2] : n_sources]
+
+        def spread() -> Floats:
+            further = self.graph.heat_between(self._targets, sources, times, report)
+            return np.concatenate([known, further], axis=2)
+
+        if n_new := sources.shape[0]:
+            context = (self.graph, times, n_sources)
+            self.grams = self._memo.pairwise(spread, self._links, known.shape[2] + n_new, context)
 
     def gram(self, member: int, count: int) -> Floats:
         gram: Floats = self.grams[member, :count, :count].astype(np.float64)
@@ -111,6 +123,16 @@ class Diffusions:
 
     def describe(self, member: int) -> tuple[float, int]:
         return float(self.times[member]), 1
+
+
+def complete(members: Sequence[Member], report: Report) -> None:
+    """Ready these, and no others, for all landmarks."""
+    n_times: dict[Diffusions, int] = {}
+    for family, member in members:
+        if isinstance(family, Diffusions):
+            n_times[family] = max(n_times.get(family, 0), member + 1)
+    for family, part in in_turn(list(n_times), report):
+        family.extend(recipe.LANDMARKS, n_times[family], part)
 
 
 def _rate(points: Floats, width: float) -> float:
