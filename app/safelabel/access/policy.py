@@ -1,6 +1,7 @@
 """When a request may come without a key."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -38,7 +39,7 @@ def admit_without_key(auth: Auth, headers: Mapping[str, str]) -> None:
     host = headers.get("host", "")
     if auth == "loopback":
         # A page can point its own domain at 127.0.0.1, and is then of the same origin.
-        if not is_loopback(_hostname(host)):
+        if not _names_loopback(host):
             raise ForbiddenError(f"Without a key, the host must be localhost. {_SEND_A_KEY}")
         if any(name in headers for name in _PROXY_HEADERS):
             raise UnauthenticatedError(f"The request came through a proxy. {_SEND_A_KEY}")
@@ -56,8 +57,9 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _hostname(host_header: str) -> str:
+@lru_cache(maxsize=16)
+def _names_loopback(host_header: str) -> bool:
     try:
-        return urlsplit(f"//{host_header}").hostname or ""
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
     except ValueError:
-        return ""
+        return False

@@ -37,7 +37,7 @@ class Express:
     """Requests that arrive together share one look for the version, and one call of its model."""
 
     def __init__(self, resources: Resources, models: ModelCache) -> None:
-        self._db, self._limits, self._models = resources.db, Limits.of(resources.settings), models
+        self._db, self.limits, self._models = resources.db, Limits.of(resources.settings), models
         self.prepare = Gathering(self._prepare_all, most=FEW_ROWS)
 
     async def _prepare_all(
@@ -45,7 +45,7 @@ class Express:
     ) -> list[tuple[LoadedVersion, Part] | None]:
         if not (version := await self._quick_version(*named)):
             return [None] * len(requests)
-        parts = [plain_part(version.artifact, rows, self._limits) for rows in requests]
+        parts = [plain_part(version.artifact, rows, self.limits) for rows in requests]
         scored = iter(scored_together(version, [part for part in parts if part]))
         return [(version, next(scored)) if part else None for part in parts]
 
@@ -82,12 +82,12 @@ def _is_small_json(request: Request) -> bool:
 
 async def _answer(request: Request) -> bytes | None:
     caller = await Guard(Scope.PREDICT)(request)
-    state = request.app.state
-    rows = plain_json.parse(await request.body(), Limits.of(state.resources.settings))
+    express: Express = request.app.state.express
+    rows = plain_json.parse(await request.body(), express.limits)
     if not rows or len(rows) > _MOST_ROWS:
         return None
     named = request.path_params["name"], request.path_params["version"]
-    if not (ready := await state.express.prepare(named, rows)):
+    if not (ready := await express.prepare(named, rows)):
         return None
     version, part = ready
     scored = predict(version, caller, Input([part], []), live=await live_request(request))
