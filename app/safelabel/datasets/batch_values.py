@@ -117,26 +117,31 @@ def containing(
 
 def _rows_at(file: pq.ParquetFile, places: NDArray[np.intp], schema: Schema) -> Iterator[pa.Table]:
     stored, wanted = file.schema_arrow, arrow_schema(schema.columns)
-    if _needs_parsing(stored, wanted):
-        whole = file.read(use_threads=False)
-        yield conform([whole], schema.columns, schema.notation).take(places)
-        return
-    start = 0
+    parsed, start = _parsed_whole(file, schema, wanted), 0
     for group in range(file.num_row_groups):
         stop = start + file.metadata.row_group(group).num_rows
         if len(own := places[slice(*places.searchsorted([start, stop]))]):
             piece = file.read_row_group(group, use_threads=False)
             piece = piece if len(own) == len(piece) else piece.take(own - start)
+            for name, cells in parsed.items():
+                piece = piece.set_column(stored.get_field_index(name), name, cells.take(own))
             yield piece if stored == wanted else conform([piece], schema.columns, schema.notation)
         start = stop
 
 
-def _needs_parsing(stored: pa.Schema, wanted: pa.Schema) -> bool:
+def _parsed_whole(
+    file: pq.ParquetFile, schema: Schema, wanted: pa.Schema
+) -> dict[str, pa.ChunkedArray]:
     """Text that was declared numbers or dates later. Any cell of the batch may show how."""
-    if stored == wanted:
-        return False
+    if (stored := file.schema_arrow) == wanted:
+        return {}
     as_text = {field.name for field in stored if field.type == pa.string()}
-    return any(field.name in as_text and field.type != pa.string() for field in wanted)
+    names = [field.name for field in wanted if field.name in as_text and field.type != pa.string()]
+    return {
+        column.name: conform(list(pieces_of(file, [column.name])), [column], schema.notation)[0]
+        for column in schema.columns
+        if column.name in names
+    }
 
 
 def _joined(parts: list[pa.Table]) -> pa.Table:
