@@ -1,6 +1,6 @@
 """Two versions on the same labeled rows, less any whose labels either was trained on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.access.schemas import Caller, Scope
-from safelabel.datasets.snapshot import Keys, Snapshot, load_keys, load_values
+from safelabel.datasets.snapshot import Keys, Snapshot, load_keys, load_keys_in_parts, load_values
 from safelabel.db.engine import Database
 from safelabel.errors import InvalidInputError
 from safelabel.learning.evaluation.verdict import gain_interval
@@ -40,14 +40,10 @@ class _Labeled:
 
     @classmethod
     def load(cls, db: Database, snapshot: Snapshot) -> Self:
-        every = load_keys(db, snapshot)
-        rows = np.flatnonzero(every.labels.is_valid())
-        keys = replace(
-            every,
-            ids=every.ids.take(rows),
-            labels=every.labels.take(rows),
-            sources=every.sources[rows],
+        parts = (
+            part.ids.filter(part.labels.is_valid()) for part in load_keys_in_parts(db, snapshot)
         )
+        keys = load_keys(db, snapshot, only=[row for ids in parts for row in ids.to_pylist()])
         return cls(snapshot, keys, load_values(db, snapshot, keys))
 
     def as_read_by(self, version: LoadedVersion) -> pa.Table:
