@@ -65,7 +65,7 @@ def test_a_killed_worker_costs_one_shard_a_small_job_cuts_in_and_cancel_stops_th
 
 @pytest.mark.parametrize("database", ["postgresql"])
 def test_two_workers_score_one_job(cluster):
-    api, n_rows = cluster.serve(workers=2, worker_timeout_seconds=30), 38_000
+    api, n_rows = cluster.serve(workers=2, worker_timeout_seconds=30), 70_000
     table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=n_rows)})
     table.loc[:19, "label"] = np.where(table.x[:20] > 0, "up", "down")
     api.create(table.to_parquet())

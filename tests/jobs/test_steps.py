@@ -22,6 +22,7 @@ from safelabel.learning.methods import METHODS
 from safelabel.models import ranking
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.models.tables import Sample, Version
+from safelabel.sentences.library import Library
 from safelabel.sentences.network import Network
 from safelabel.settings import Settings
 from safelabel.worker import embedding, scoring
@@ -252,6 +253,8 @@ def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkey
         with monkeypatch.context() as patch:
             if len(entries := entries_of(db, job)) == 1 and kinds.count("embedding") in (0, 3):
                 patch.delattr(Network, "embed")
+            if kinds:  # Only the first worker's setting counts.
+                patch.delattr(Library, "chosen")
             kinds.append(run_entry(db, job, entries[0], workspace))
     monkeypatch.delattr(Network, "embed")
 

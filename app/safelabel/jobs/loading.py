@@ -65,12 +65,13 @@ def load_training_data(
     progress: Progress = no_progress,
     sentences: Encoders | None = None,
     keys: Keys | None = None,
+    sentence_encoder: EncoderId | None = None,
 ) -> TrainingData:
     """With `sentences`, the training set has the extras that the default learner takes."""
     keys, schema = keys or load_keys(db, snapshot), snapshot.table_schema
     load = partial(load_values, db, snapshot, keys)
     return prepare_training_data(
-        snapshot.name, schema, keys, load, seed, scaling, progress, sentences
+        snapshot.name, schema, keys, load, seed, scaling, progress, sentences, sentence_encoder
     )
 
 
@@ -83,6 +84,7 @@ def prepare_training_data(
     scaling: Scaling,
     progress: Progress = no_progress,
     sentences: Encoders | None = None,
+    sentence_encoder: EncoderId | None = None,
 ) -> TrainingData:
     """It loads the values itself, so that no caller holds them all through the fit."""
     labeled, labels = keys.labeled()
@@ -113,7 +115,9 @@ def prepare_training_data(
     features = encoder.encode(values, part_of(loading, 0.5, 1)).features
     extras = None
     if sentences:
-        chosen = _sentence_encoder(sentences, values, twin_columns, notes, progress)
+        chosen = sentence_encoder or _sentence_encoder(
+            sentences, values, twin_columns, notes, progress
+        )
         fitted = ExtraEncoder.fit(
             labeled_values, twin_columns, chosen, seed, as_they_are, gaps, schema.notation.units
         )

@@ -34,32 +34,41 @@ class Stage:
     """What the job says of itself meanwhile, and its progress afterwards."""
 
 
-def spread(
+def add_shards(attempt: Attempt, stage: Stage, shards: Iterable[pa.Table]) -> None:
+    """They wait for `hand_on`."""
+    with attempt.db.write() as session:
+        attempt.hold(session)
+        # An earlier turn may have got this far.
+        session.execute(delete(Step).where(_of_kind(attempt, stage.shards)))
+    for number, rows in enumerate(shards, 1):
+        step = _new_step(attempt, stage.shards, number, rows)
+        with attempt.db.write() as session:
+            attempt.hold(session)
+            session.add(step)
+
+
+def hand_on(
     attempt: Attempt,
     queue: Producer,
     stage: Stage,
-    shards: Iterable[pa.Table],
     task: Callable[[Session], Task],
     carried: pa.Table | None = None,
 ) -> None:
-    """End the work in hand, and hand it on. Every new step gets the `task`."""
-    db, its = attempt.db, _of_kind(attempt, stage.shards)
-    new = {"job_id": attempt.job_id, "attempt": attempt.number, "task": {}}
-    with db.write() as session:
-        attempt.hold(session)
-        session.execute(delete(Step).where(its))  # An earlier turn may have got this far.
-    for number, rows in enumerate(map(_packed, shards), 1):
-        with db.write() as session:
-            attempt.hold(session)
-            session.add(Step(**new, kind=stage.shards, number=number, rows=rows))
-    last = Step(**new, kind=stage.then, number=0, rows=_packed(carried) if carried else None)
-    with db.write() as session:
+    """End the work in hand, and queue the shards. Every new step gets the `task`."""
+    its = _of_kind(attempt, stage.shards)
+    last = _new_step(attempt, stage.then, 0, carried)
+    with attempt.db.write() as session:
         last.task = task(session)
         _end(session, attempt).stage = stage.name
         session.add(last)
         for step in session.scalars(select(Step).where(its).order_by(Step.number)).all() or [last]:
             step.task = last.task
             queue_afresh(session, step, queue)
+
+
+def task_of(attempt: Attempt) -> Task:
+    with attempt.db.write() as session:
+        return attempt.step(session).task
 
 
 def read(attempt: Attempt) -> tuple[Task, pa.Table]:
@@ -106,6 +115,11 @@ def sweep(db: Database) -> None:
             session.execute(delete(Step).where(Step.id.in_(over[start : start + _SWEPT_AT_ONCE])))
 
 
+def _new_step(attempt: Attempt, kind: str, number: int, rows: pa.Table | None) -> Step:
+    of_job = {"job_id": attempt.job_id, "attempt": attempt.number}
+    return Step(**of_job, kind=kind, number=number, task={}, rows=_packed(rows) if rows else None)
+
+
 def _end(session: Session, attempt: Attempt) -> Job:
     job = attempt.hold(session)
     job.workflow_id = SPREAD
@@ -120,7 +134,8 @@ def _of_kind(attempt: Attempt, kind: str) -> ColumnElement[bool]:
 
 
 def _packed(rows: pa.Table) -> bytes:
-    pq.write_table(rows, file := pa.BufferOutputStream(), write_statistics=False)
+    file = pa.BufferOutputStream()
+    pq.write_table(rows, file, use_dictionary=False, write_statistics=False)
     return bytes(file.getvalue())
 
 

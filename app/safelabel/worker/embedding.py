@@ -25,9 +25,14 @@ def spread(attempt: Attempt, workspace: Workspace, snapshot: Snapshot, keys: Key
     encoder, columns = texts_to_embed(attempt.db, snapshot, keys, workspace.sentences, progress)
     if encoder:
         task = {"encoder": asdict(encoder), "columns": columns}
-        shards = shards_of(attempt.db, snapshot, SHARD_ROWS)
-        steps.spread(attempt, workspace.queue, EMBEDDING, shards, lambda _: task)
+        steps.add_shards(attempt, EMBEDDING, shards_of(attempt.db, snapshot, SHARD_ROWS))
+        steps.hand_on(attempt, workspace.queue, EMBEDDING, lambda _: task)
     return encoder is not None
+
+
+def encoder_used(attempt: Attempt) -> EncoderId | None:
+    """By the shards before this step. This worker's own setting may name another."""
+    return EncoderId(**steps.task_of(attempt)["encoder"]) if attempt.step_id else None
 
 
 def embed_shard(attempt: Attempt, workspace: Workspace) -> None:

@@ -26,7 +26,7 @@ from safelabel.worker.workspace import Workspace
 
 MOST_IN_ONE_GO = 20_000
 """Unlabeled rows. Scoring so many takes about as long as handing them on."""
-SHARD_ROWS, TEXT_SHARD_ROWS = 32_768, 4_096
+SHARD_ROWS, TEXT_SHARD_ROWS = 65_536, 4_096
 """A few seconds' work, beside which the queue's tenth of a second is little."""
 _SHARD_VALUES = 2**23
 
@@ -48,6 +48,7 @@ def spread(
     size = TEXT_SHARD_ROWS if snapshot.table_schema.has_text else SHARD_ROWS
     size = min(size, 1 + _SHARD_VALUES // len(artifact.encoder.blocks))
     shards = shards_of(db, snapshot, size, except_at=trained.samples["source"].to_numpy())
+    steps.add_shards(attempt, SCORING, shards)
     with blobs.staged(db, archive.write(artifact)) as blob_id:
 
         def task(session: Session) -> steps.Task:
@@ -56,7 +57,7 @@ def spread(
             blobs.claim(session, blob_id)
             return {"draft": draft.id, "model": blob_id, "reuses_work": reuses_work}
 
-        steps.spread(attempt, workspace.queue, SCORING, shards, task, carried=trained.samples)
+        steps.hand_on(attempt, workspace.queue, SCORING, task, carried=trained.samples)
 
 
 def score_shard(attempt: Attempt, workspace: Workspace) -> None:

@@ -41,12 +41,14 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
     keys = keys_to_fit(db, snapshot, method.streaming, job.seed)
     sentences = workspace.sentences if method.takes_extras else None
     loaded = EMBEDDED if sentences and snapshot.table_schema.has_text else LOADED
-    is_first_step = not attempt.step_id
-    if sentences and is_first_step and embedding.spread(attempt, workspace, snapshot, keys):
+    encoder = embedding.encoder_used(attempt)
+    if sentences and not encoder and embedding.spread(attempt, workspace, snapshot, keys):
         return
     params = method.params.model_validate(job.params)
     loading = report.between(0, loaded)
-    data = load_training_data(db, snapshot, job.seed, params.scaling, loading, sentences, keys)
+    data = load_training_data(
+        db, snapshot, job.seed, params.scaling, loading, sentences, keys, encoder
+    )
     data.notes.extend(notes_on_advice(db, snapshot, keys) + notes_on_succession(db, job))
 
     described = scoring.rows_for_the_fit(data, method.streaming, job.seed)
