@@ -26,6 +26,8 @@ def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name, kernel):
     assert np.array_equal(again.probabilities, second.prediction.probabilities)
     assert np.array_equal(again.baseline, second.prediction.baseline)
     assert restored.explain(training.features[:2]).influence.shape == (2, 15, 3)
+    alone = [restored.predict(row[None]).probabilities[0] for row in training.features[:9]]
+    assert np.array_equal(restored.predict(training.features[:9]).probabilities, alone)
 
 
 def test_it_learns_three_classes_beside_its_twin_and_doubts_a_wrong_label(name):

@@ -7,6 +7,7 @@ import numpy as np
 
 from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances
+from safelabel.learning.numerics.products import times
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000
@@ -19,7 +20,7 @@ class Kernel:
 
     def __call__(self, rows: Floats, columns: Floats) -> Floats:
         if self.delta is None:
-            return rows @ columns.T
+            return times(rows, columns.T)
         gram: Floats = np.exp(squared_distances(rows, columns) / (-2 * self.delta**2))
         return gram
 
@@ -34,7 +35,9 @@ class Expansion:
     intercept: Floats | None = None
 
     def __call__(self, features: Floats) -> Floats:
-        outputs = in_chunks(lambda rows: self.kernel(rows, self.support) @ self.alpha, features)
+        outputs = in_chunks(
+            lambda rows: times(self.kernel(rows, self.support), self.alpha), features
+        )
         return outputs if self.intercept is None else outputs + self.intercept
 
 

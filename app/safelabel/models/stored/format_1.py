@@ -210,7 +210,7 @@ def _mixtures(function: _Place, attribution: _Place) -> list[Mixture]:
                 _some_outputs(each, own) for place, each in enumerate(gaussians) if place in used
             ),
             averages=tuple(
-                replace(each, values=each.values[:, own])
+                replace(each, values=each.values.take(own, axis=1))
                 for place, each in enumerate(averages, len(gaussians))
                 if place in used
             ),
@@ -224,7 +224,7 @@ def _mixtures(function: _Place, attribution: _Place) -> list[Mixture]:
 
 
 def _some_outputs(whole: GaussianSum, outputs: Ints) -> GaussianSum:
-    coefficients = whole.coefficients[:, :, outputs]
+    coefficients = whole.coefficients.take(outputs, axis=2)
     used = coefficients.any(axis=(1, 2))
     return replace(whole, rates=whole.rates[used], coefficients=coefficients[used])
 
