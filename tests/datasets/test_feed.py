@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import Engine, event, select
 
 from safelabel.datasets import declarations
-from safelabel.datasets.reviews import service as reviews
+from safelabel.datasets.reviews import drafting
 from safelabel.jobs.tables import Job
 from safelabel.models.tables import Version
 from tests.support.api import ok, refusal, two_clusters
@@ -153,7 +153,7 @@ def outrun(api, monkeypatch):
 @pytest.mark.both_databases
 def test_a_review_does_not_start_over_for_a_batch_and_counts_as_the_earlier(api, outrun):
     api.create(two_clusters(n=4))
-    reads = outrun(reviews, "load_keys", [{"id": "r0", "label": "later"}])
+    reads = outrun(drafting, "load_keys", [{"id": "r0", "label": "later"}])
 
     ok(review(api, "r0", "relabel", "high"))
 
