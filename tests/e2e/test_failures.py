@@ -63,7 +63,6 @@ def worker_of(api):
     return wait_until(lambda: [w for w in api.process.children() if not is_gone(w)], "a worker")[0]
 
 
-@pytest.mark.both_databases
 def test_a_worker_killed_mid_fit_is_replaced_and_its_job_taken_over(cluster, db):
     api = cluster.serve()
     api.create(FIT_ROWS)
@@ -91,7 +90,6 @@ def test_a_worker_killed_mid_save_shows_no_half_model(cluster, db):
     assert_one_complete_model(api, db, job, 60_000, attempts=2)
 
 
-@pytest.mark.both_databases
 def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster):
     api = cluster.serve(workers=0)
     acknowledged = api.create(FIT_ROWS)

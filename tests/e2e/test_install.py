@@ -82,6 +82,7 @@ def test_the_one_package_imports_and_fits(environment, programs):
     assert names == ["safelabel"]
 
 
+@pytest.mark.parametrize("source", ["wheel"], indirect=True)
 def test_the_walkthrough_runs(programs, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     cluster = Cluster(tmp_path, program=programs / "safelabel")

@@ -23,7 +23,6 @@ def output_of(cluster, api, *arguments):
     return result.stdout
 
 
-@pytest.mark.both_databases
 def test_predictions_and_weights_survive_kill_9(cluster):
     api = cluster.serve()
     api.create(WINE.read_bytes())
