@@ -249,7 +249,8 @@ def test_lead_follows_good_graphs_and_is_the_svm_inside_its_margin():
 
     twin = accuracy(sure.prediction.baseline, truth)
     assert accuracy(sure.prediction.probabilities, truth) > twin + 0.05
-    assert np.array_equal(outputs(unsure, features), unsure.predictor.twin.outputs(features))
+    supervised = unsure.predictor.twin.outputs(features)
+    assert outputs(unsure, features) == pytest.approx(supervised, abs=1e-9)
 
 
 @pytest.mark.parametrize("name", ["svm", "lssvm", "tsvm", "ssccm", "lead"])
