@@ -12,11 +12,21 @@ _KERNELS = {
     **dict.fromkeys(("SkylakeX", "Cooperlake", "SapphireRapids"), "SkylakeX"),
     **dict.fromkeys(("Haswell", "Zen"), "Haswell"),
 }
+_MULTIPLIED_FROM = 2**14
+"""Values in the rows of one search. Below its own threshold of 128,000, which suits many threads,
+faiss compares one pair at a time. On one thread that takes three times as long."""
 
 
 @cache
 def load_faiss() -> ModuleType:
-    """With the kernels that NumPy's OpenBLAS chose for this processor.
+    faiss = _import_with_numpy_kernels()
+    threshold = faiss.cvar.distance_compute_blas_threshold
+    faiss.cvar.distance_compute_blas_threshold = min(threshold, _MULTIPLIED_FROM)
+    return faiss
+
+
+def _import_with_numpy_kernels() -> ModuleType:
+    """Those that NumPy's OpenBLAS chose for this processor.
 
     faiss's wheel brings an old OpenBLAS, which takes a processor that it does not know for one
     from 2004, and then multiplies several times slower.
