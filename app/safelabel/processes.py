@@ -1,4 +1,4 @@
-"""Starting safelabel's own child processes, and tying their lives to the parent's."""
+"""Starting safelabel's own processes, stopping them, and tying their lives to the parent's."""
 
 import ctypes
 import os
@@ -6,6 +6,8 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from queue import SimpleQueue
 
 _PARENT = "_SAFELABEL_PARENT"
 _PR_SET_PDEATHSIG = 1
@@ -32,6 +34,7 @@ def follow_parent(ending: signal.Signals) -> None:
     """If safelabel started this process, have it signalled when that parent dies.
 
     On Linux the parent is the thread that started it, so that thread must outlive the child.
+    The signal may come many times, as the parent's threads die one by one.
     """
     parent = os.environ.pop(_PARENT, None)
     if parent is None:
@@ -46,3 +49,19 @@ def follow_parent(ending: signal.Signals) -> None:
         os.kill(os.getpid(), ending)
 
     threading.Thread(target=watch, name="follow-parent", daemon=True).start()
+
+
+def signal_safe_setter(event: threading.Event) -> Callable[[], None]:
+    """What a signal handler calls in place of `event.set`.
+
+    A handler may interrupt code that holds the event's lock, such as an earlier handler, and
+    would then wait for ever. `SimpleQueue.put` is made to be interrupted.
+    """
+    requests: SimpleQueue[None] = SimpleQueue()
+
+    def relay() -> None:
+        requests.get()
+        event.set()
+
+    threading.Thread(target=relay, name="relay-signal", daemon=True).start()
+    return lambda: requests.put(None)

@@ -13,6 +13,7 @@ import uvicorn
 
 from safelabel.access.policy import WHO_GETS_IN, auth_for_listening
 from safelabel.errors import SetupError
+from safelabel.processes import signal_safe_setter
 from safelabel.server.application import create_app
 from safelabel.server.worker_pool import worker_pool
 from safelabel.settings import Settings
@@ -35,10 +36,11 @@ def run_server(
     app = create_app(settings.model_copy(update={"auth": auth}), db)
     listener = _listen(host, port)
     stopping = app.state.resources.stopping
+    stop = signal_safe_setter(stopping)
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            stopping.set()
+            stop()
             super().handle_exit(sig, frame)
 
     config = uvicorn.Config(

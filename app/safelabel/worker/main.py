@@ -13,7 +13,7 @@ from safelabel.jobs import attempts, callbacks, heartbeats, steps
 from safelabel.jobs.queue import Consumer
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.monitoring import retention
-from safelabel.processes import follow_parent
+from safelabel.processes import follow_parent, signal_safe_setter
 from safelabel.sentences import embeddings
 from safelabel.settings import Settings
 from safelabel.worker.liveness import Liveness
@@ -27,8 +27,9 @@ _CALLBACKS_EVERY_SECONDS = 1
 def run_worker(settings: Settings, db: Database) -> None:
     """Work until SIGTERM or SIGINT, and then hand back the work in hand."""
     stopping = Event()
+    stop = signal_safe_setter(stopping)
     for ending in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(ending, lambda *_: stopping.set())
+        signal.signal(ending, lambda *_: stop())
     follow_parent(signal.SIGTERM)
 
     worker_id = heartbeats.new_worker_id()
