@@ -13,11 +13,12 @@ from safelabel.learning.methods import METHODS
 def submit(submission: Submission, new: NewComparison) -> Job:
     """Refuse what can be seen to fail, and queue the rest."""
     chosen = {name: methods.find(name, "methods") for name in new.methods or METHODS}
+    given = []
     for name, params in new.params.items():
         method = methods.find(name, "params")
         if name not in chosen:
             raise InvalidInputError(f"params: {name!r} is not among the chosen `methods`.")
-        methods.require_valid(method, params, f"params.{name}")
+        given.append(methods.read_params(method, params, f"params.{name}"))
 
     def plan(extent: Extent) -> Job:
         limit = submission.memory_limit
@@ -26,6 +27,8 @@ def submit(submission: Submission, new: NewComparison) -> Job:
         # Only a method that nobody named is passed over.
         for name in new.methods or new.params:
             methods.require_fits(chosen[name], extent, limit)
+        for each in given:
+            each.require_suited_to(extent.counts.rows)
         reasons = {
             name: methods.why_too_large(method, extent, limit) for name, method in chosen.items()
         }

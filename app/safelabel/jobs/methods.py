@@ -9,7 +9,7 @@ from safelabel.errors import InvalidInputError
 from safelabel.jobs.extent import Extent
 from safelabel.jobs.memory import MemoryLimit
 from safelabel.jobs.schemas import MethodAnswer
-from safelabel.learning.contract import Method
+from safelabel.learning.contract import Method, P
 from safelabel.learning.methods import METHODS
 from safelabel.schemas import Page, describe_faults
 
@@ -35,9 +35,9 @@ def find(name: str, field: str) -> Method[Any]:
     return METHODS[name]
 
 
-def require_valid(method: Method[Any], params: dict[str, Any], field: str) -> None:
+def read_params(method: Method[P], params: dict[str, Any], field: str) -> P:
     try:
-        method.params.model_validate(params, strict=True)
+        return method.params.model_validate(params, strict=True)
     except ValidationError as error:
         known = ", ".join(method.params.model_json_schema()["properties"])
         faults = describe_faults(error.errors(), field)

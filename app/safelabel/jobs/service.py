@@ -23,7 +23,7 @@ from safelabel.settings import Settings
 def submit(submission: Submission, new: NewJob, settings: Settings, caller: str) -> Job:
     """Refuse what can be seen to fail, and queue the rest."""
     method = methods.find(new.method, "method")
-    methods.require_valid(method, new.params, "params")
+    params = methods.read_params(method, new.params, "params")
 
     def plan(extent: Extent) -> Job:
         if new.callback_url is not None:
@@ -31,6 +31,7 @@ def submit(submission: Submission, new: NewJob, settings: Settings, caller: str)
         if new.promote and new.promote.if_better_on:
             datasets.snapshot_of(submission.db, new.promote.if_better_on)
         methods.require_fits(method, extent, submission.memory_limit)
+        params.require_suited_to(extent.counts.rows)
         return TrainingJob(**new.model_dump(), submitted_by=caller)
 
     return submission.enqueue(new, plan, method.streaming)

@@ -241,6 +241,9 @@ class Params(BaseModel):
         "are, and `auto` makes the result independent of each column's unit.",
     )
 
+    def require_suited_to(self, n_rows: int) -> None:
+        """Refuse a value that is allowed only with fewer rows."""
+
 
 @dataclass(frozen=True)
 class Size:

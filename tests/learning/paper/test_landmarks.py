@@ -155,11 +155,18 @@ def test_a_table_of_a_few_distinct_rows_is_learned(use_landmarks, kernel):
     assert np.array_equal(result.prediction.probabilities.argmax(axis=1), truth)
 
 
-def test_too_many_neighbours_are_refused(use_landmarks):
-    use_landmarks()
+def test_too_many_neighbours_are_refused_past_the_exact_limit(api):
+    api.create(as_csv(two_clusters(n=MAX_ROWS + 1)))
+    api.create(as_csv(two_clusters(n=MAX_ROWS)), "exact")
+    truth, reason = np.arange(MAX_ROWS + 1) % 2, "`neighbors` can be at most 50, not 51"
+    comparison = {"dataset": "d", "params": {"l1": {"neighbors": 51}}}
 
-    with pytest.raises(InvalidInputError, match="`neighbors` can be at most 50, not 51"):
-        fit("laprls", blobs()[0], neighbors=51)
+    assert reason in refusal(api.submit(method="l1", params={"neighbors": 51}))
+    assert reason in refusal(api.http.post("/v1/comparisons", json=comparison))
+    with pytest.raises(InvalidInputError, match=reason):
+        fit("laprls", training_set(np.eye(2)[truth], truth, np.arange(12)), neighbors=51)
+    ok(api.submit(method="l1", params={"neighbors": 50}))
+    ok(api.submit(method="l1", params={"neighbors": 51}, dataset="exact"))
 
 
 @pytest.mark.parametrize(("indexed_from", "recall"), [(10_000, 1), (100, 0.97)])

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from safelabel.errors import InvalidInputError
 from safelabel.learning.contract import Params
 
 TWIN_RIDGE = 0.05
@@ -53,6 +54,13 @@ class GraphParams(KernelParams):
         le=MAX_COST,
         description=f"γ_I, the weight of smoothness on the graph. {SEARCHED}",
     )
+
+    def require_suited_to(self, n_rows: int) -> None:
+        if n_rows > MAX_ROWS and self.neighbors > MAX_NEIGHBORS:
+            raise InvalidInputError(
+                f"With more than {MAX_ROWS:,} rows, `neighbors` can be at most {MAX_NEIGHBORS}, "
+                f"not {self.neighbors:,}."
+            )
 
 
 class TetherParams(GraphParams):

@@ -7,9 +7,7 @@ over a sample, and the folds that are reported are then solved again with all ro
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from safelabel.errors import InvalidInputError
 from safelabel.learning.contract import Progress, stage
 from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, in_threads, in_turn
@@ -26,8 +24,6 @@ from safelabel.learning.paper.manifold import laplacian_of_nearest
 from safelabel.learning.paper.memory import MAX_THREADS
 from safelabel.learning.paper.params import (
     LABELED_LANDMARKS,
-    MAX_NEIGHBORS,
-    MAX_ROWS,
     SEARCHED_ROWS,
     UNLABELED_LANDMARKS,
     GraphParams,
@@ -40,7 +36,9 @@ def cross_validate_on_landmarks(
     twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
 ) -> LandmarkChoice:
     rng, features = np.random.default_rng(twin.seed), twin.features
-    graph = _graph(features, params.neighbors, stage(progress, "building the graph", 0, 0.05))
+    params.require_suited_to(len(features))
+    linking = stage(progress, "building the graph", 0, 0.05)
+    graph = laplacian_of_nearest(nearest_rows(features, params.neighbors, linking))
     landmarks = features[_draw_landmarks(twin, rng)]
     building = stage(progress, "building the kernel", 0.05, 0.25)
     space = LandmarkSpace.build(twin.function.kernel, features, landmarks, graph, building)
@@ -57,15 +55,6 @@ def cross_validate_on_landmarks(
     at_best, at_nested = _on_all_rows(twin, space, solve, [[best] * len(nested), nested], checking)
     progress("fitting", SEARCH_SHARE)
     return LandmarkChoice(twin, best, at_best, decode(at_nested), space)
-
-
-def _graph(features: Floats, neighbors: int, report: Report) -> csr_matrix:
-    if neighbors > MAX_NEIGHBORS:
-        raise InvalidInputError(
-            f"With more than {MAX_ROWS:,} rows, `neighbors` can be at most {MAX_NEIGHBORS}, "
-            f"not {neighbors:,}."
-        )
-    return laplacian_of_nearest(nearest_rows(features, neighbors, report))
 
 
 def _draw_landmarks(twin: Twin, rng: np.random.Generator) -> Ints:
