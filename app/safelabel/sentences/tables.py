@@ -22,6 +22,7 @@ class HubName(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     sha256: Mapped[str] = mapped_column(ForeignKey(StoredEncoder.sha256, ondelete="CASCADE"))
+    revision: Mapped[str | None]
 
 
 class Embedding(Base):
