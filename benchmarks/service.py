@@ -9,15 +9,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import httpx
+
+from safelabel.home import read_key
 
 
 @dataclass(frozen=True)
 class Server:
     http: httpx.Client
     pid: int
+
+    @property
+    def authorization(self) -> str:
+        """The header's value, for requests that are not sent through `http`."""
+        return self.http.headers.get("Authorization", "none")
 
     def call(self, verb: str, path: str, **options: Any) -> Any:
         answer = self.http.request(verb, path, **options)
@@ -61,6 +69,8 @@ def running(command: list[str], **environment: str) -> Iterator[Server]:
                     log.seek(0)
                     raise RuntimeError(log.read().decode())
                 time.sleep(0.1)
+            if home := environment.get("SAFELABEL_HOME"):
+                http.headers["Authorization"] = f"Bearer {read_key(Path(home))}"
             yield Server(http, process.pid)
         finally:
             process.terminate()

@@ -26,6 +26,8 @@ def pytest_configure():
     # A developer's own settings must never point the tests at a real database.
     for name in [name for name in os.environ if name.startswith("SAFELABEL_")]:
         del os.environ[name]
+    # Nor may a client find the developer's own running service.
+    os.environ["SAFELABEL_HOME"] = os.devnull
     # Only the tests that ask for an encoder should store its 90 MB.
     os.environ["SAFELABEL_TEXT_ENCODER"] = "none"
     # Test processes run side by side, a core each. Tests of threads ask for more.
@@ -95,7 +97,9 @@ def overrides():
 
 @pytest.fixture
 def settings(tmp_path, database_url, overrides):
-    return Settings(home=tmp_path / "home", database_url=database_url, **overrides)
+    """For a service in this process, which asks for no key. A `cluster` has the real default."""
+    chosen = {"auth": "loopback", **overrides}
+    return Settings(home=tmp_path / "home", database_url=database_url, **chosen)
 
 
 @pytest.fixture(scope="session")

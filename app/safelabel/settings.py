@@ -19,6 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from safelabel.errors import SetupError
 
 MEGABYTE = 2**20
+DEFAULT_HOME = Path("~/.safelabel")
 
 Auth = Literal["loopback", "keys", "none"]
 
@@ -38,11 +39,11 @@ class TableLimits(BaseModel):
 class Settings(BaseSettings, TableLimits):
     model_config = SettingsConfigDict(env_prefix="SAFELABEL_", env_ignore_empty=True, frozen=True)
 
-    home: Path = Path("~/.safelabel")
+    home: Path = DEFAULT_HOME
     database_url: SecretStr | None = None
     path_prefix: str = ""
     """Where a proxy serves the API, such as `/safelabel`."""
-    auth: Auth = "loopback"
+    auth: Auth = "keys"
     keep_alive_seconds: PositiveInt = 620
     """A load balancer must be the one to close an idle connection, and some wait ten minutes."""
 
@@ -63,6 +64,10 @@ class Settings(BaseSettings, TableLimits):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] | None = None
+
+    @property
+    def home_folder(self) -> Path:
+        return self.home.expanduser().resolve()
 
     @field_validator("path_prefix")
     @classmethod

@@ -42,7 +42,8 @@ def gzip_uploads(server: Server) -> str:
 
 
 def long_polls(server: Server, *, hang_up: bool) -> str:
-    request = f"GET {server.submit('d')}?wait=600 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+    head = f"Host: localhost\r\nAuthorization: {server.authorization}"
+    request = f"GET {server.submit('d')}?wait=600 HTTP/1.1\r\n{head}\r\n\r\n".encode()
     with ExitStack() as clients:
         for _ in range(500):
             client = socket.create_connection(("127.0.0.1", server.http.base_url.port))

@@ -38,7 +38,8 @@ end
 
 def throughput(server: Server, path: str, script: Path) -> float:
     url = str(server.http.base_url.join(path))
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", f"--script={script}", url]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", f"--script={script}"]
+    command += [f"--header=Authorization: {server.authorization}", url]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     per_second, failed = map(float, output.splitlines()[-1].split())
     if failed:
@@ -59,9 +60,10 @@ def log_rates(ours: Server, model: str, path: str, script: Path) -> list[float]:
 def latencies(server: Server, path: str, body: str, seconds: int = ROUNDS * SECONDS) -> list[float]:
     """Milliseconds for each request of one client, which sends the next when it has an answer."""
     connection = HTTPConnection("127.0.0.1", server.http.base_url.port)
+    headers = {"Content-Type": "application/json", "Authorization": server.authorization}
     times, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end:
-        connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
+        connection.request("POST", path, body.encode(), headers)
         answer = connection.getresponse()
         content = answer.read()
         if answer.status != 200:

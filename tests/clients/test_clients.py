@@ -47,10 +47,7 @@ def installed(folder, *packages):
 def service(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("service"))
     try:
-        key = cluster.run("keys", "create", "clients").stdout.strip()
-        api = cluster.serve(auth="keys")
-        api.key, api.http.headers["Authorization"] = key, f"Bearer {key}"
-        yield api
+        yield cluster.serve()
     finally:
         cluster.close()
 

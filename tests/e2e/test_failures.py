@@ -96,6 +96,7 @@ def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster
     job = ok(api.submit())
     body = as_csv(two_clusters(n=50_000, columns=8))
     head = f"POST /v1/datasets/d/batches HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
+    head += f"\r\nAuthorization: Bearer {api.key}"
 
     with socket.create_connection(("127.0.0.1", httpx.URL(api.url).port)) as connection:
         connection.sendall(f"{head}\r\n\r\n".encode() + body[: body.index(b"r40000")])

@@ -93,7 +93,7 @@ def test_the_walkthrough_runs(programs, tmp_path):
         shell = subprocess.run(
             ["bash", "-eo", "pipefail", "-c", script],
             cwd=tmp_path,
-            env=cluster.environment | {"PATH": path, "SAFELABEL_URL": api.url},
+            env=cluster.environment | {"PATH": path},
             capture_output=True,
             text=True,
         )

@@ -8,10 +8,6 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
-from safelabel.db.engine import Database
-from safelabel.settings import Settings
 from tests.support.api import ROOT, Api, ok, refusal, two_clusters
 from tests.support.cluster import Cluster
 from tests.support.daemons import nginx
@@ -24,9 +20,6 @@ BARE_AND_STRIPPING = "location /safelabel/ { proxy_pass http://127.0.0.1:8000/; 
 def service(tmp_path_factory):
     with closing(Cluster(tmp_path_factory.mktemp("proxied"))) as cluster:
         service = cluster.serve(workers=0, path_prefix="/safelabel", keep_alive_seconds=1)
-        with closing(Database(Settings(home=cluster.folder / "home"))) as db:
-            service.key = keys.create(db, "admin", Scope)
-        service.http.headers["Authorization"] = f"Bearer {service.key}"
         service.create(two_clusters(), name="proxied")
         service.cluster = cluster
         yield service
@@ -45,7 +38,7 @@ def api(service, url):
         yield Api(http)
 
 
-def test_a_prefix_demands_keys(service, api):
+def test_the_proxys_clients_need_a_key(service, api):
     assert api.get("/v1/datasets/proxied")["rows"] == 40
 
     del api.http.headers["Authorization"]
@@ -76,6 +69,35 @@ def test_the_page_and_the_api_docs_work_in_a_browser(service, url, chromium):
         expect(page.get_by_text("/v1/datasets", exact=True).first).to_be_visible(timeout=60_000)
 
     assert [each for each in answers if each[1] >= 400 or not each[0].startswith(url)] == []
+
+
+def test_the_printed_link_signs_in_and_leaves_no_way_in_behind(service, chromium):
+    (link,) = re.findall(r"file://[^\s\"]+", service.process.log.read_text())
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        owner, addresses = browser.new_context(), []
+        page = owner.new_page()
+        page.on("framenavigated", lambda frame: addresses.append(frame.url))
+        page.on("request", lambda request: addresses.append(request.url))
+
+        # The same link again, in a browser that knows nothing yet, and then a second tab.
+        for tab, address in ((page, link), (browser.new_page(), link), (owner.new_page(), None)):
+            tab.goto(address or page.url, wait_until="commit")
+            expect(tab.get_by_role("link", name="proxied")).to_be_visible(timeout=60_000)
+        used = next(address for address in addresses if "code=" in address)
+        (stranger := browser.new_page()).goto(used)
+        expect(stranger.get_by_role("alert")).to_contain_text("used or old", timeout=60_000)
+
+        assert page.url == f"{service.url}/safelabel/#/"
+    assert service.key not in " ".join(addresses)
+    log = service.process.log.read_text()
+    assert (service.key in log, used.partition("code=")[2] in log) == (False, False)
+
+
+def test_a_command_finds_the_service_under_its_prefix(service):
+    done = service.cluster.run("datasets", "list")
+
+    assert "proxied" in done.stdout, done.stderr
 
 
 def test_a_command_works_through_the_proxy(service, url):

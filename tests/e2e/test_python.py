@@ -23,7 +23,9 @@ ENCODER = Settings.model_fields["text_encoder"].default
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("service"))
-    yield cluster.serve(text_encoder=ENCODER)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SAFELABEL_HOME", cluster.environment["SAFELABEL_HOME"])
+        yield cluster.serve(text_encoder=ENCODER)
     cluster.close()
 
 
@@ -106,7 +108,6 @@ def test_a_damaged_or_newer_file_is_refused(client, tmp_path):
 def test_the_examples_in_the_docs_run(service, tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SAFELABEL_URL", service.url)
 
     exec(
         "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), {}

@@ -43,7 +43,7 @@ def test_predictions_and_weights_survive_kill_9(cluster):
 def test_the_command_line_with_keys(cluster):
     (cluster.folder / "safelabel.py").write_text("raise SystemExit('shadowed')")
     key = cluster.run("keys", "create", "analyst").stdout.strip()
-    api = cluster.serve(auth="keys")
+    api = cluster.serve()
     access = {"url": api.url, "api_key": key}
 
     trained = cluster.run("train", WINE, "--method=rls", "--param=gamma_a=0.5", **access)
@@ -174,10 +174,12 @@ def test_tritons_client_drives_the_inference_routes(cluster):
     api.create(wines.to_csv(index=False).encode())
     expected = api.predict(api.train(), wines.head(70).to_csv(index=False).encode())
     client = triton.InferenceServerClient(api.url.removeprefix("http://"))
+    # It writes its own headers into the dictionary that it is given.
+    key = partial(dict, Authorization=f"Bearer {api.key}")
 
     assert client.is_server_ready()
-    assert client.is_model_ready("m", "1")
-    assert not client.is_model_ready("other")
+    assert client.is_model_ready("m", "1", headers=key())
+    assert not client.is_model_ready("other", headers=key())
     for binary in (True, False):
         inputs = [
             triton.InferInput(tensor["name"], [70, 1], tensor["datatype"]).set_data_from_numpy(
@@ -186,11 +188,11 @@ def test_tritons_client_drives_the_inference_routes(cluster):
                 .to_numpy(float if tensor["datatype"] == "FP64" else object),
                 binary_data=binary,
             )
-            for tensor in client.get_model_metadata("m")["inputs"]
+            for tensor in client.get_model_metadata("m", headers=key())["inputs"]
         ]
-        result = client.infer("m", inputs)
+        result = client.infer("m", inputs, headers=key())
         assert result.as_numpy("label").ravel().tolist() == [row["label"] for row in expected]
         chances = [list(row["probabilities"].values()) for row in expected]
         assert result.as_numpy("probabilities") == pytest.approx(np.array(chances))
     with pytest.raises(triton.InferenceServerException, match="'alcohol'"):
-        client.infer("m", inputs[1:])
+        client.infer("m", inputs[1:], headers=key())

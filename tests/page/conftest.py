@@ -27,7 +27,8 @@ def shared_cluster(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def service(shared_cluster):
-    return shared_cluster.serve(worker_timeout_seconds=60)
+    """It asks for no key, so that a test's page need not sign in first."""
+    return shared_cluster.serve(auth="loopback", worker_timeout_seconds=60)
 
 
 @pytest.fixture

@@ -67,7 +67,10 @@ class Cluster:
         )
 
     def serve(self, workers=1, **settings):
-        """An API on a free port, once it is ready. Its `process` is the server's."""
+        """An API on a free port, once it is ready, called with the owner's key if it made one.
+
+        Its `process` is the server's.
+        """
         port = free_port()
         process = self.start("serve", f"--port={port}", f"--workers={workers}", **settings)
         api = Api(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False))
@@ -79,6 +82,9 @@ class Cluster:
                 return api.http.get("/health/ready", timeout=2).is_success
 
         wait_until(is_ready, "the API is ready")
+        if (file := self.folder / "home" / "key").exists():
+            api.key = file.read_text().strip()
+            api.http.headers["Authorization"] = f"Bearer {api.key}"
         return api
 
     def close(self):

@@ -5,10 +5,10 @@ from threading import Thread
 
 
 class Receiver(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.host = f"127.0.0.1:{self.server_port}"
-        self.calls, self.status = [], 204
+    def __init__(self, port=0, address="127.0.0.1"):
+        super().__init__((address, port), _Handler)
+        self.host = f"{address}:{self.server_port}"
+        self.calls, self.status, self.headers = [], 204, {"Location": "/elsewhere"}
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -18,10 +18,12 @@ class Receiver(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        status, body = self.server.status, self.rfile.read(int(self.headers["content-length"]))
+        status, length = self.server.status, int(self.headers.get("content-length", 0))
+        body = self.rfile.read(length)
         self.server.calls.append((self.path, dict(self.headers), body))
         self.send_response(status)
-        self.send_header("Location", "/elsewhere")
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     do_GET = do_POST  # noqa: N815

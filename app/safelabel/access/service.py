@@ -4,15 +4,19 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
+from safelabel import home
 from safelabel.access.schemas import ANONYMOUS, Caller, Scope
 from safelabel.access.tables import ApiKey
 from safelabel.db.base import now
 from safelabel.db.engine import Database
-from safelabel.errors import ConflictError, InvalidInputError, NotFoundError, UnauthenticatedError
+from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
 from safelabel.schemas import NAME_PATTERN, NAME_RULE
 
 _VALID_KEY = select(ApiKey.name, ApiKey.scopes).filter_by(
@@ -35,6 +39,21 @@ def create(db: Database, name: str, scopes: Iterable[Scope]) -> str:
     return secret
 
 
+def owners_key(db: Database, folder: Path) -> str:
+    """The key in the home folder, or a new one in its place if that does not open this database."""
+    with home.editing(folder / home.KEY_FILE) as file:
+        if authenticate(db, secret := file.read().strip()):
+            return secret
+        for name in chain(["owner"], (f"owner-{number}" for number in count(2))):
+            with suppress(ConflictError):
+                secret = create(db, name, Scope)
+                break
+        file.seek(0)
+        file.write(f"{secret}\n")
+        file.truncate()
+        return secret
+
+
 def revoke(db: Database, name: str) -> None:
     with db.write() as session:
         key = session.get(ApiKey, name)
@@ -48,11 +67,9 @@ def list_all(db: Database) -> Sequence[ApiKey]:
         return session.scalars(select(ApiKey).order_by(ApiKey.created_at)).all()
 
 
-def authenticate(db: Database, secret: str) -> Caller:
+def authenticate(db: Database, secret: str) -> Caller | None:
     key = db.first(_VALID_KEY, {"sha256": _hash(secret)})
-    if key is None:
-        raise UnauthenticatedError("The API key is unknown or has been revoked.")
-    return Caller(key.name, frozenset(key.scopes))
+    return Caller(key.name, frozenset(key.scopes)) if key else None
 
 
 def _hash(secret: str) -> str:

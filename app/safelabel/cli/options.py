@@ -7,11 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from safelabel.client.base import LabeledReading
+from safelabel.client.base import DEFAULT_URL, LabeledReading, default_url
 from safelabel.errors import InvalidInputError
 
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Version = Annotated[str, typer.Option(help="A number or an alias.")]
+ServedVersion = Annotated[
+    str | None,
+    typer.Option(help="A number, an alias or latest. Default: production, or else latest."),
+]
 _TABLE = typer.Argument(exists=True, dir_okay=False, help="CSV, JSON, JSON Lines, Parquet or xlsx.")
 TableFile = Annotated[Path, _TABLE]
 JobFile = Annotated[Path | None, _TABLE]
@@ -41,9 +45,25 @@ Promote = Annotated[
 ]
 CallbackUrl = Annotated[str | None, typer.Option(help="To be called when the job ends.")]
 Limit = Annotated[int, typer.Option(min=1, help="How many to show.")]
-Url = Annotated[str, typer.Option(envvar="SAFELABEL_URL", help="Where the service runs.")]
 ApiKey = Annotated[
-    str | None, typer.Option(envvar="SAFELABEL_API_KEY", help="If the service asks for one.")
+    str | None,
+    typer.Option(envvar="SAFELABEL_API_KEY", help="Default: the home folder's, for your `serve`."),
+]
+
+
+def _named_or_found(context: typer.Context, url: str) -> str:
+    source = context.get_parameter_source("url")
+    return default_url() if source and source.name == "DEFAULT" else url
+
+
+Url = Annotated[
+    str,
+    typer.Option(
+        envvar="SAFELABEL_URL",
+        callback=_named_or_found,
+        show_default=False,
+        help=f"Where the service runs. Default: your running `serve`, or else {DEFAULT_URL}.",
+    ),
 ]
 
 

@@ -15,7 +15,9 @@ class Client(Jobs, Models, Audit):
     Parameters
     ----------
     url, api_key : str, optional
-        By default SAFELABEL_URL, or else http://127.0.0.1:8000, and SAFELABEL_API_KEY.
+        By default SAFELABEL_URL and SAFELABEL_API_KEY. Without them it calls the running `serve`
+        of your home folder, or else http://127.0.0.1:8000. The key in that folder is sent to that
+        `serve` alone.
     frames : {"pandas", "polars"}, optional
         For tables that come back. By default the first that is installed. Predictions come in
         the library of their rows.

@@ -8,7 +8,7 @@ from typing import Any, Self, TypedDict
 
 from pydantic import BaseModel
 
-from safelabel import frames
+from safelabel import frames, home
 from safelabel.client.connection import Connection, path
 from safelabel.errors import InvalidInputError, SafelabelWarning
 from safelabel.frames import DataFrame
@@ -56,7 +56,7 @@ class Base:
         progress: bool = True,
     ) -> None:
         self._service = Connection(
-            url or os.environ.get("SAFELABEL_URL") or DEFAULT_URL,
+            url or os.environ.get("SAFELABEL_URL") or default_url(),
             api_key or os.environ.get("SAFELABEL_API_KEY"),
             retries,
             progress,
@@ -83,6 +83,12 @@ class Base:
     def _listing(self, kind: type[BaseModel], route: str, **query: Any) -> DataFrame:
         records = [item.model_dump() for item in self._service.items(kind, route, **query)]
         return frames.from_records(records, list(kind.model_fields), self._library)
+
+
+def default_url() -> str:
+    """Where this home's `serve` listens. Among several the usual address goes first."""
+    running = home.addresses(home.from_environment())
+    return min(running, key=lambda url: url != DEFAULT_URL, default=DEFAULT_URL)
 
 
 def version_path(model: str, version: Version, *steps: object) -> str:

@@ -1,7 +1,7 @@
 """Requests to a running service: repeated where that is safe, and their errors put in words."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
@@ -12,7 +12,7 @@ from uuid import uuid4
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from safelabel import frames
+from safelabel import frames, home
 from safelabel.client.progress import Bar, bar
 from safelabel.errors import ServiceError
 from safelabel.schemas import Page
@@ -40,6 +40,28 @@ def once() -> dict[str, Any]:
     return {"headers": {"Idempotency-Key": uuid4().hex}, "repeatable": True}
 
 
+class OwnersKey(httpx.Auth):
+    """The key in the home folder, for a request to where that home's `serve` listens.
+
+    It looks each time, since that `serve` may have ended, and another user have taken its port.
+    """
+
+    def __init__(self) -> None:
+        self._home = home.from_environment()
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        asked = request.url
+        for ours in map(httpx.URL, home.addresses(self._home)):
+            host = ours.host if asked.host == "localhost" else asked.host
+            is_ours = (asked.scheme, host, asked.port) == (ours.scheme, ours.host, ours.port)
+            if is_ours and (key := home.read_key(self._home)):
+                # `localhost` stands for two addresses, and someone else may listen on the other.
+                request.url = asked.copy_with(host=ours.host)
+                request.headers["Authorization"] = f"Bearer {key}"
+                break
+        yield request
+
+
 class Connection:
     def __init__(self, url: str, api_key: str | None, retries: int, progress: bool) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
@@ -48,12 +70,14 @@ class Connection:
         if api_key and not (api_key.isascii() and api_key.isprintable()):
             raise ServiceError("The API key has characters that no key has.")
         try:
-            # A proxy named in the environment cannot reach this machine's loopback.
-            local = httpx.URL(self.url).host in ("localhost", "127.0.0.1", "::1")
+            address = httpx.URL(self.url)
+            local = home.is_loopback(address.host)
             self.http = httpx.Client(
                 base_url=self.url,
                 headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+                auth=OwnersKey() if local and not (api_key or address.userinfo) else None,
                 timeout=httpx.Timeout(600, connect=10),
+                # A proxy named in the environment cannot reach this machine's loopback.
                 trust_env=not local,
             )
         except httpx.InvalidURL as error:

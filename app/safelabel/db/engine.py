@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from safelabel.db.space import Reserve, is_database_full
 from safelabel.db.url import MALFORMED, database_url
 from safelabel.errors import SetupError
+from safelabel.home import make_private
 from safelabel.settings import Settings
 
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
@@ -42,6 +43,8 @@ class Database:
         self.ran_out_of_room = False
         """Set when a write finds the disk full, until someone finds room again."""
         self.reserve = Reserve(Path(str(self.url.database))) if self.embedded else None
+        if self.embedded:
+            self._keep_private()
         try:
             # Writers that wait for a lock must not take the connections that readers need.
             self.engine, self._writer = self._pooled(), self._pooled()
@@ -95,10 +98,21 @@ class Database:
     def keep_reserve(self) -> None:
         if self.reserve:
             self.reserve.set_aside()
+            self._keep_private()
 
     def close(self) -> None:
         for engine in (self.engine, self._writer, self._reader):
             engine.dispose()
+
+    def _keep_private(self) -> None:
+        """The files and not their folder, which may have been there before and serve others too."""
+        named = Path(str(self.url.database))
+        file = named.resolve()
+        # SQLite would make it readable by all. It gives the files beside it the same mode.
+        with suppress(OSError):
+            file.touch(0o600, exist_ok=False)
+        beside = (Path(f"{file}-{ending}") for ending in ("wal", "shm", "journal"))
+        make_private(file, *beside, named.with_name("reserve"))
 
     def _pooled(self) -> Engine:
         if self.reserve:

@@ -15,7 +15,7 @@ class Guard(SecurityBase):
     """Demands `scope`. Without one, GET and HEAD need `read`, and other methods `write`."""
 
     scheme_name = "apiKey"
-    model = HTTPBearer(description="From `safelabel keys create`. Not needed on loopback.")
+    model = HTTPBearer(description="From ~/.safelabel/key, or from `safelabel keys create`.")
 
     def __init__(self, scope: Scope | None = None) -> None:
         self._scope = scope
@@ -25,8 +25,10 @@ class Guard(SecurityBase):
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             caller = await look_up(service.authenticate, resources.db, secret.strip())
+            if caller is None:
+                raise policy.unknown_key(resources.settings)
         else:
-            policy.admit_without_key(resources.settings.auth, request.headers)
+            policy.admit_without_key(resources.settings, request.headers)
             caller = ANONYMOUS
         request.state.caller = caller
         caller.require(self._scope or (Scope.READ if request.method == "GET" else Scope.WRITE))

@@ -5,16 +5,20 @@ import logging
 import signal
 import socket
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from tempfile import gettempdir
 from types import FrameType
 
 import uvicorn
 
-from safelabel.access.policy import WHO_GETS_IN, auth_for_listening
+from safelabel.access.policy import WHO_GETS_IN, auth_for_listening, where_keys_are
+from safelabel.access.service import owners_key
+from safelabel.db.engine import UNAVAILABLE
 from safelabel.errors import SetupError
+from safelabel.home import is_loopback
 from safelabel.processes import signal_safe_setter
 from safelabel.server.application import create_app
+from safelabel.server.sign_in import welcoming
 from safelabel.server.worker_pool import worker_pool
 from safelabel.settings import Settings
 from safelabel.startup import open_database
@@ -37,11 +41,18 @@ def run_server(
     listener = _listen(host, port)
     stopping = app.state.resources.stopping
     stop = signal_safe_setter(stopping)
+    welcome = ExitStack()
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
             stop()
             super().handle_exit(sig, frame)
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            # The port is free for others from here on, while requests drain and workers stop.
+            with suppress(OSError):
+                welcome.close()
+            await super().shutdown(sockets)
 
     config = uvicorn.Config(
         app,
@@ -56,13 +67,22 @@ def run_server(
     # Once drained, uvicorn raises the signal again, which by default would abandon the workers.
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
-    address = f"[{host}]" if ":" in host else host
-    url = f"http://{address}:{listener.getsockname()[1]}{settings.path_prefix}"
+    bound, port = listener.getsockname()[:2]
+    address = f"[{bound}]" if ":" in bound else bound
+    url = f"http://{address}:{port}{settings.path_prefix}"
     # A full collection would otherwise go through all that was imported, and stall a request.
     gc.freeze()
-    with worker_pool(workers, worker_environment, stopping):
+    with worker_pool(workers, worker_environment, stopping), welcome:
         logger.info("Serving on %s", url)
-        logger.info(WHO_GETS_IN[auth])
+        if auth == "keys" and is_loopback(bound):
+            try:
+                key = owners_key(db, settings.home_folder)
+                welcome.enter_context(welcoming(app, settings, url, key))
+            # The service itself needs no home on PostgreSQL, and starts on a full disk.
+            except (OSError, RuntimeError, *UNAVAILABLE) as error:
+                cause = getattr(error, "orig", error)
+                logger.warning("Commands will not find a key in the home folder: %s", cause)
+        logger.info(f"{WHO_GETS_IN[auth]} {where_keys_are(settings)}")
         server.run([listener])
 
 

@@ -10,7 +10,7 @@ import { HOME_TRAIL } from "./core/links.js";
 import { news } from "./core/news.js";
 import { route, startRouter } from "./core/router.js";
 import { keepScroll } from "./core/scroll.js";
-import { challenge, signIns } from "./core/session.js";
+import { challenge, shareKeyAmongTabs, signIns } from "./core/session.js";
 import { useStore } from "./core/store.js";
 import { startOutbox } from "./review/outbox.js";
 import { FailedSaves } from "./review/saves.js";
@@ -68,6 +68,7 @@ function Guarded({ children }) {
 addEventListener("hashchange", () => news.set(null));
 holdDrops();
 keepScroll();
+shareKeyAmongTabs();
 startOutbox();
 startRouter();
 render(html`<${App} />`, document.getElementById("app"));

@@ -11,6 +11,17 @@ export const signIns = createStore(0);
 
 export const storedKey = () => sessionStorage.getItem(KEY) ?? "";
 
+/** A new tab takes the key of one that is open, so that no key need be kept on the disk. */
+export function shareKeyAmongTabs() {
+  const tabs = new BroadcastChannel(`${KEY} ${location.pathname}`);
+  const isNew = () => sessionStorage.getItem(KEY) === null;
+  tabs.onmessage = ({ data: key }) => {
+    if (key && isNew()) signIn(key);
+    else if (!key && storedKey() && !challenge.value) tabs.postMessage(storedKey());
+  };
+  if (isNew()) tabs.postMessage(null);
+}
+
 export function signIn(key) {
   sessionStorage.setItem(KEY, key);
   challenge.set(null);
