@@ -51,7 +51,7 @@ class Settings(BaseSettings, TableLimits):
     model_cache_mb: PositiveInt = 1_024
 
     text_encoder: str = "Xenova/all-MiniLM-L6-v2"
-    """A name on the model hub, a folder, or `none`."""
+    """`name` or `name@revision` on the model hub, a folder, or `none`. This name is pinned."""
 
     job_timeout_seconds: PositiveFloat = 6 * 3_600
     job_memory_mb: PositiveInt | None = None
