@@ -7,8 +7,8 @@ from functools import partial
 
 from safelabel.extra_encoder import Embed
 from safelabel.learning.numerics.threads import no_report
-from safelabel.sentences.identity import EncoderId
-from safelabel.sentences.library import Library
+from safelabel.sentences.embeddings import Library
+from safelabel.sentences.encoder import EncoderId
 from safelabel.settings import Settings
 from safelabel.startup import open_database
 

@@ -9,7 +9,7 @@ import safelabel.datasets.tables
 import safelabel.db.tables
 import safelabel.jobs.tables
 import safelabel.models.tables
-import safelabel.sentences.tables  # noqa: F401
+import safelabel.sentences.embeddings  # noqa: F401
 from safelabel.db.base import Base
 from safelabel.db.catalog import version_table
 

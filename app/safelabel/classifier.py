@@ -33,7 +33,7 @@ from safelabel.learning.contract import (
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
 from safelabel.learning.numerics.arrays import Bools, Floats, Ints
-from safelabel.sentences.local import LocalEncoders
+from safelabel.sentences.encoder import LocalEncoders
 from safelabel.settings import load_settings
 from safelabel.tabular.schema import ColumnType
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from safelabel.learning.extras import Extras, Texts
 from safelabel.learning.numerics.arrays import Floats, Ints
-from safelabel.sentences.identity import EncoderId
+from safelabel.sentences.encoder import EncoderId
 from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.features.protocol import Cells
 from safelabel.tabular.features.spelling import Spelling

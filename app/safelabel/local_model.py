@@ -19,14 +19,14 @@ from safelabel.models.cache import LoadedVersion
 from safelabel.predictions import offline
 from safelabel.predictions.schemas import Predictions, PredictOptions
 from safelabel.schemas import AnswerFormat, describe_faults
-from safelabel.sentences.local import LocalEncoders
+from safelabel.sentences.encoder import LocalEncoders
 
 
 def load(path: str | os.PathLike[str], *, text_encoder: str | Path | None = None) -> "LocalModel":
     """Open a file from `Client.save_model` or `safelabel models export`.
 
-    A model that reads text takes its encoder from the model hub, unless `text_encoder` names a
-    folder or another name there. The encoder's files must be the ones that it was trained with.
+    A model that reads text takes its encoder from the model hub, at the revision that it was
+    trained with. `text_encoder` can name a folder, or another model there, with the same files.
     """
     with Path(path).open("rb") as file:
         return LocalModel(*model_file.read(file), text_encoder)
@@ -41,9 +41,9 @@ class LocalModel:
         self.name, self.version, self.classes = about.model, about.version, about.classes
         self.columns = {column.name: column.type for column in about.columns}
         self.text_encoder = about.text_encoder
-        """Its `name` and `sha256`, or None if the model needs none."""
+        """Its `name`, `revision` and `sha256`, or None if the model needs none."""
         needed = artifact.extra_encoder and artifact.extra_encoder.sentence_encoder
-        encoders = LocalEncoders(str(text_encoder or (needed.name if needed else "none")))
+        encoders = LocalEncoders(str(text_encoder or (needed.source if needed else "none")))
         if needed:
             encoders.network(needed)
         self._version = LoadedVersion(about.model, about.version, artifact, encoders)

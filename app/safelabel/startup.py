@@ -4,7 +4,7 @@ from sqlalchemy.exc import DBAPIError
 
 import safelabel.access.tables
 import safelabel.models.tables
-import safelabel.sentences.tables  # noqa: F401
+import safelabel.sentences.embeddings  # noqa: F401
 from safelabel.db import catalog, migrate
 from safelabel.db.base import Base
 from safelabel.db.engine import UNAVAILABLE, Database

@@ -12,7 +12,7 @@ from safelabel.jobs import attempts
 from safelabel.jobs.attempts import SupersededError
 from safelabel.jobs.tables import Job
 from safelabel.sentences import embeddings
-from safelabel.sentences.identity import EncoderId
+from safelabel.sentences.encoder import EncoderId
 from safelabel.worker.training import train
 from safelabel.worker.workspace import Workspace
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters

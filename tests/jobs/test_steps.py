@@ -22,8 +22,8 @@ from safelabel.learning.methods import METHODS
 from safelabel.models import ranking
 from safelabel.models.sweeping import sweep_hidden
 from safelabel.models.tables import Sample, Version
-from safelabel.sentences.library import Library
-from safelabel.sentences.network import Network
+from safelabel.sentences.embeddings import Library
+from safelabel.sentences.encoder import Network
 from safelabel.settings import Settings
 from safelabel.worker import embedding, scoring
 from safelabel.worker.child import WORK

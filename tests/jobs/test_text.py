@@ -5,8 +5,8 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import delete
 
-from safelabel.sentences.network import Network
-from safelabel.sentences.tables import HubName, StoredEncoder
+from safelabel.sentences.embeddings import HubName, StoredEncoder
+from safelabel.sentences.encoder import Network
 from safelabel.server.application import create_app
 from safelabel.settings import Settings
 from tests.support.api import ROOT, Api, ok, refusal

@@ -13,6 +13,7 @@ from safelabel.learning.auto.model import AutoModel
 from safelabel.models.stored import archive
 from safelabel.models.stored.faults import UnreadableModelError
 from safelabel.models.tables import Version
+from safelabel.sentences.encoder import EncoderId
 from tests.learning.problems import fit, spirals
 from tests.support.api import refusal, two_clusters
 
@@ -52,6 +53,16 @@ FAULTS = {
 def test_a_model_that_is_not_understood_whole_is_refused(stored, fault):
     with pytest.raises(UnreadableModelError, match=re.escape(fault)):
         archive.read(AutoModel, altered(stored, FAULTS[fault]))
+
+
+def test_format_2_had_no_revision_of_its_encoder():
+    encoder = EncoderId("e", "0" * 64, 384, 256)
+
+    def as_released(manifest, root, _):
+        manifest.update(format=2)
+        del root["revision"]
+
+    assert archive.read(EncoderId, altered(archive.write(encoder), as_released)) == encoder
 
 
 def test_a_cut_file_and_a_pickle_are_refused(stored):

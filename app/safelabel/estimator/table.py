@@ -23,7 +23,7 @@ from safelabel.models.artifact import Artifact, Header
 from safelabel.models.cache import LoadedVersion
 from safelabel.predictions import offline
 from safelabel.predictions.schemas import PredictOptions
-from safelabel.sentences.local import LocalEncoders
+from safelabel.sentences.encoder import LocalEncoders
 from safelabel.tabular.batch import parse_batch
 from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.expected import Expected

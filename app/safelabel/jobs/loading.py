@@ -16,9 +16,8 @@ from safelabel.jobs.voting import weigh_votes
 from safelabel.learning.contract import Progress, Scaling, TrainingSet, no_progress, stage
 from safelabel.learning.numerics.arrays import Ints
 from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.sentences.encoders import Encoders
+from safelabel.sentences.encoder import EncoderId, Encoders
 from safelabel.sentences.files import EncoderUnavailableError
-from safelabel.sentences.identity import EncoderId
 from safelabel.tabular.column_reference import ColumnReference
 from safelabel.tabular.duplicates import Codes, conflicts, row_codes
 from safelabel.tabular.encoder import Encoder

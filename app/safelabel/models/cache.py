@@ -16,8 +16,8 @@ from safelabel.learning.extras import Extras
 from safelabel.models.artifact import Artifact
 from safelabel.models.stored import archive
 from safelabel.models.tables import Version
-from safelabel.sentences.encoders import Encoders
-from safelabel.sentences.library import Library
+from safelabel.sentences.embeddings import Library
+from safelabel.sentences.encoder import Encoders
 from safelabel.settings import MEGABYTE, Settings
 from safelabel.tabular.features.protocol import Cells
 

@@ -8,7 +8,7 @@ from safelabel.jobs.attempts import Attempt
 from safelabel.jobs.dividing import shards_of
 from safelabel.jobs.loading import texts_to_embed
 from safelabel.learning.numerics.threads import no_report
-from safelabel.sentences.identity import EncoderId
+from safelabel.sentences.encoder import EncoderId
 from safelabel.worker.fitting import Reporter
 from safelabel.worker.stages import EMBEDDED, EMBEDDING, held_job
 from safelabel.worker.workspace import Workspace

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from safelabel import onnx_runtime as onnx
 from safelabel.learning.numerics.arrays import Floats, Ints
-from safelabel.onnx_runtime import open_session
 
 NO_CHILD = -1
 
@@ -61,42 +61,56 @@ class TreeSum:
 
     @cached_property
     def _session(self) -> Any:
-        return open_session(self._as_onnx(), threads=1)
+        return onnx.open_session(self._as_onnx(), threads=1)
 
     def _as_onnx(self) -> bytes:
-        from onnx import AttributeProto, TensorProto, helper, numpy_helper  # Slow to import.
-
         tree = np.repeat(np.arange(len(self.sizes)), self.sizes)
         node = np.arange(len(tree)) - (np.cumsum(self.sizes) - self.sizes)[tree]
         outputs = self.outputs.tocoo()
-        # The newer TreeEnsemble allows a leaf only one output.
-        operator = helper.make_node(
-            "TreeEnsembleRegressor",
-            ["rows"],
-            ["sums"],
-            domain="ai.onnx.ml",
-            n_targets=outputs.shape[1],
-            nodes_values_as_tensor=numpy_helper.from_array(self.bounds),
-            target_weights_as_tensor=numpy_helper.from_array(outputs.data),
-        )
-        # The helper would check the type of every item, which takes seconds on a large forest.
         modes = np.where(self.children[:, 0] == NO_CHILD, b"LEAF", b"BRANCH_LEQ").tolist()
-        operator.attribute.add(name="nodes_modes", type=AttributeProto.STRINGS, strings=modes)
-        for name, numbers in {
-            "nodes_treeids": tree,
-            "nodes_nodeids": node,
-            "nodes_featureids": self.columns,
-            "nodes_truenodeids": self.children[:, 0],
-            "nodes_falsenodeids": self.children[:, 1],
-            "target_treeids": tree[outputs.row],
-            "target_nodeids": node[outputs.row],
-            "target_ids": outputs.col,
-        }.items():
-            operator.attribute.add(name=name, type=AttributeProto.INTS, ints=numbers.tolist())
-        rows = helper.make_tensor_value_info("rows", TensorProto.DOUBLE, [None, None])
-        sums = helper.make_tensor_value_info("sums", TensorProto.FLOAT, [None, None])
-        model = helper.make_model_gen_version(
-            helper.make_graph([operator], "trees", [rows], [sums]),
-            opset_imports=[helper.make_opsetid("ai.onnx.ml", 3)],
-        )
+        attributes = {
+            "n_targets": {"type": onnx.INT, "i": outputs.shape[1]},
+            "nodes_modes": {"type": onnx.STRINGS, "strings": modes},
+            "nodes_values_as_tensor": _doubles(self.bounds),
+            "nodes_treeids": _ints(tree),
+            "nodes_nodeids": _ints(node),
+            "nodes_featureids": _ints(self.columns),
+            "nodes_truenodeids": _ints(self.children[:, 0]),
+            "nodes_falsenodeids": _ints(self.children[:, 1]),
+            "target_weights_as_tensor": _doubles(outputs.data),
+            "target_treeids": _ints(tree[outputs.row]),
+            "target_nodeids": _ints(node[outputs.row]),
+            "target_ids": _ints(outputs.col),
+        }
+        # The newer TreeEnsemble allows a leaf only one output.
+        operator = {
+            "domain": "ai.onnx.ml",
+            "op_type": "TreeEnsembleRegressor",
+            "input": ["rows"],
+            "output": ["sums"],
+            "attribute": [{"name": name, **value} for name, value in attributes.items()],
+        }
+        graph = {
+            "name": "trees",
+            "node": [operator],
+            "input": [_matrix("rows", onnx.DOUBLE)],
+            "output": [_matrix("sums", onnx.FLOAT)],
+        }
+        opset = {"domain": "ai.onnx.ml", "version": 3}
+        model = onnx.model_message()(ir_version=8, opset_import=[opset], graph=graph)
         return bytes(model.SerializeToString())
+
+
+def _ints(numbers: Ints) -> dict[str, Any]:
+    return {"type": onnx.INTS, "ints": numbers.tolist()}
+
+
+def _doubles(numbers: Floats) -> dict[str, Any]:
+    raw = numbers.astype("<f8").tobytes()
+    tensor = {"dims": numbers.shape, "data_type": onnx.DOUBLE, "raw_data": raw}
+    return {"type": onnx.TENSOR, "t": tensor}
+
+
+def _matrix(name: str, element: int) -> dict[str, Any]:
+    of_any_size = {"elem_type": element, "shape": {"dim": [{}, {}]}}
+    return {"name": name, "type": {"tensor_type": of_any_size}}

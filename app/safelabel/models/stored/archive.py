@@ -1,6 +1,6 @@
 """A model as one NumPy `.npz` that describes itself.
 
-Its entry `manifest` is JSON: `{"format": 2, "root": PART}`. A part is `{"part": TAG, "fields":
+Its entry `manifest` is JSON: `{"format": 3, "root": PART}`. A part is `{"part": TAG, "fields":
 {...}}`, and a field is a plain value, a list, another part, `{"array": NAME}` for another entry,
 or `{"sparse": [data, indices, row starts, shape]}`.
 Every field is written, even one that is None, so none can go missing unnoticed.
@@ -20,7 +20,10 @@ from safelabel.models.stored import format_1
 from safelabel.models.stored.faults import UnreadableModelError
 from safelabel.models.stored.parts import PARTS
 
-FORMAT = 2
+FORMAT = 3
+
+_NOT_IN_FORMAT_2 = {"sentence_encoder": {"revision": None}}
+"""The fields that it lacked, by their parts' tags."""
 
 T = TypeVar("T")
 
@@ -71,7 +74,7 @@ class _Reader:
         self._arrays, self._unused = arrays, set(arrays)
 
     def whole(self) -> object:
-        if (number := self._manifest.get("format")) != FORMAT:
+        if (number := self._manifest.get("format")) not in (2, FORMAT):
             raise UnreadableModelError(
                 f"it has format {number}, and this release reads up to {FORMAT}"
             )
@@ -93,6 +96,8 @@ class _Reader:
             case {"array": _}:
                 raise UnreadableModelError(f"the array of {place} is missing")
             case {"part": str(tag), "fields": dict(given)} if tag in PARTS:
+                if self._manifest["format"] == 2:
+                    given = _NOT_IN_FORMAT_2.get(tag, {}) | given
                 return self._part(PARTS[tag], given, place)
             case dict():
                 raise UnreadableModelError(

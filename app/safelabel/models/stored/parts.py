@@ -30,7 +30,7 @@ from safelabel.learning.paper.model import Classifier, KernelModel
 from safelabel.learning.scaling import Scaler
 from safelabel.models.artifact import Artifact, Header
 from safelabel.models.reference import Reference
-from safelabel.sentences.identity import EncoderId
+from safelabel.sentences.encoder import EncoderId
 from safelabel.tabular.column_reference import ColumnReference
 from safelabel.tabular.encoder import Encoder
 from safelabel.tabular.features.categories import Category

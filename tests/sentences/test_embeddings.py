@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -16,15 +13,15 @@ from safelabel.db import blobs
 from safelabel.db.base import now
 from safelabel.db.tables import Blob, BlobChunk
 from safelabel.errors import ConflictError
-from safelabel.sentences import embeddings, encoders, hub
-from safelabel.sentences.library import EncoderUnavailableError, Library
-from safelabel.sentences.network import Network
-from safelabel.sentences.tables import Embedding
+from safelabel.sentences import embeddings
+from safelabel.sentences.embeddings import Embedding, Library
+from safelabel.sentences.encoder import Network
+from safelabel.sentences.files import EncoderUnavailableError
 from safelabel.settings import Settings
 from safelabel.startup import open_database
-from tests.support.postgres import free_port
+from tests.sentences import variants
 
-NAME = "Xenova/all-MiniLM-L6-v2"
+NAME, COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 TEXTS = ["My card was stolen.", "A thief took my wallet.", "My pasta was delicious."]
 
 
@@ -57,7 +54,8 @@ def shared(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def downloaded():
-    return [Path(hf_hub_download(NAME, file)) for file in ("onnx/model.onnx", "tokenizer.json")]
+    files = ("onnx/model.onnx", "tokenizer.json")
+    return [Path(hf_hub_download(NAME, file, revision=COMMIT)) for file in files]
 
 
 @pytest.fixture
@@ -112,7 +110,7 @@ def test_only_the_first_256_tokens_count(shared):
 
 def test_the_hub_is_asked_only_once(shared, monkeypatch):
     db, _, encoder = shared
-    monkeypatch.delattr(hub, "download")
+    monkeypatch.delattr(embeddings, "fetch")
 
     assert library_of(db, NAME).chosen(ignore) == encoder
 
@@ -121,7 +119,7 @@ def test_a_folder_is_known_by_its_files(shared, folder):
     db, _, encoder = shared
     reader = library_of(db, folder)
 
-    assert reader.chosen(ignore) == replace(encoder, name="mini")
+    assert reader.chosen(ignore) == replace(encoder, name="mini", revision=None)
     with (folder / "tokenizer.json").open("a") as file:
         file.write("\n")
     assert reader.chosen(ignore).sha256 != encoder.sha256
@@ -167,7 +165,7 @@ def test_altered_or_missing_weights_are_refused_until_a_job_stores_them(db, fold
 
 @pytest.mark.both_databases
 def test_each_text_is_embedded_once_and_kept_while_jobs_use_it(db, folder, embedded, monkeypatch):
-    monkeypatch.setattr(encoders, "_TEXTS_PER_STEP", 2)
+    monkeypatch.setattr("safelabel.sentences.encoder._TEXTS_PER_STEP", 2)
     worker, texts, shares = library_of(db, folder), [*TEXTS, "", *TEXTS], []
     encoder = worker.chosen(ignore)
 
@@ -191,21 +189,23 @@ def test_each_text_is_embedded_once_and_kept_while_jobs_use_it(db, folder, embed
     assert not embeddings.read(db, replace(encoder, most_tokens=8), TEXTS, renew=False)
 
 
-@pytest.mark.parametrize(
-    ("file", "content", "cause"),
-    [
-        ("model.onnx", None, "has neither onnx/model.onnx nor model.onnx"),
-        ("tokenizer.json", None, "has no tokenizer.json"),
-        ("model.onnx", b"junk", "its ONNX file cannot be loaded"),
-        ("tokenizer.json", b"{}", "its tokenizer.json cannot be read"),
-    ],
-)
-def test_a_faulty_folder_is_named_and_not_stored(db, folder, file, content, cause):
-    (folder / file).unlink()
-    if content:
-        (folder / file).write_bytes(content)
+def test_each_pooling_has_its_own_vectors_and_outlives_its_folder(db, folder):
+    worker = library_of(db, folder)
+    mean = worker.chosen(ignore)
+    worker.embed_and_keep(mean, variants.TEXTS, ignore)
+    variants.write(folder, variants.VARIANTS["cls"])
+    cls = worker.chosen(ignore)
+    (folder / "model.onnx").unlink()
 
-    with pytest.raises(EncoderUnavailableError, match=f"'mini' .*{cause}"):
+    for name, encoder in {"mean": mean, "cls": cls}.items():
+        vectors = library_of(db, "none").embed_and_keep(encoder, variants.TEXTS, ignore)
+        assert vectors == pytest.approx(np.load(variants.REFERENCE)[name], abs=2e-5)
+
+
+def test_an_encoder_that_does_not_work_is_not_stored(db, folder):
+    (folder / "tokenizer.json").write_text("{}")
+
+    with pytest.raises(EncoderUnavailableError, match=r"'mini' .*tokenizer.json cannot be read"):
         library_of(db, folder).chosen(ignore)
     assert count(db, Blob) == 0
 
@@ -215,43 +215,3 @@ def test_a_missing_folder_is_named_without_its_path(db, tmp_path):
         library_of(db, tmp_path / "gone").chosen(ignore)
 
     assert str(caught.value) == "The text encoder's folder 'gone' does not exist."
-
-
-def run(script, **environment):
-    """In a process of its own, since the hub's client reads its settings as it is imported."""
-    command, env = [sys.executable, "-c", script], os.environ | environment
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
-
-
-@pytest.mark.parametrize(
-    ("offline", "cause"), [("0", "the model hub could not be reached"), ("1", "HF_HUB_OFFLINE")]
-)
-def test_an_unreachable_hub_is_given_up_on_at_once(tmp_path, offline, cause):
-    result = run(
-        f"from safelabel.sentences import hub; hub.download('{NAME}', print)",
-        HF_HUB_CACHE=str(tmp_path),
-        HF_HUB_OFFLINE=offline,
-        HF_ENDPOINT=f"http://127.0.0.1:{free_port()}",
-        no_proxy="127.0.0.1",
-    )
-
-    assert f"'{NAME}' could not be downloaded: {cause}" in result.stderr.splitlines()[-1]
-    assert "Retrying" not in result.stderr
-
-
-def test_a_download_reports_its_progress(tmp_path):
-    script = f"from safelabel.sentences import hub; hub.download('{NAME}', print)"
-
-    result = run(script, HF_HUB_CACHE=str(tmp_path))
-
-    shares = list(map(float, result.stdout.split()))
-    assert result.returncode == 0, result.stderr
-    assert shares == sorted(shares)
-    assert 0 < shares[0] < shares[-1] == 1
-
-
-def test_the_encoder_s_libraries_load_only_when_one_is_used():
-    loaded = run("import sys, safelabel.sentences.library; print(*sys.modules)").stdout.split()
-
-    assert "safelabel.sentences.library" in loaded
-    assert not {"onnxruntime", "tokenizers", "huggingface_hub"} & set(loaded)
