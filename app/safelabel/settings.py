@@ -1,5 +1,6 @@
 """Everything that an operator can set, each as an environment variable `SAFELABEL_<NAME>`."""
 
+import base64
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -23,6 +24,7 @@ DEFAULT_HOME = Path("~/.safelabel")
 
 Auth = Literal["loopback", "keys", "none"]
 
+_SHORTEST_SIGNING_KEY = 16
 _OWN_PATHS = ("v1", "v2", "health", "metrics", "docs", "static")
 
 
@@ -94,10 +96,27 @@ class Settings(BaseSettings, TableLimits):
 
     @field_validator("callback_secret")
     @classmethod
-    def _require_with_hosts(cls, secret: SecretStr, known: ValidationInfo) -> SecretStr:
+    def _require_strong(cls, secret: SecretStr, known: ValidationInfo) -> SecretStr:
         if known.data.get("callback_hosts") and not secret.get_secret_value():
             raise ValueError("callbacks are signed, so SAFELABEL_CALLBACK_HOSTS needs it")
+        if secret.get_secret_value() and len(signing_key(secret)) < _SHORTEST_SIGNING_KEY:
+            raise ValueError(
+                f"a secret of under {_SHORTEST_SIGNING_KEY} bytes can be guessed. Make one with "
+                "`echo whsec_$(openssl rand -base64 32)`"
+            )
         return secret
+
+
+def signing_key(secret: SecretStr) -> bytes:
+    """Standard Webhooks writes a key as `whsec_` and its base64. Another secret is its own key."""
+    text = secret.get_secret_value()
+    if not text.startswith("whsec_"):
+        return text.encode()
+    encoded = text.removeprefix("whsec_")
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        raise ValueError("what follows `whsec_` must be base64") from None
 
 
 def load_settings() -> Settings:

@@ -45,7 +45,7 @@ def test_from_a_discovery_to_a_promotion_and_on_to_live_traffic(cluster):
 
 
 def test_a_restart_loses_no_callback_and_no_log_entry(cluster, receiver):
-    settings = {"callback_hosts": receiver.host, "callback_secret": "shared"}
+    settings = {"callback_hosts": receiver.host, "callback_secret": "a secret of both sides"}
     api, receiver.status = cluster.serve(**settings), 503
     api.create(two_clusters())
     version = api.train(callback_url=f"http://{receiver.host}/")

@@ -1,4 +1,7 @@
+import base64
+
 import pytest
+from pydantic import SecretStr
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from safelabel.errors import SetupError
@@ -93,8 +96,49 @@ def test_by_default_no_host_is_listed(api, receiver):
     assert repr(receiver.host) in refusal(api.submit(callback_url=f"http://{receiver.host}/"))
 
 
-def test_hosts_need_a_secret(monkeypatch, receiver):
-    monkeypatch.setenv("SAFELABEL_CALLBACK_HOSTS", receiver.host)
+@pytest.mark.parametrize("padding", ["=", ""])
+def test_a_whsec_secret_works_in_the_library_as_it_is(api, db, settings, receiver, job, padding):
+    secret = "whsec_" + base64.b64encode(bytes(range(224, 256))).decode().replace("=", padding)
+    api.post(f"/v1/jobs/{job['id']}/cancel")
+
+    callbacks.send_due(db, settings.model_copy(update={"callback_secret": SecretStr(secret)}))
+
+    ((_, headers, body),) = receiver.calls
+    assert Webhook(secret).verify(body, headers)["id"] == job["id"]
+
+
+def test_the_time_limit_is_for_the_whole_call(api, db, settings, receiver, job, monkeypatch):
+    monkeypatch.setattr(callbacks, "_TIMEOUT_SECONDS", 0.5)
+    receiver.dawdles = True
+    api.post(f"/v1/jobs/{job['id']}/cancel")
+
+    callbacks.send_due(db, settings)
+
+    assert state(api, job)["error"] == "No answer came within 0.5 s."
+
+
+@pytest.mark.parametrize("overrides", [{"callback_hosts": "127.0.0.1", "callback_secret": SECRET}])
+def test_the_authority_in_ssl_cert_file_is_trusted(api, db, settings, tmp_path, monkeypatch):
+    api.create(two_clusters())
+
+    def called(url):
+        job = ok(api.submit(callback_url=url))
+        api.post(f"/v1/jobs/{job['id']}/cancel")
+        callbacks.send_due(db, settings)
+        return state(api, job)["error"]
+
+    with Receiver(certificate=tmp_path / "own.pem") as receiver:
+        assert "ConnectError" in called(url := f"https://{receiver.host}/")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "gone.pem"))
+        assert "SSL_CERT_FILE" in called(url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+        assert called(url) is None
+
+
+@pytest.mark.parametrize("secret", ["", "x", "whsec_", "whsec_" + "A" * 20, "whsec_" + "!" * 40])
+def test_hosts_need_a_secret_that_cannot_be_guessed(monkeypatch, secret):
+    monkeypatch.setenv("SAFELABEL_CALLBACK_HOSTS", "127.0.0.1")
+    monkeypatch.setenv("SAFELABEL_CALLBACK_SECRET", secret)
 
     with pytest.raises(SetupError, match="SAFELABEL_CALLBACK_SECRET"):
         load_settings()

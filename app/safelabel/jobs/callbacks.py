@@ -3,6 +3,7 @@
 What is owed stands in the job's row, so any worker can send it, after a restart too.
 """
 
+import asyncio
 import base64
 import hmac
 import logging
@@ -14,10 +15,10 @@ from sqlalchemy import select, update
 
 from safelabel.db.base import now
 from safelabel.db.engine import Database
-from safelabel.errors import InvalidInputError
+from safelabel.errors import InvalidInputError, SetupError
 from safelabel.jobs.schemas import JobAnswer
 from safelabel.jobs.tables import TrainingJob
-from safelabel.settings import Settings
+from safelabel.settings import Settings, signing_key
 
 logger = logging.getLogger(__name__)
 
@@ -80,26 +81,35 @@ def _call(job: TrainingJob, settings: Settings) -> str | None:
     try:
         # The list may have changed since the job was submitted.
         url = require_allowed(job.callback_url or "", settings)
-        with httpx.stream(
-            "POST",
-            url,
-            content=body,
-            headers=_signed_headers(job.id, body, settings),
-            timeout=_TIMEOUT_SECONDS,
-            follow_redirects=False,
-            trust_env=False,
-        ) as answer:
-            return None if answer.is_success else f"The receiver answered {answer.status_code}."
-    except InvalidInputError as error:
+        answer = asyncio.run(_post(url, body, _signed_headers(job.id, body, settings)))
+    except (InvalidInputError, SetupError) as error:
         return str(error)
-    except httpx.HTTPError as error:
+    except TimeoutError:
+        return f"No answer came within {_TIMEOUT_SECONDS} s."
+    except (httpx.HTTPError, OSError) as error:
         return f"No answer came ({type(error).__name__})."
+    return None if answer.is_success else f"The receiver answered {answer.status_code}."
+
+
+async def _post(url: httpx.URL, body: bytes, headers: dict[str, str]) -> httpx.Response:
+    """Async for one deadline: httpx times each read, and a receiver may send a byte at a time."""
+    try:
+        # It reads SSL_CERT_FILE, which the client's `trust_env` turns off along with the proxies.
+        authorities = httpx.create_ssl_context(trust_env=url.scheme == "https")
+    except OSError as error:
+        raise SetupError(f"The worker's SSL_CERT_FILE cannot be used: {error.strerror}") from None
+    async with (
+        asyncio.timeout(_TIMEOUT_SECONDS),
+        httpx.AsyncClient(verify=authorities, trust_env=False, timeout=None) as http,
+        http.stream("POST", url, content=body, headers=headers, follow_redirects=False) as answer,
+    ):
+        return answer
 
 
 def _signed_headers(job_id: str, body: bytes, settings: Settings) -> dict[str, str]:
     """As the Standard Webhooks specification has them."""
-    moment, secret = str(int(time.time())), settings.callback_secret.get_secret_value().encode()
-    signature = hmac.digest(secret, f"{job_id}.{moment}.".encode() + body, "sha256")
+    moment, key = str(int(time.time())), signing_key(settings.callback_secret)
+    signature = hmac.digest(key, f"{job_id}.{moment}.".encode() + body, "sha256")
     return {
         "content-type": "application/json",
         "webhook-id": job_id,
