@@ -56,6 +56,7 @@ class Database:
             connect_args=_SQLITE if self.embedded else _POSTGRESQL,
             isolation_level="AUTOCOMMIT",
             skip_autocommit_rollback=True,
+            hide_parameters=True,
             **_POOL,
         )
 
@@ -121,7 +122,9 @@ class Database:
 
 
 def postgresql_engine(url: URL, **pool: int) -> Engine:
-    engine = create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **pool)
+    engine = create_engine(
+        url, pool_pre_ping=True, connect_args=_POSTGRESQL, hide_parameters=True, **pool
+    )
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -140,7 +143,7 @@ def postgresql_engine(url: URL, **pool: int) -> Engine:
 
 
 def _sqlite_engine(url: URL, reserve: Reserve) -> Engine:
-    engine = create_engine(url, connect_args=_SQLITE, **_POOL)
+    engine = create_engine(url, connect_args=_SQLITE, hide_parameters=True, **_POOL)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

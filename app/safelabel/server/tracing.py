@@ -15,6 +15,7 @@ from safelabel.server.metrics import Metrics
 logger = logging.getLogger(__name__)
 
 _USABLE_ID = re.compile(r"[A-Za-z0-9._=-]{1,128}")
+_LOGGED_PARAMETERS = {"name", "version", "alias", "job_id", "batch_id", "number"}
 
 
 class Tracing:
@@ -68,9 +69,17 @@ class Tracing:
             "Request",
             extra={
                 "method": method,
-                "path": scope["path"],
+                "path": _loggable_path(scope),
                 "status": status,
                 "ms": round(1000 * seconds, 1),
                 "caller": caller and caller.name,
             },
         )
+
+
+def _loggable_path(scope: Scope) -> str | None:
+    """Built from the route, since a path may hold a row's id, which would outlive its erasure."""
+    if not (template := getattr(scope.get("route"), "path_format", None)):
+        return None
+    known = {k: v for k, v in scope.get("path_params", {}).items() if k in _LOGGED_PARAMETERS}
+    return re.sub(r"{(\w+)}", lambda step: str(known.get(step[1], step[0])), template)

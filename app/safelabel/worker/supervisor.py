@@ -47,7 +47,9 @@ class Supervisor:
                 context |= {"step": attempt.step_id} if attempt.step_id else {}
                 logger.info("Attempt started", extra=context)
                 outcome = self._watch(attempt)
-                logger.info("Attempt %s", outcome.kind, extra=context | {"why": outcome.reason})
+                # Why it failed may quote a row, so only the job's `error` says.
+                why = {} if outcome.kind == "failed" else {"why": outcome.reason}
+                logger.info("Attempt %s", outcome.kind, extra=context | why)
                 if outcome.kind != "interrupted" or self._stopping.is_set():
                     break
             _persist(partial(self._record, attempt, outcome))
