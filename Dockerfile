@@ -13,7 +13,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-create-home safelabel && install -d -o safelabel /data
 COPY --from=build /opt/safelabel /opt/safelabel
-ENV PATH=/opt/safelabel/bin:$PATH SAFELABEL_HOME=/data SAFELABEL_AUTH=keys
+ENV PATH=/opt/safelabel/bin:$PATH SAFELABEL_HOME=/data
 # The user has no home, where downloads from the model hub would go.
 ENV HF_HOME=/data/huggingface
 USER 10001

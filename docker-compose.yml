@@ -14,8 +14,8 @@ x-safelabel: &safelabel
     SAFELABEL_DATABASE_URL: postgresql://safelabel@postgres/safelabel
     # Kept out of the URL, where some characters would need escaping.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a password of your own}
-    SAFELABEL_AUTH: ${SAFELABEL_AUTH:-keys}
     # These may also come from the shell. Empty means the default.
+    SAFELABEL_AUTH: ${SAFELABEL_AUTH:-}
     SAFELABEL_TEXT_ENCODER: ${SAFELABEL_TEXT_ENCODER:-}
     SAFELABEL_CALLBACK_HOSTS: ${SAFELABEL_CALLBACK_HOSTS:-}
     SAFELABEL_CALLBACK_SECRET: ${SAFELABEL_CALLBACK_SECRET:-}
@@ -30,6 +30,8 @@ x-long-running: &long-running
 services:
   postgres:
     image: postgres:17
+    # Parallel queries and VACUUM share memory there, and outgrow Docker's 64 MB.
+    shm_size: 1gb
     restart: unless-stopped
     environment:
       POSTGRES_USER: safelabel

@@ -1,5 +1,11 @@
+import ast
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from tests.support.api import ROOT
 
 
 def test_the_command_starts_without_numpy():
@@ -11,3 +17,22 @@ def test_the_command_starts_without_numpy():
     assert "safelabel.cli" in loaded
     assert "safelabel.client" in loaded
     assert {"numpy", "fastapi", "sqlalchemy", "safelabel.learning"}.isdisjoint(loaded)
+
+
+def test_every_imported_package_is_declared():
+    def names(requirements):
+        return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}
+
+    imported = set()
+    for file in (*ROOT.glob("app/**/*.py"), *ROOT.glob("migrations/**/*.py")):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared, providers = names(project["dependencies"]), packages_distributions()
+    outside = imported - sys.stdlib_module_names - {"safelabel"}
+
+    assert "fastapi" in outside
+    assert [each for each in outside if not declared & names(providers.get(each, ()))] == []

@@ -5,11 +5,13 @@ can set thread counts before NumPy reads them.
 """
 
 import os
+import sys
 from typing import Annotated
 
 import typer
 
 from safelabel import logs
+from safelabel.errors import SetupError
 from safelabel.processes import BLAS_THREADS, child_environment
 from safelabel.settings import Settings, load_settings
 
@@ -33,22 +35,25 @@ def serve(
 
 def worker() -> None:
     """Run one more training worker, on any machine that reaches the database."""
+    settings = _prepare()
     from safelabel.startup import open_database
     from safelabel.worker.main import run_worker
 
-    settings = _prepare()
     run_worker(settings, open_database(settings, upgrade=False))
 
 
 def migrate() -> None:
     """Bring the database up to date."""
+    settings = _prepare()
     from safelabel.startup import open_database
 
-    open_database(_prepare(), upgrade=True).close()
+    open_database(settings, upgrade=True).close()
     typer.echo("The database is up to date.")
 
 
 def _prepare() -> Settings:
+    if sys.platform == "win32":
+        raise SetupError("The service does not run on Windows. Use WSL or Docker.")
     settings = load_settings()
     logs.configure(settings)
     return settings
