@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from safelabel import frames
-from safelabel.client.base import Predicting, deciding, format_of, warn
+from safelabel.client.base import Predicting, deciding, format_of, refuse_overwriting, warn
 from safelabel.errors import InvalidInputError
 from safelabel.frames import DataFrame, Rows
 from safelabel.models import model_file
@@ -29,15 +29,20 @@ def load(path: str | os.PathLike[str], *, text_encoder: str | Path | None = None
     trained with. `text_encoder` can name a folder, or another model there, with the same files.
     """
     with Path(path).open("rb") as file:
-        return LocalModel(*model_file.read(file), text_encoder)
+        return LocalModel(*model_file.read(file), text_encoder, Path(path).absolute())
 
 
 class LocalModel:
     """Takes rows and options as `Client.predict` does. Make one with `safelabel.load`."""
 
     def __init__(
-        self, about: model_file.Description, artifact: Artifact, text_encoder: str | Path | None
+        self,
+        about: model_file.Description,
+        artifact: Artifact,
+        text_encoder: str | Path | None,
+        file: Path,
     ) -> None:
+        self._file = file
         self.name, self.version, self.classes = about.model, about.version, about.classes
         self.columns = {column.name: column.type for column in about.columns}
         self.text_encoder = about.text_encoder
@@ -64,6 +69,7 @@ class LocalModel:
 
     def save_predictions(self, rows: Rows, file: str | Path, **options: Unpack[Predicting]) -> Path:
         """As `answers`, in a .csv, .parquet or .json file."""
+        refuse_overwriting(file, rows, self._file)
         pieces = self._as(format_of(file, "csv", "parquet", "json"), rows, options)
         with Path(file).open("wb") as output:
             output.writelines(pieces)

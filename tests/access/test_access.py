@@ -50,6 +50,7 @@ def test_every_route_demands_exactly_its_scope(api, db):
         assert status(method, url, "sl_wrong") == 401, (method, path)
         for scopes, secret in secrets.items():
             enough = documented_scopes(method, path) <= set(scopes)
+            enough |= path.endswith("/resolve") and Scope.PREDICT in scopes
             answer = status(method, url, secret)
             assert answer not in (401, 403) if enough else answer == 403, (method, path, scopes)
     assert {status("get", path) for path in PUBLIC} == {200}

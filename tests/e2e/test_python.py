@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 import zipfile
 from datetime import UTC, datetime
 
@@ -13,8 +14,9 @@ import pytest
 
 import safelabel
 from safelabel import Client, SafelabelWarning, ServiceError
+from safelabel.cli import main
 from safelabel.settings import Settings
-from tests.support.api import ROOT, two_clusters
+from tests.support.api import ROOT, as_csv, two_clusters
 from tests.support.cluster import Cluster
 
 ENCODER = Settings.model_fields["text_encoder"].default
@@ -218,3 +220,46 @@ def test_a_refused_training_leaves_no_dataset(client):
         client.train("never", two_clusters(), lable_column="label")
 
     assert (refusal.value.status, client.datasets()) == (422, before)
+
+
+def test_with_no_version_named_the_client_and_the_commands_use_production(
+    client, tmp_path, monkeypatch, capsys
+):
+    def command(*arguments):
+        monkeypatch.setattr("sys.argv", ["safelabel", *arguments])
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    (rows := tmp_path / "rows.csv").write_bytes(table := as_csv(two_clusters()[:2]))
+    client.train("live", two_clusters(), method="rls", promote="production")
+    client.train("live", two_clusters(labeled=20), method="rls")
+
+    assert [client.predictions("live", rows, *v).version for v in ([], ["latest"])] == [1, 2]
+    assert client.explain("live", rows).version == 1
+    assert client.coverage("live") == client.coverage("live", 1) != client.coverage("live", 2)
+    assert safelabel.load(client.save_model("live", "model.json")).version == 1
+    client.predict("live", rows)
+    assert (client.drift("live").rows, client.drift("live", "latest").rows) == (4, 2)
+    for words in (
+        "predict live rows.csv",
+        "predict live rows.csv -o out.csv",
+        "predict live rows.csv --explain",
+        "coverage live",
+        "drift live",
+        "models export live",
+    ):
+        assert "version 1" in command(*words.split())
+        assert "version 2" in command(*words.split(), "--version=latest")
+
+    (tmp_path / "link.json").symlink_to(rows)
+    for words in (
+        "predict live rows.csv -o rows.csv",
+        "predict live rows.csv --explain -o link.json",
+        "predict ./model.json rows.csv -o model.json",
+    ):
+        assert "overwrite the input" in command(*words.split())
+    with pytest.raises(ValueError, match="overwrite the input"):
+        safelabel.load("model.json").save_predictions(rows, "link.json")
+    assert rows.read_bytes() == table

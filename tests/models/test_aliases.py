@@ -47,6 +47,24 @@ def test_what_an_alias_points_to_cannot_be_deleted(api):
     ok(api.http.delete("/v1/models/m/versions/1"))
 
 
+def test_with_no_version_named_production_answers_or_else_the_latest(api):
+    inputs = [{"name": "rows", "shape": [1, 2], "datatype": "FP64", "data": [0, 0]}]
+
+    def answering(path=""):
+        return api.post(f"/v2/models/m{path}/infer", {"inputs": inputs})["model_version"]
+
+    assert (answering(), api.get("/v1/models/m/resolve")["version"]) == ("2", 2)
+    ok(api.http.put(PRODUCTION, json={"version": 1}))
+    api.create([{"other": row["x0"], "label": row["label"]} for row in two_clusters()], "narrow")
+    api.train(dataset="narrow")
+
+    assert (answering(), answering("/versions/2")) == ("1", "2")
+    assert [tensor["name"] for tensor in api.get("/v2/models/m")["inputs"]] == ["x0", "x1"]
+    assert api.get("/v1/models/m/resolve", version="latest")["version"] == 3
+    assert "'staging'" in refusal(api.http.get("/v1/models/m/resolve?version=staging"), 404)
+    assert "no model" in refusal(api.http.get("/v1/models/other/resolve"), 404)
+
+
 def test_a_refused_move_leaves_no_trace(api):
     for alias in ("latest", "7"):
         answer = api.http.put(f"/v1/models/m/aliases/{alias}", json={"version": 1})

@@ -15,9 +15,10 @@ class Caller:
     name: str
     scopes: frozenset[str]
 
-    def require(self, scope: Scope) -> None:
-        if scope not in self.scopes:
-            raise ForbiddenError(f"The API key {self.name!r} lacks the scope `{scope}`.")
+    def require(self, *any_of: Scope) -> None:
+        if self.scopes.isdisjoint(any_of):
+            lacking = " or ".join(f"`{scope}`" for scope in any_of)
+            raise ForbiddenError(f"The API key {self.name!r} lacks the scope {lacking}.")
 
 
 ANONYMOUS = Caller("anonymous", frozenset(Scope))

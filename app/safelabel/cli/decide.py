@@ -12,7 +12,7 @@ from safelabel.client.base import DEFAULT_URL
 
 def coverage(
     model: Model,
-    version: Version = "latest",
+    version: options.ServedVersion = None,
     precision: options.Precision = None,
     cost: options.Costs = None,
     url: Url = DEFAULT_URL,
@@ -20,7 +20,9 @@ def coverage(
 ) -> None:
     """Show how many rows each precision would accept, and each class's precision and recall."""
     client = Client(url, api_key)
-    found = client.coverage(model, version, precision=precision, cost=options.costs(cost))
+    number = client.resolve(model, version)
+    found = client.coverage(model, number, precision=precision, cost=options.costs(cost))
+    display.say(f"Model {model}, version {number}, on {found.labels:,} held-out labels")
     display.print_table(
         ["precision", "accepted", "probably", "more labels needed"],
         [

@@ -101,7 +101,7 @@ def list_models(
 @models.command("export")
 def export_model(
     model: Model,
-    version: options.Version = "latest",
+    version: options.ServedVersion = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", dir_okay=False, help="Default: MODEL-vNUMBER.safelabel."),
@@ -111,11 +111,13 @@ def export_model(
 ) -> None:
     """Save a version as one file, which `safelabel predict` and `safelabel.load` take."""
     client = Client(url, api_key)
-    found = client.version(model, version)
+    found = client.version(model, client.resolve(model, version))
     output = client.save_model(
         model, output or f"{model}-v{found.version}.safelabel", found.version
     )
-    display.say(f"Saved the model in {output}. It holds features of training rows.")
+    display.say(
+        f"Saved version {found.version} of {model} in {output}. It holds features of training rows."
+    )
     if found.text_encoder:
         display.say(f"It needs the text encoder {found.text_encoder.name}.")
 

@@ -11,7 +11,7 @@ from safelabel.audit.schemas import Explanations
 from safelabel.cli import display, options
 from safelabel.cli.options import ApiKey, TableFile, Url
 from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL
+from safelabel.client.base import DEFAULT_URL, refuse_overwriting
 from safelabel.predictions.schemas import Predictions
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def predict(
     context: typer.Context,
     model: Annotated[str, typer.Argument(help="A model's name, or the path of a .safelabel file.")],
     file: TableFile,
-    version: options.Version = "latest",
+    version: options.ServedVersion = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -56,23 +56,29 @@ def predict(
     reading = options.reading(context)
     asked: dict[str, Any] = {**reading, "precision": precision, "cost": options.costs(cost)}
     client, local = Client(url, api_key), _load_if_file(model, text_encoder)
+    if explain and (precision is not None or cost or local):
+        raise typer.BadParameter(
+            "it takes no --precision, --cost or model file", param_hint="--explain"
+        )
+    if output:
+        options.require_suffix(output, *["json"] if explain else ["csv", "parquet", "json"])
+        refuse_overwriting(output, file)
+    name, number = (local.name, local.version) if local else (model, client.resolve(model, version))
     if explain:
-        if precision is not None or cost or local:
-            raise typer.BadParameter(
-                "it takes no --precision, --cost or model file", param_hint="--explain"
-            )
-        output = output and options.require_suffix(output, "json")
-        _show_explanations(client.explain(model, file, version, **reading), output)
+        explanations = client.explain(model, file, number, **reading)
+        display.say(f"Model {name}, version {number}")
+        _show_explanations(explanations, output)
     elif output:
         save = (
             local.save_predictions
             if local
-            else partial(client.save_predictions, model, version=version)
+            else partial(client.save_predictions, model, version=number)
         )
-        save(file, options.require_suffix(output, "csv", "parquet", "json"), **asked)
+        save(file, output, **asked)
+        display.say(f"Model {name}, version {number}")
         display.say(f"Saved the predictions in {output}.")
     else:
-        ask = local.predictions if local else partial(client.predictions, model, version=version)
+        ask = local.predictions if local else partial(client.predictions, model, version=number)
         _summarise(ask(file, **asked))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import ApiKey, Limit, Model, Url, Version
+from safelabel.cli.options import ApiKey, Limit, Model, Url
 from safelabel.client import Client
 from safelabel.client.base import DEFAULT_URL
 
@@ -15,10 +15,15 @@ _Moment = Annotated[str | None, typer.Option(help="Such as 2026-03-01T09:30:00Z.
 
 
 def drift(
-    model: Model, version: Version = "latest", url: Url = DEFAULT_URL, api_key: ApiKey = None
+    model: Model,
+    version: options.ServedVersion = None,
+    url: Url = DEFAULT_URL,
+    api_key: ApiKey = None,
 ) -> None:
     """Compare the rows that a version has lately predicted with its training rows."""
-    found = Client(url, api_key).drift(model, version)
+    client = Client(url, api_key)
+    found = client.drift(model, number := client.resolve(model, version))
+    display.say(f"Model {model}, version {number}")
     display.say(found.summary, style="bold")
     if found.drifted:
         display.print_table(["name", "summary"], [list(change) for change in found.changes()])

@@ -60,10 +60,10 @@ class Audit(Base):
         return self._service.get(Evidence, version_path(model, version, "samples", row_id))
 
     def explain(
-        self, model: str, rows: Rows, version: Version = "latest", **reading: Unpack[Reading]
+        self, model: str, rows: Rows, version: Version | None = None, **reading: Unpack[Reading]
     ) -> Explanations:
         """Predict a few rows, each with the labels that moved it most."""
-        route = version_path(model, version, "explain")
+        route = self._served(model, version, "explain")
         return self._service.ask(
             Explanations, "POST", route, rows=rows, params=reading, repeatable=True
         )

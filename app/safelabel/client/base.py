@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
@@ -12,6 +13,7 @@ from safelabel import frames, home
 from safelabel.client.connection import Connection, path
 from safelabel.errors import InvalidInputError, SafelabelWarning
 from safelabel.frames import DataFrame
+from safelabel.models.aliases.schemas import Resolved
 from safelabel.schemas import AnswerFormat
 from safelabel.tabular.options import DateOrder, DecimalMark
 
@@ -72,6 +74,18 @@ class Base:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def resolve(self, model: str, version: Version | None = None) -> int:
+        """The number that a version stands for now.
+
+        With none named it is `production`, or else the latest. That is also the version with which
+        `predict`, `explain`, `coverage`, `drift` and `save_model` answer.
+        """
+        route = path("models", model, "resolve")
+        return self._service.get(Resolved, route, version=version).version
+
+    def _served(self, model: str, version: Version | None, step: str) -> str:
+        return version_path(model, self.resolve(model) if version is None else version, step)
+
     def _table(self, route: str, **query: Any) -> DataFrame:
         data = self._service.read("GET", route, params=query | {"format": "parquet"})
         return frames.from_parquet(data, self._library)
@@ -104,6 +118,16 @@ def format_of(file: str | Path, *allowed: AnswerFormat) -> AnswerFormat:
         if Path(file).suffix.lower() == f".{kind}":
             return kind
     raise InvalidInputError(f"The name of {file} must end in .{' or .'.join(allowed)}.")
+
+
+def refuse_overwriting(target: str | Path, *inputs: object) -> None:
+    """Under any of its names, links included. An input that is no path cannot be overwritten."""
+    for source in inputs:
+        with suppress(OSError):
+            if isinstance(source, str | Path) and Path(target).samefile(source):
+                raise InvalidInputError(
+                    f"Saving in {target} would overwrite the input, {source}. Name another file."
+                )
 
 
 def warn(messages: Iterable[str]) -> None:

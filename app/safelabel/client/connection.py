@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -20,6 +21,8 @@ from safelabel.schemas import Page
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _PASSING = (429, 502, 503, 504)
+_LONGEST_PAUSE_SECONDS = 300
+"""Asked to wait longer, it raises, where it would seem to hang."""
 _PIECE_BYTES = 2**20
 
 
@@ -79,9 +82,13 @@ class Connection:
                 timeout=httpx.Timeout(600, connect=10),
                 # A proxy named in the environment cannot reach this machine's loopback.
                 trust_env=not local,
+                # It reads SSL_CERT_FILE, which `trust_env` would turn off along with the proxies.
+                verify=httpx.create_ssl_context(trust_env=not local or address.scheme == "https"),
             )
         except httpx.InvalidURL as error:
             raise ServiceError(f"{url!r} is not a URL: {error}") from None
+        except OSError as error:
+            raise ServiceError(f"SSL_CERT_FILE cannot be used: {error.strerror}") from None
 
     def get(self, kind: type[Answer], path: str, **query: Any) -> Answer:
         return self.ask(kind, "GET", path, params=query)
@@ -110,7 +117,7 @@ class Connection:
 
     def save(self, target: str | Path, verb: str, path: str, **options: Any) -> Path:
         """Stream an answer to a file, which appears only once it is whole."""
-        partial = (target := Path(target)).with_name(f".{target.name}.partial")
+        partial = (target := Path(target)).with_name(f".{uuid4().hex}.partial")
 
         def write(answer: httpx.Response) -> bytes:
             file.seek(0)
@@ -119,7 +126,7 @@ class Connection:
             return b""
 
         try:
-            with partial.open("wb") as file:
+            with partial.open("xb") as file:
                 self._send(write, verb, path, **options)
             return partial.replace(target)
         except OSError as error:
@@ -143,13 +150,15 @@ class Connection:
         options = _encoded(**options)
         with self._body(rows) as content:
             for retry in count():
+                pause = min(2**retry / 2, 30)
                 try:
                     with self.http.stream(verb, path, **options | content()) as answer:
                         self._has_answered = True
                         if answer.is_success:
                             return take(answer)
                         error, may_pass = _refusal(answer), answer.status_code in _PASSING
-                    may_pass &= repeatable or verb == "GET"
+                    pause = max(pause, _retry_after(answer))
+                    may_pass &= (repeatable or verb == "GET") and pause <= _LONGEST_PAUSE_SECONDS
                 except httpx.TransportError as cause:
                     error = ServiceError(
                         f"No answer from {self.url} ({cause}). Is `safelabel serve` running there?"
@@ -159,7 +168,7 @@ class Connection:
                     may_pass = self._has_answered if never_left else repeatable or verb == "GET"
                 if not may_pass or retry >= self._retries:
                     break
-                time.sleep(min(2**retry / 2, 30))
+                time.sleep(pause)
         raise error
 
     @contextmanager
@@ -186,6 +195,17 @@ def _pieces(file: IO[bytes], size: int, show: Bar) -> Iterator[bytes]:
     while piece := file.read(_PIECE_BYTES):
         yield piece
         show("sending", file.tell() / size)
+
+
+def _retry_after(answer: httpx.Response) -> float:
+    """In seconds. The header has either those or a date."""
+    value = answer.headers.get("retry-after", "")
+    if value.isdecimal():
+        return float(value)
+    with suppress(ValueError, OverflowError):
+        if moment := parsedate_tz(value):
+            return mktime_tz(moment) - time.time()
+    return 0
 
 
 def _refusal(answer: httpx.Response) -> ServiceError:

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from safelabel import frames
-from safelabel.client.base import Base, Predicting, Version, deciding, format_of, version_path
+from safelabel.client.base import (
+    Base,
+    Predicting,
+    Version,
+    deciding,
+    format_of,
+    refuse_overwriting,
+    version_path,
+)
 from safelabel.client.connection import given, path
 from safelabel.frames import DataFrame, Rows
 from safelabel.models.aliases.schemas import MoveAnswer
@@ -29,45 +37,51 @@ class LogSearch(TypedDict, total=False):
 
 class Models(Base):
     def predict(
-        self, model: str, rows: Rows, version: Version = "latest", **options: Unpack[Predicting]
+        self, model: str, rows: Rows, version: Version | None = None, **options: Unpack[Predicting]
     ) -> DataFrame:
-        """A row for each: its label, the twin's, the probabilities, warnings and novelty."""
-        answer = self._service.read(**_prediction(model, version, rows, options, "parquet"))
+        """A row for each: its label, the twin's, the probabilities, warnings and novelty.
+
+        With no version named, `production` answers, or else the latest.
+        """
+        answer = self._service.read(**self._prediction(model, version, rows, options, "parquet"))
         return frames.from_parquet(answer, self._library, rows)
 
     def predictions(
-        self, model: str, rows: Rows, version: Version = "latest", **options: Unpack[Predicting]
+        self, model: str, rows: Rows, version: Version | None = None, **options: Unpack[Predicting]
     ) -> Predictions:
         """As `predict`, without a DataFrame, and with the number of the version that answered."""
-        return self._service.ask(Predictions, **_prediction(model, version, rows, options, "json"))
+        return self._service.ask(
+            Predictions, **self._prediction(model, version, rows, options, "json")
+        )
 
     def save_predictions(
         self,
         model: str,
         rows: Rows,
         file: str | Path,
-        version: Version = "latest",
+        version: Version | None = None,
         **options: Unpack[Predicting],
     ) -> Path:
         """As `predict`, in a .csv, .parquet or .json file."""
         kind = format_of(file, "csv", "parquet", "json")
-        return self._service.save(file, **_prediction(model, version, rows, options, kind))
+        refuse_overwriting(file, rows)
+        return self._service.save(file, **self._prediction(model, version, rows, options, kind))
 
     def coverage(
         self,
         model: str,
-        version: Version = "latest",
+        version: Version | None = None,
         *,
         precision: float | None = None,
         cost: Mapping[Any, float] | None = None,
     ) -> Coverage:
         """The share of rows that each precision would accept."""
-        route = version_path(model, version, "coverage")
+        route = self._served(model, version, "coverage")
         return self._service.get(Coverage, route, **deciding(precision, cost))
 
-    def save_model(self, model: str, file: str | Path, version: Version = "latest") -> Path:
+    def save_model(self, model: str, file: str | Path, version: Version | None = None) -> Path:
         """A file with which `safelabel.load` predicts, without the service."""
-        return self._service.save(file, "GET", version_path(model, version, "file"))
+        return self._service.save(file, "GET", self._served(model, version, "file"))
 
     def models(self, *, dataset: str | None = None) -> list[ModelAnswer]:
         return self._service.items(ModelAnswer, path("models"), dataset=dataset)
@@ -143,13 +157,13 @@ class Models(Base):
         route, body = path("datasets", dataset, "logged-rows"), {"model": model, **search}
         return self._service.ask(AddedFromLog, "POST", route, json=body)
 
-    def drift(self, model: str, version: Version = "latest") -> Drift:
-        return self._service.get(Drift, version_path(model, version, "drift"))
+    def drift(self, model: str, version: Version | None = None) -> Drift:
+        return self._service.get(Drift, self._served(model, version, "drift"))
 
-
-def _prediction(
-    model: str, version: Version, rows: Rows, options: Predicting, kind: str
-) -> dict[str, Any]:
-    query = {**options, **deciding(options.get("precision"), options.get("cost")), "format": kind}
-    route = version_path(model, version, "predict")
-    return {"verb": "POST", "path": route, "rows": rows, "params": query, "repeatable": True}
+    def _prediction(
+        self, model: str, version: Version | None, rows: Rows, options: Predicting, kind: str
+    ) -> dict[str, Any]:
+        decided = deciding(options.get("precision"), options.get("cost"))
+        query = {**options, **decided, "format": kind}
+        route = self._served(model, version, "predict")
+        return {"verb": "POST", "path": route, "rows": rows, "params": query, "repeatable": True}

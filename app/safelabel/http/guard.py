@@ -12,13 +12,13 @@ from safelabel.http.dependencies import Resources, look_up
 
 
 class Guard(SecurityBase):
-    """Demands `scope`. Without one, GET and HEAD need `read`, and other methods `write`."""
+    """Demands one of `scopes`. Without any, GET and HEAD need `read`, and other methods `write`."""
 
     scheme_name = "apiKey"
     model = HTTPBearer(description="From ~/.safelabel/key, or from `safelabel keys create`.")
 
-    def __init__(self, scope: Scope | None = None) -> None:
-        self._scope = scope
+    def __init__(self, *scopes: Scope) -> None:
+        self._scopes = scopes
 
     async def __call__(self, request: Request) -> Caller:
         resources: Resources = request.app.state.resources
@@ -31,7 +31,7 @@ class Guard(SecurityBase):
             policy.admit_without_key(resources.settings, request.headers)
             caller = ANONYMOUS
         request.state.caller = caller
-        caller.require(self._scope or (Scope.READ if request.method == "GET" else Scope.WRITE))
+        caller.require(*self._scopes or [Scope.READ if request.method == "GET" else Scope.WRITE])
         return caller
 
 

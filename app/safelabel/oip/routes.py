@@ -7,6 +7,7 @@ from safelabel.db import blobs
 from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, ResourcesDep, VersionPath
 from safelabel.http.downloads import MEDIA_TYPES, download
 from safelabel.http.guard import CallerDep
+from safelabel.models.aliases.service import resolve
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.service import load_version
 from safelabel.oip import service
@@ -105,14 +106,14 @@ def infer_with_version(
 
 @router.get("")
 def model_metadata(db: DatabaseDep, cache: CacheDep, name: ModelPath) -> ModelMetadata:
-    """The tensors that the latest version takes and gives."""
-    return version_metadata(db, cache, name, "latest")
+    """The tensors of `production`, or else of the latest version."""
+    return version_metadata(db, cache, name, str(resolve(db, name)))
 
 
 @router.get("/ready")
 def model_ready(db: DatabaseDep, cache: CacheDep, name: ModelPath) -> ModelState:
-    """Loads the latest version."""
-    return version_ready(db, cache, name, "latest")
+    """Loads `production`, or else the latest version."""
+    return version_ready(db, cache, name, str(resolve(db, name)))
 
 
 @router.post("/infer", response_model=InferenceResponse, openapi_extra=_BODY)
@@ -127,7 +128,7 @@ def infer(
     query: Annotated[DecidingQuery, Query()],
     json_length: JsonLength = None,
 ) -> Response:
-    """Predict with the latest version."""
+    """Predict with `production`, or else with the latest version."""
     return infer_with_version(
-        db, cache, limits, caller, live, name, "latest", body, query, json_length
+        db, cache, limits, caller, live, name, str(resolve(db, name)), body, query, json_length
     )

@@ -127,6 +127,9 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     ):
         app.include_router(feature.router, dependencies=[Depends(Guard())])
     app.include_router(audit.router, dependencies=[Depends(Guard(Scope.READ))])
+    app.include_router(
+        aliases.resolving_router, dependencies=[Depends(Guard(Scope.PREDICT, Scope.READ))]
+    )
     for router in (health.router, oip.public_router):
         app.include_router(router)
     page.install(app)

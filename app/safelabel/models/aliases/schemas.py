@@ -8,6 +8,7 @@ from safelabel.schemas import (
     Answer,
     Contest,
     DatasetName,
+    ModelName,
     Note,
     Paging,
     Request,
@@ -37,6 +38,11 @@ class MoveAnswer(Answer):
     moved_at: Timestamp
     reason: str | None = Field(examples=["Better on last month's reviews."])
     comparison: Contest | None = Field(description="The figures of `if_better_on`.")
+
+
+class Resolved(Answer):
+    model: ModelName
+    version: int = Field(examples=[1])
 
 
 class HistoryFilter(Paging):

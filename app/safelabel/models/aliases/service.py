@@ -7,9 +7,18 @@ from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
 from safelabel.errors import NotFoundError
 from safelabel.models.aliases.schemas import HistoryFilter, MoveAnswer
-from safelabel.models.service import find_model
+from safelabel.models.service import find_model, find_version, locate
 from safelabel.models.tables import Alias, AliasMove, ModelLine
 from safelabel.schemas import Page
+
+
+def resolve(db: Database, model: str, reference: str | None = None) -> int:
+    """A version's number. With none named, `production`'s, or else the newest."""
+    for each in (reference,) if reference else ("production", "latest"):
+        if found := locate(db, model, each):
+            return found.number
+    with db.read() as session:
+        return find_version(session, model, reference or "latest").number or 0
 
 
 def target_of(session: Session, model: str, alias: str) -> int | None:
