@@ -54,7 +54,7 @@ def test_later_rows_replace_earlier_ones_and_labels_can_come_alone(api):
     ok(api.upload([{"id": "c", "label": "1"}, {"id": "d", "label": "new"}]))
 
     dataset = api.get("/v1/datasets/d")
-    assert (dataset["rows"], dataset["classes"]) == (4, {"-1": 1, "1": 1, "new": 1})
+    assert (dataset["rows"], dataset["classes"]) == (4, {"-1": 1, "1": 2, "new": 1})
 
 
 def test_rows_without_ids_get_ids_that_labels_can_refer_to(api):
@@ -129,7 +129,7 @@ def test_deleting_a_batch_takes_back_its_rows_and_its_columns(api, db):
 def test_rows_that_a_job_or_a_model_needs_cannot_be_deleted(api):
     used = api.create(two_clusters())
     job = ok(api.submit())
-    unused = ok(api.upload(two_clusters(seed=1)))
+    unused = ok(api.upload(two_clusters()))
 
     assert job["id"] in refusal(api.http.delete("/v1/datasets/d"), 409)
     api.finish(job)

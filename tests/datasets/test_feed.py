@@ -1,7 +1,7 @@
 """A dataset that is fed in many small batches."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 
 import pytest
@@ -24,14 +24,19 @@ def review(api, row, action, label=None):
 def replay(events):
     """The documented rules, one event at a time, to hold the service against."""
     values, labels, reviewed, excluded = {}, {}, {}, set()
+    had, standing = defaultdict(set), set()
     for kind, row, x, label in events:
         if kind == "exclude":
             excluded.add(row)
         elif kind == "relabel":
             labels[row] = reviewed[row] = label
             excluded.discard(row)
+            standing.add(row)
         else:
-            labels[row] = label or reviewed.get(row)
+            if label and label not in had[row]:
+                standing.discard(row)
+            had[row].add(label)
+            labels[row] = reviewed[row] if row in standing else label or reviewed.get(row)
             values |= {} if x is None else {row: x}
     kept = [row for row in labels if row in values and row not in excluded]
     return [{"id": row, "x": values[row], "label": labels[row]} for row in kept]
@@ -52,7 +57,7 @@ def test_counts_and_rows_follow_any_history(api, monkeypatch):
                 | ({} if pool is known else {"x": step + rng.randrange(8) / 8})
                 for row in rng.sample(pool, rng.randint(1, min(len(pool), 7)))
             ]
-            batches.append(ok(api.upload(rows))["id"])
+            batches.append(ok(api.upload(rows, params={"known_ids": "replace"}))["id"])
             events += [(batches[-1], row["id"], row.get("x"), row["label"]) for row in rows]
         elif move == "review":
             row, (action, label) = (

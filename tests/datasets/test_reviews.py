@@ -2,6 +2,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import event
 
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 
@@ -121,19 +122,44 @@ def test_reviews_that_arrive_together_form_one_chain(api):
     assert [each["previous_label"] for each in chain] == ["high", *(e["label"] for e in chain[:3])]
 
 
-def test_a_batch_that_overrules_a_review_says_so_and_so_does_the_report(api):
-    ok(review(api, ("r2", "relabel", "low"), ("r70", "relabel", "low")))
+@pytest.mark.parametrize("most_indexed", [1_000, 1], ids=["small batch", "large batch"])
+def test_only_a_label_that_is_new_to_the_row_overrules_its_review(api, monkeypatch, most_indexed):
+    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", most_indexed)
+    ok(api.upload([{"id": "r4", "label": "odd"}, {"id": "r5", "label": "high"}]))
+    ok(review(api, *((row, "relabel", "low") for row in ("r0", "r2", "r4", "r70"))))
+    labels = {"r0": "high", "r2": "odd", "r4": "high", "r70": None}
 
-    again = ok(api.upload([{"id": "r2", "label": "high"}, {"id": "r70", "label": None}]))
+    again = ok(api.upload([{"id": row, "label": label} for row, label in labels.items()]))
 
-    (warning,) = again["warnings"]
-    assert "overrules the reviewed labels of 'r2'." in warning
-    version = api.train()
-    assert by_id(api, version)["r70"]["label"] == "low"
-    assert re.findall("holds|overruled", api.http.get(f"{version}/report").text) == [
-        "overruled",
-        "holds",
-    ]
+    overruled, upheld = again["warnings"]
+    assert "overrules the reviewed labels of 'r2'." in overruled
+    assert "reviews of 'r0', 'r4' stand" in upheld
+    after = by_id(api, version := api.train())
+    assert [after[row]["label"] for row in labels] == ["low", "odd", "low", "low"]
+    fates = re.findall("holds|overruled", api.http.get(f"{version}/report").text)
+    assert fates == ["holds", "overruled", "holds", "holds"]
+    ok(review(api, ("r0", "undo")))
+    assert api.get("/v1/datasets/d/rows", id="r0")["items"][0]["label"] == "high"
+
+
+def test_ten_times_the_reviews_are_ten_times_the_work_for_sqlite(api, db):
+    """Counted in the steps of its virtual machine, which no other load on the computer changes."""
+    steps = []
+
+    @event.listens_for(db.engine, "checkout")
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 100)
+
+    def work_after(n_reviews):
+        ok(review(api, *[(f"r{i % 40}", "confirm") for i in range(n_reviews)]))
+        steps.clear()
+        api.get("/v1/datasets/d/rows")
+        api.get(api.train())
+        api.get("/v1/models/m/versions/1")
+        return len(steps)
+
+    api.train()
+    assert work_after(200) * 12 > work_after(1_800)
 
 
 def test_reviews_are_not_lost_or_misplaced_in_silence(api):

@@ -91,6 +91,19 @@ def test_the_service_its_file_and_the_estimator_agree(client, tmp_path):
         safelabel.load(file, text_encoder=tmp_path)
 
 
+def test_training_a_file_again_keeps_its_reviews_and_makes_no_copy(client):
+    rows = [{name: row[name] for name in ("x0", "x1", "label")} for row in two_clusters()]
+    dataset = client.train("again", rows, method="rls").dataset
+    client.review(dataset, [{"id": "batch1-row3", "action": "relabel", "label": "high"}])
+    before = client.datasets()
+
+    assert client.train("again", rows, method="rls").dataset == dataset
+    assert client.datasets() == before
+    assert client.train("again", rows[1:], method="rls").rows == 39
+    samples = client.samples("again")
+    assert samples[samples.confirmed][["id", "label"]].values.tolist() == [["batch1-row2", "high"]]
+
+
 def test_a_damaged_or_newer_file_is_refused(client, tmp_path):
     client.train("small", two_clusters(), method="rls")
     whole = (file := client.save_model("small", tmp_path / "model")).read_bytes()
@@ -130,7 +143,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.declare("d", columns={"x0": "number"}).columns[0].name == "x0"
     assert client.preview("d", rows).rows == 1_200
     client.upload("d", rows.lazy())
-    with pytest.warns(SafelabelWarning, match="no row is labeled"):
+    with pytest.warns(SafelabelWarning, match="gives no labels"):
         extra = client.upload("d", [{"id": "..", "x0": np.float32(1), "x1": np.nan}])
     assert client.batch("d", extra.id) == client.batches("d")[-1]
     client.delete_batch("d", extra.id)
@@ -144,6 +157,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert (client.erase("d", "r99").rows, len(client.erasures("d"))) == (1, 1)
 
     client.train("m", dataset="d", method="rls")
+    assert client.inherit(client.create_dataset("heir").name, "m").unmatched == 1
     job = client.wait(client.submit("m", dataset="d", method="rls", promote="live"))
     assert client.cancel(job) == client.job(job.id) == client.jobs(model="m", limit=1)[0]
     trial = client.wait(client.compare_methods(dataset="d", methods=["rls"], folds=2))

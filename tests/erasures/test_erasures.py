@@ -15,7 +15,7 @@ from safelabel.sentences import embeddings
 from safelabel.sentences.encoder import EncoderId
 from safelabel.worker.training import train
 from safelabel.worker.workspace import Workspace
-from tests.support.api import QUICK_L1, ok, refusal, two_clusters
+from tests.support.api import QUICK_L1, as_csv, ok, refusal, two_clusters
 
 D = "/v1/datasets/d"
 MARKER = "zq7vxk"
@@ -62,7 +62,7 @@ def test_nothing_of_an_erased_row_is_left(api, db, monkeypatch, most_indexed):
     for action in ("exclude", "undo"):
         body = {"reviews": [{"id": PERSON, "action": action}]}
         ok(api.http.post(f"{D}/reviews", json=body, headers={"Idempotency-Key": MARKER + action}))
-    again = ok(api.upload([person | {"street": f"new {MARKER}"}, rows[5]]))
+    again = ok(api.upload([person | {"street": f"new {MARKER}", "label": "low"}, rows[5]]))
     ok(api.send(f"{D}/annotations", [{"id": PERSON, "annotator": "a", "label": "high"}]))
     version = api.train()
     api.post(f"{version}/spot-check")
@@ -80,6 +80,7 @@ def test_nothing_of_an_erased_row_is_left(api, db, monkeypatch, most_indexed):
         *["files"] * db.embedded,
     }
     assert (outcome["rows"], outcome["unknown"]) == (1, ["nobody"])
+    assert outcome["remains"] is None if db.embedded else "VACUUM FULL" in outcome["remains"]
     assert outcome["versions"] == [{"model": "m", "version": 1}]
     logged = api.everything("/v1/models/m/predictions")
     assert [entry["row"]["x0"] for entry in logged] == [rows[7]["x0"], rows[6]["x0"]]
@@ -163,11 +164,104 @@ def test_the_embeddings_of_its_texts_go_with_a_row(api, db):
 def test_a_scrub_that_a_crash_left_undone_is_made_up_for(api, db, monkeypatch):
     api.create([{"id": PERSON, "x": 1}])
     with monkeypatch.context() as crashed:
-        crashed.setattr(scrubbing, "scrub", lambda _: None)
+        crashed.setattr(scrubbing, "scrub", lambda *_, **__: None)
         erase(api, PERSON)
     assert holders(db) == {"files"}
     with db.write() as session:
-        session.scalars(select(OwedScrub)).one().tried_at = now() - scrubbing.RETRY_AFTER
+        session.scalars(select(OwedScrub)).one().tried_at = now() - scrubbing.RETRY_AFTER[True]
+
+    scrubbing.scrub_if_overdue(db)
+
+    assert holders(db) == set()
+
+
+def test_an_erasure_reaches_the_other_datasets_of_the_model_and_spares_namesakes(api):
+    rows = [row | {"street": "x"} for row in two_clusters()]
+    rows[3]["street"] = MARKER
+    renumbered = [row | {"id": f"r{i}"} for i, row in enumerate(rows[1:])]
+    tables = {"strangers": two_clusters(seed=1), "first": rows, "renumbered": renumbered, "d": rows}
+    for name, table in tables.items():
+        api.create(table, name, columns={"street": "ignore"})
+        api.train(dataset=name)
+    api.create(rows, "unrelated")
+
+    outcome = erase(api, "r3")
+
+    assert outcome["datasets"] == ["first", "renumbered"]
+    assert [each["version"] for each in outcome["versions"]] == [2, 3, 4]
+    refusal(api.http.get("/v1/models/m/versions/2/samples/r3"), 404)
+    assert erase(api, "r3")["datasets"] == []
+    left = {name: api.everything(f"/v1/datasets/{name}/rows") for name in (*tables, "unrelated")}
+    assert list(map(len, left.values())) == [40, 39, 38, 39, 40]
+    assert [name for name in left if MARKER in repr(left[name])] == ["unrelated"]
+
+
+def test_rows_that_came_back_from_the_log_go_with_their_person(api):
+    api.create(rows := two_clusters())
+    version, other = api.train(), {"x0": 9.5, "x1": 9.5}
+    ok(api.http.patch("/v1/models/m", json={"log_predictions": True}))
+    api.predict(version, [rows[3] | {"id": None}, rows[3] | other, rows[4] | {"id": None}])
+    api.predict(version, [rows[5] | {"x0": 7}])
+    api.post(f"{D}/logged-rows", {"model": "m"})
+
+    assert erase(api, "r3", "log-4-r5")["rows"] == 4
+
+    assert [row["id"] for row in api.everything(f"{D}/rows")][39:] == ["log-3"]
+    assert [entry["number"] for entry in api.everything("/v1/models/m/predictions")] == [3]
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("way", ["erasure", "deleted batch"])
+def test_a_class_that_goes_is_left_in_no_schema_or_warning(api, db, way):
+    api.create(two_clusters())
+    spellings = [f"['{MARKER}']", MARKER.upper(), f"{MARKER}.", f"{MARKER}!"]
+    rows = [{"id": f"p{i}", "x0": i, "x1": 0, "label": each} for i, each in enumerate(spellings)]
+    batch = ok(api.upload(rows))
+    ok(api.upload([{"id": "r0", "label": "new"}]))
+    assert MARKER in repr(batch["warnings"])
+
+    if way == "erasure":
+        erase(api, *(row["id"] for row in rows))
+    else:
+        ok(api.http.delete(f"{D}/batches/{batch['id']}"))
+
+    assert holders(db) == set()
+    assert MARKER not in api.http.get(f"{D}/batches").text.lower()
+    assert api.get(D)["classes"].keys() == {"high", "low", "new"}
+
+
+@pytest.mark.both_databases
+def test_nothing_of_a_deleted_dataset_is_left(api, db):
+    """Its ids lie between another's, so that SQLite leaves stray copies in the pages they share."""
+    rng, encoder = np.random.default_rng(0), EncoderId("e", "0" * 64, 2, 256)
+    for name in ("kept", "d"):
+        api.create(name=name, columns={"note": "text"})
+    for name, mark in [("kept", "kept"), ("d", MARKER)] * 3:
+        ids = [f"{number:x}{mark}" for number in rng.integers(2**40, size=1_000)]
+        rows = [
+            {"id": row, "note": f"by {mark}", "label": "ab"[i % 2]} for i, row in enumerate(ids)
+        ]
+        ok(api.upload(as_csv(rows), name))
+    api.post(f"{D}/reviews", {"reviews": [{"id": ids[0], "action": "exclude", "note": MARKER}]})
+    texts = [f"by {MARKER}", "by kept"]
+    embeddings.keep(db, encoder, dict.fromkeys(texts, np.ones(2)))
+
+    ok(api.http.delete(D))
+
+    assert holders(db) == set()
+    assert list(embeddings.read(db, encoder, texts, renew=False)) == ["by kept"]
+    assert len(api.everything("/v1/datasets/kept/rows")) == 3_000
+
+
+def test_a_deletion_waits_for_no_reader_and_a_worker_finishes_its_scrub(api, db):
+    api.create([{"id": PERSON, "x": 1}])
+    with db.read() as reading:
+        reading.scalar(select(Job.id))
+        ok(api.http.delete(D))
+        api.create(name="next")
+    assert holders(db) == {"files"}
+    with db.write() as session:
+        session.scalars(select(OwedScrub)).one().tried_at = now() - scrubbing.RETRY_AFTER[False]
 
     scrubbing.scrub_if_overdue(db)
 

@@ -92,18 +92,41 @@ def test_every_type_of_column_is_logged_exported_and_learned_from(api):
     assert api.get(f"{api.train()}/samples/=1+1")["values"].items() >= entries[0]["row"].items()
 
 
-def test_adding_logged_rows_clears_no_label_and_adds_none_twice(api, version):
+def test_adding_logged_rows_replaces_no_row_drops_none_and_adds_none_twice(api, version):
     switch(api, log_predictions=True)
-    api.predict(version, [NEW[0], NEW[0], NEW[1] | {"id": "r0"}, NEW[2] | {"id": None}])
+    colliding = [NEW[1] | {"id": "r0"}, NEW[3] | {"id": "n0"}]
+    api.predict(version, [NEW[0], NEW[0], *colliding, NEW[2] | {"id": None}, two_clusters()[1]])
 
     first, second = (api.post("/v1/datasets/d/logged-rows", {"model": "m"}) for _ in range(2))
 
-    assert [(each["added"], each["skipped"]) for each in (first, second)] == [(2, 2), (0, 4)]
-    assert [api.get("/v1/datasets/d")[field] for field in ("rows", "labeled")] == [42, 30]
+    assert [(each["added"], each["skipped"]) for each in (first, second)] == [(4, 2), (0, 6)]
+    rows = api.everything("/v1/datasets/d/rows")
+    assert rows[:40] == two_clusters(labeled=30)
+    assert [row["id"] for row in rows[40:]] == ["log-5", "n0", "log-3-r0", "log-2-n0"]
+
+
+def test_logged_rows_keep_their_group_and_time(api):
+    roles = [{"who": f"p{i // 2}", "day": f"{13 + i % 15}/03/2025"} for i in range(40)]
+    rows = [row | more for row, more in zip(two_clusters(labeled=30), roles, strict=True)]
+    api.create(rows, group_column="who", time_column="day")
+    version = api.train()
+    switch(api, log_predictions=True)
+    api.predict(version, [NEW[0] | {"Who": "ann", "day": "02/04/2025"}])
+    api.predict(version, as_csv([NEW[1] | {"who": "bo", "day": "2025-04-03"}]))
+    api.predict(version, [NEW[2] | {"day": "soon"}])
+
+    api.post("/v1/datasets/d/logged-rows", {"model": "m"})
+
+    added = api.everything("/v1/datasets/d/rows")[:39:-1]
+    assert [(row["who"], row["day"] and row["day"][:10]) for row in added] == [
+        ("ann", "2025-04-02"),
+        ("bo", "2025-04-03"),
+        (None, None),
+    ]
 
 
 @pytest.mark.both_databases
-def test_entries_go_when_they_expire_or_their_version_does(api, db, version):
+def test_entries_go_when_they_expire_or_their_model_does(api, db, version):
     second = api.train()
     switch(api, log_predictions=True, log_days=2)
     for each in (version, second):
@@ -116,8 +139,9 @@ def test_entries_go_when_they_expire_or_their_version_does(api, db, version):
     assert len(api.everything(LOG)) == 10
     retention.sweep_expired(db)
     assert count(db, LoggedPrediction) == 10
-    ok(api.http.delete(version))
-    assert count(db, LoggedPrediction) == 5
+    for each in (version, second):
+        ok(api.http.delete(each))
+        assert len(api.everything(LOG, version=1)) == 5
     ok(api.http.delete("/v1/models/m"))
     assert (count(db, LoggedPrediction), count(db, Tally)) == (0, 0)
     api.train()

@@ -2,14 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import Annotated, Any, Literal
 
 import typer
 
 from safelabel.cli import options
 from safelabel.client import Client
 from safelabel.client.jobs import AnyJob
+
+KnownIds = Annotated[
+    Literal["replace", "new"] | None,
+    typer.Option(help="With --dataset: whether rows with known ids replace those, or are new."),
+]
+Repeat = Annotated[
+    bool | None, typer.Option("--repeat", help="With --dataset: add rows that it has already.")
+]
 
 
 def name_of(file: Path | None, dataset: str | None) -> str:
@@ -25,9 +32,10 @@ def table(context: typer.Context, file: Path | None, dataset: str | None) -> dic
     """The dataset that a job is to use, and the file to add first, as the client's options."""
     return {
         "rows": file,
-        "dataset": dataset or f"{name_of(file, dataset)}-{uuid4().hex[:8]}",
+        "dataset": dataset,
         "columns": options.column_types(context.params["column"]) or None,
         **options.given(context, "id_column", "label_column", "group_column", "time_column"),
+        **options.given(context, "known_ids", "repeat"),
         **options.reading(context),
     }
 

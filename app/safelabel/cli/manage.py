@@ -59,6 +59,10 @@ def erase(
     outcome = Client(url, api_key).erase(dataset, ids)
     display.warn([f"{dataset} has no row {row!r}." for row in outcome.unknown])
     display.say(f"Rows erased: {outcome.rows:,}.")
+    if outcome.datasets:
+        display.say(f"They were also erased from: {', '.join(outcome.datasets)}.")
+    if outcome.remains:
+        display.say(outcome.remains)
     if outcome.versions:
         display.say("These still hold features of erased rows. Retrain, and then delete them:")
         display.print_records(outcome.versions, "model", "version")

@@ -3,6 +3,7 @@
 import json
 import shlex
 from typing import Annotated, Any
+from uuid import uuid4
 
 import typer
 
@@ -48,6 +49,8 @@ def compare_methods(
     label_column: str = "label",
     group_column: options.GroupColumn = None,
     time_column: options.TimeColumn = None,
+    known_ids: jobs.KnownIds = None,
+    repeat: jobs.Repeat = None,
     column: options.ColumnTypes = None,
     unlabeled: options.Unlabeled = None,
     exact_labels: options.ExactLabels = None,
@@ -63,6 +66,7 @@ def compare_methods(
 ) -> None:
     """Try methods on the same held-out labels of a table, and rank them."""
     client, table = Client(url, api_key), jobs.table(context, file, dataset)
+    table["dataset"] = dataset or f"{jobs.name_of(file, dataset)}-{uuid4().hex[:8]}"
     chosen = [name for names in method or [] for name in names.replace(",", " ").split()]
     params = _params_by_method(client, chosen, options.parameters(param))
     queued = client.compare_methods(

@@ -36,6 +36,8 @@ def train(
     promote: options.Promote = None,
     if_better_on: options.IfBetterOn = None,
     callback_url: options.CallbackUrl = None,
+    known_ids: jobs.KnownIds = None,
+    repeat: jobs.Repeat = None,
     column: options.ColumnTypes = None,
     unlabeled: options.Unlabeled = None,
     exact_labels: options.ExactLabels = None,
@@ -49,7 +51,10 @@ def train(
     url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
-    """Upload a table, train on it, and print the verdict and the riskiest labels."""
+    """Upload a table, train on it, and print the verdict and the riskiest labels.
+
+    Training a model again keeps the reviews of the rows that the file still has.
+    """
     request = jobs.table(context, file, dataset) | options.at_the_end(context)
     request |= {"method": method, "params": options.parameters(param), "seed": seed}
     client, name = Client(url, api_key), model or jobs.name_of(file, dataset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from safelabel import frames
 from safelabel.client.base import Base, LabeledReading, warn
@@ -14,7 +14,13 @@ from safelabel.datasets.annotations.schemas import (
 )
 from safelabel.datasets.previews.schemas import TablePreview
 from safelabel.datasets.reviews.schemas import ReviewAnswer, StoredReviews
-from safelabel.datasets.schemas import BatchAnswer, BatchPreview, DatasetAnswer, Profile
+from safelabel.datasets.schemas import (
+    BatchAnswer,
+    BatchPreview,
+    DatasetAnswer,
+    Inheritance,
+    Profile,
+)
 from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome
 from safelabel.frames import DataFrame, Rows
 from safelabel.tabular.schema import ColumnType
@@ -33,6 +39,13 @@ class DatasetSettings(Declarations, total=False):
 
 class TableSettings(DatasetSettings, LabeledReading, total=False):
     pass
+
+
+class Uploading(LabeledReading, total=False):
+    known_ids: Literal["replace", "new"]
+    """Whether rows with known ids replace the earlier ones, or get ids of their own."""
+    repeat: bool
+    """Add rows without ids although the dataset has them already."""
 
 
 class Datasets(Base):
@@ -57,14 +70,14 @@ class Datasets(Base):
     def profile(self, dataset: str) -> Profile:
         return self._service.get(Profile, path("datasets", dataset, "profile"))
 
-    def upload(self, dataset: str, rows: Rows, **reading: Unpack[LabeledReading]) -> BatchAnswer:
+    def upload(self, dataset: str, rows: Rows, **reading: Unpack[Uploading]) -> BatchAnswer:
         """Add a batch. A row with a known id replaces the earlier one."""
         route = path("datasets", dataset, "batches")
         batch = self._service.ask(BatchAnswer, "POST", route, rows=rows, params=reading, **once())
         warn(batch.warnings)
         return batch
 
-    def preview(self, dataset: str, rows: Rows, **reading: Unpack[LabeledReading]) -> BatchPreview:
+    def preview(self, dataset: str, rows: Rows, **reading: Unpack[Uploading]) -> BatchPreview:
         """Read and check a batch, and store nothing."""
         route, query = path("datasets", dataset, "batches"), {**reading, "dry_run": True}
         return self._service.ask(
@@ -141,6 +154,11 @@ class Datasets(Base):
     ) -> DataFrame:
         """Newest first."""
         return self._listing(ReviewAnswer, path("datasets", dataset, "reviews"), id=id, since=since)
+
+    def inherit(self, dataset: str, model: str) -> Inheritance:
+        """Take over the reviews and votes that the model's other datasets have on these rows."""
+        route = path("datasets", dataset, "inheritance")
+        return self._service.ask(Inheritance, "POST", route, json={"model": model})
 
     def erase(self, dataset: str, ids: Iterable[str | int]) -> ErasureOutcome:
         """Erase rows for good. The answer names the versions that still hold their features."""

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypedDict, TypeVar, Unpack
 from uuid import uuid4
 
-from safelabel.client.base import LabeledReading, version_path
+from safelabel.client.base import version_path, warn
 from safelabel.client.connection import given, once, path
-from safelabel.client.datasets import Datasets, DatasetSettings, Declarations
+from safelabel.client.datasets import Datasets, DatasetSettings, Declarations, Uploading
 from safelabel.client.progress import bar
 from safelabel.comparisons.schemas import MethodComparison
 from safelabel.errors import InvalidInputError, ServiceError
@@ -32,7 +32,7 @@ class JobOptions(TypedDict, total=False):
     callback_url: str
 
 
-class TableOptions(DatasetSettings, LabeledReading, total=False):
+class TableOptions(DatasetSettings, Uploading, total=False):
     annotations: Rows
 
 
@@ -49,7 +49,11 @@ class Jobs(Datasets):
         dataset: str | None = None,
         **options: Unpack[TrainingOptions],
     ) -> VersionAnswer:
-        """Add the rows to `dataset`, or to a new one, train on it, and wait for the version."""
+        """Train on the rows, and wait for the version.
+
+        With `dataset` they are added to it first. Otherwise they are all that is trained on, and
+        they keep the reviews and votes that they have in the model's earlier datasets.
+        """
         job = self.wait(self.submit(model, rows, dataset=dataset, **options))
         return self._service.get(VersionAnswer, version_path(model, str(job.version)))
 
@@ -122,7 +126,7 @@ class Jobs(Datasets):
     ) -> MethodComparison:
         """Queue a comparison, by default of every method that fits. `wait` gives its findings."""
         _require_known(options, TableOptions)
-        with self._dataset_with(rows, dataset, "comparison", options) as name:
+        with self._dataset_with(rows, dataset, None, options) as name:
             body = given(dataset=name, methods=methods, params=params, folds=folds, seed=seed)
             return self._service.ask(
                 MethodComparison, "POST", path("comparisons"), json=body, **once()
@@ -140,18 +144,20 @@ class Jobs(Datasets):
 
     @contextmanager
     def _dataset_with(
-        self, rows: Rows, dataset: str | None, stem: str, options: Mapping[str, Any]
+        self, rows: Rows, dataset: str | None, model: str | None, options: Mapping[str, Any]
     ) -> Iterator[str]:
         """The name of a dataset with the rows. A new one goes again if anything is refused."""
         if rows is None and dataset is None:
             raise InvalidInputError("Give rows to learn from, or the `dataset` that has them.")
-        name = dataset or f"{stem[:80]}-{uuid4().hex[:8]}"
+        name = dataset or f"{(model or 'comparison')[:80]}-{uuid4().hex[:8]}"
         is_new = rows is not None and self._create_if_absent(name, _part(options, DatasetSettings))
         try:
             if not is_new and (declared := _part(options, Declarations)):
                 self.declare(name, **declared)
             if rows is not None:
-                self.upload(name, rows, **_part(options, LabeledReading))
+                self.upload(name, rows, **_part(options, Uploading))
+            if model and not dataset and (same := self._succeed(name, model)):
+                name, is_new = same, False
             if (votes := options.get("annotations")) is not None:
                 self.annotate(name, votes)
             yield name
@@ -161,6 +167,15 @@ class Jobs(Datasets):
                 with suppress(ServiceError):
                     self.delete_dataset(name)
             raise
+
+    def _succeed(self, name: str, model: str) -> str | None:
+        """Have a new dataset succeed the model's, or give the one that it would only copy."""
+        found = self.inherit(name, model)
+        if found.same_as:
+            self.delete_dataset(name)
+        if found.unmatched:
+            warn([f"Reviewed rows that are no longer in the table: {found.unmatched:,}."])
+        return found.same_as
 
     def _create_if_absent(self, name: str, settings: dict[str, Any]) -> bool:
         try:

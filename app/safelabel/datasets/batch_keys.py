@@ -25,8 +25,10 @@ MOST_INDEXED = 10_000
 """The rows of the largest batch that counts as small."""
 ERASED = ""
 """In Parquet, the id that holds the place of an erased row."""
+NOT_GIVEN = ""
+"""The label in a batch that has no label column. Unlike null, it leaves the earlier one."""
 
-_SCHEMA = pa.schema(
+SCHEMA = pa.schema(
     {
         **dict.fromkeys(("position", "place", "source"), pa.int64()),
         **dict.fromkeys(("id", "label"), pa.string()),
@@ -72,6 +74,27 @@ def pieces(
             yield keys if pc.all(is_kept).as_py() else keys.filter(is_kept)
 
 
+def with_label_given(keys: pa.Table) -> pa.Table:
+    return keys.filter(gives_label(keys))
+
+
+def gives_label(keys: pa.Table) -> NDArray[np.bool_]:
+    """Whether each key sets or clears its row's label."""
+    return np.asarray(pc.not_equal(keys["label"], NOT_GIVEN).fill_null(True))
+
+
+def with_assigned(ids: pa.ChunkedArray, position: int, start: int = 0) -> pa.ChunkedArray:
+    """A row without an id is named after its batch and its place there."""
+    if not ids.null_count:
+        return ids
+    numbers = pa.array(start + 1 + np.arange(len(ids))).cast(pa.string())
+    return pc.coalesce(ids, pc.binary_join_element_wise(f"batch{position}", numbers, "-row"))
+
+
+def are_assigned(ids: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(ids, r"^batch\d+-row\d+$")
+
+
 def arrivals(keys: pa.Table) -> NDArray[np.intp]:
     """A number for each key, which rises with its batch and place, and never changes."""
     return np.asarray(keys["position"].to_numpy() << 32 | keys["place"].to_numpy())
@@ -104,7 +127,7 @@ def _large_pieces(db: Database, batch: Batch) -> Iterator[pa.Table]:
 def _small_pieces(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None
 ) -> Iterator[pa.Table]:
-    query = select(*(getattr(BatchKey, name) for name in _SCHEMA.names))
+    query = select(*(getattr(BatchKey, name) for name in SCHEMA.names))
     query = query.where(BatchKey.dataset_id == dataset_id)
     # With both conditions, a planner might go through all positions to find a few ids.
     if only is None:
@@ -112,13 +135,13 @@ def _small_pieces(
         query = query.execution_options(stream_results=True)
     with db.read() as session:
         for rows in among(session, query, BatchKey.id, only):
-            keys = pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA)
+            keys = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA)
             found = keys["position"].to_numpy()
             yield keys.filter((positions.start <= found) & (found < positions.stop))
 
 
 def _joined(parts: Iterable[pa.Table]) -> pa.Table:
-    return _in_order(pa.concat_tables([_SCHEMA.empty_table(), *parts]))
+    return _in_order(pa.concat_tables([SCHEMA.empty_table(), *parts]))
 
 
 def _in_order(keys: pa.Table) -> pa.Table:
@@ -127,10 +150,7 @@ def _in_order(keys: pa.Table) -> pa.Table:
 
 
 def _placed(batch: Batch, keys: pa.Table, start: int = 0) -> pa.Table:
-    places, ids = start + np.arange(len(keys)), keys["id"]
-    if ids.null_count:
-        numbers = pa.array(places + 1).cast(pa.string())
-        ids = pc.binary_join_element_wise(f"batch{batch.position}", numbers, "-row")
+    places, ids = start + np.arange(len(keys)), with_assigned(keys["id"], batch.position, start)
     sources = batch.first_source + places if batch.values_blob else pa.nulls(len(keys), pa.int64())
     positions = np.full(len(keys), batch.position)
-    return pa.table([positions, places, sources, ids, keys["label"]], schema=_SCHEMA)
+    return pa.table([positions, places, sources, ids, keys["label"]], schema=SCHEMA)

@@ -22,6 +22,7 @@ from safelabel.tabular.schema import Schema
 from safelabel.tabular.values import arrow_schema, conform
 
 _FIRST_ROWS, _FIRST_BATCHES = 1_000, 16
+_TEXTS_AT_ONCE = 2_000
 _SMALL_BYTES = 2**16
 """Smaller parts are joined, since every later step pays for each chunk of a column."""
 
@@ -113,6 +114,19 @@ def containing(
                 found.append(start + np.flatnonzero(has_it.fill_null(False)))
             start += len(part)
     return np.concatenate(found)
+
+
+def texts(db: Database, batches: Sequence[ValueBatch]) -> Iterator[set[str]]:
+    """Every string in these batches, some thousands at a time."""
+    found: set[str] = set()
+    for _, file in opened(db, batches):
+        names = [field.name for field in file.schema_arrow if field.type == pa.string()]
+        for part in pieces_of(file, names):
+            found.update(*(cells.unique().drop_null().to_pylist() for cells in part.columns))
+            if len(found) >= _TEXTS_AT_ONCE:
+                yield found
+                found = set()
+    yield found
 
 
 def _rows_at(file: pq.ParquetFile, places: NDArray[np.intp], schema: Schema) -> Iterator[pa.Table]:

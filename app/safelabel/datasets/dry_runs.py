@@ -1,8 +1,5 @@
 """What a batch would bring, with nothing stored."""
 
-from collections.abc import Callable
-from itertools import chain
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,29 +11,22 @@ from safelabel.tabular.batch import ParsedBatch
 from safelabel.tabular.source import Source
 from safelabel.tabular.values import as_json_rows
 
-_ROWS_PREVIEWED = 5
+_ROWS_SHOWN = 5
 
 
-def dry_run(
-    source: Source, parse: Callable[[Callable[[pa.Table], None]], ParsedBatch]
-) -> BatchPreview:
-    """`parse` hands the typed values to its argument, a chunk at a time."""
-    first: list[pa.Table] = []
-
-    def keep_first(values: pa.Table) -> None:
-        if (wanted := _ROWS_PREVIEWED - sum(map(len, first))) > 0:
-            first.append(values[:wanted])
-
-    parsed = parse(keep_first)
+def dry_run(parsed: ParsedBatch, source: Source, replaced: int = 0) -> BatchPreview:
+    first = parsed.values_at(source, np.arange(min(source.n_rows, _ROWS_SHOWN)))
     labels = _with_majorities(parsed)
     keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: labels}
-    shown = pa.table(keys)[:_ROWS_PREVIEWED].to_pylist()
-    for row, values in zip(shown, chain(*map(as_json_rows, first)), strict=False):
+    shown = pa.table(keys)[:_ROWS_SHOWN].to_pylist()
+    for row, values in zip(shown, as_json_rows(first), strict=False):
         row |= values
     return BatchPreview(
         rows=source.n_rows,
         labeled=source.n_rows - labels.null_count,
         unlabeled=labels.null_count,
+        added=source.n_rows - replaced,
+        replaced=replaced,
         classes=count_classes(labels),
         columns=list(parsed.schema.columns),
         first_rows=shown,

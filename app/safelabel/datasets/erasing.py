@@ -57,6 +57,7 @@ def erase(
         batch = session.get_one(Batch, batch_id)
         old = getattr(batch, column)
         setattr(batch, column, blob_id)
+        batch.opening = batch.opening and batch.sha256
         blobs.claim(session, blob_id)
         session.execute(delete(Blob).filter_by(id=old))
     for table in (BatchKey, Review, Annotation, AdvisedRow):

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Response
 
 from safelabel.datasets import batches, declarations, profile, service
 from safelabel.datasets.schemas import (
@@ -38,12 +38,6 @@ def list_datasets(db: DatabaseDep, paging: PagingQuery) -> Page[DatasetAnswer]:
 def get_dataset(db: DatabaseDep, name: Name) -> DatasetAnswer:
     """Its columns, and its counts once later rows have replaced earlier ones."""
     return service.get(db, name)
-
-
-@router.delete("/{name}", status_code=204)
-def delete_dataset(request: Request, db: DatabaseDep, name: Name) -> None:
-    """Refused while a model version or an unfinished job depends on it."""
-    service.delete(db, name, request.app.state.deletion_checks)
 
 
 @router.patch("/{name}", dependencies=[HEAVY])
@@ -94,9 +88,3 @@ def list_batches(db: DatabaseDep, name: Name, paging: PagingQuery) -> Page[Batch
 def get_batch(db: DatabaseDep, name: Name, batch_id: IdPath) -> BatchAnswer:
     """Its counts, warnings and hash."""
     return batches.get(db, name, batch_id)
-
-
-@router.delete("/{name}/batches/{batch_id}", status_code=204)
-def delete_batch(request: Request, db: DatabaseDep, name: Name, batch_id: IdPath) -> None:
-    """Take back a batch. Refused once a model version or an unfinished job depends on it."""
-    batches.delete(db, name, batch_id, request.app.state.deletion_checks)

@@ -1,9 +1,18 @@
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from safelabel.schemas import PRINTABLE, Answer, DatasetName, Id, Request, Sha256, Timestamp
+from safelabel.schemas import (
+    PRINTABLE,
+    Answer,
+    DatasetName,
+    Id,
+    ModelName,
+    Request,
+    Sha256,
+    Timestamp,
+)
 from safelabel.tabular.options import LabeledReadOptions
 from safelabel.tabular.schema import Column, ColumnType, Schema
 from safelabel.tabular.spelling import MAX_NAME_LENGTH, name_key
@@ -66,6 +75,13 @@ class Declarations(Roles):
 
 class BatchOptions(LabeledReadOptions):
     dry_run: bool = Field(False, description="Read and check the batch, and store nothing.")
+    known_ids: Literal["replace", "new"] | None = Field(
+        None,
+        description="Whether rows with known ids take the place of the earlier ones, or get ids of "
+        "their own. By default they replace them, unless the ids only count the rows and the "
+        "values are mostly different, which is a 409.",
+    )
+    repeat: bool = Field(False, description="Add a table without ids that the dataset already has.")
 
 
 class Counts(Answer):
@@ -93,6 +109,11 @@ class BatchAnswer(Answer):
     position: int = Field(description="Its place in the dataset, from 1.", examples=[1])
     labeled: int = Field(examples=[60])
     unlabeled: int = Field(examples=[118])
+    added: int | None = Field(
+        description="Its new rows. Null for a batch that was stored without this count.",
+        examples=[178],
+    )
+    replaced: int | None = Field(description="Its rows with a known id.", examples=[0])
     warnings: list[str] = Field(examples=[[]])
     sha256: Sha256 = Field(description="Of the file or body as it was sent.")
     created_at: Timestamp
@@ -101,12 +122,32 @@ class BatchAnswer(Answer):
 class BatchPreview(Counts):
     """What a batch would bring."""
 
+    added: int = Field(description="Its new rows.", examples=[178])
+    replaced: int = Field(description="Its rows with a known id.", examples=[0])
     columns: list[Column] = Field(description="The dataset's, once the batch is in it.")
     first_rows: list[dict[str, Any]] = Field(
         description="Up to five, as they were understood.",
         examples=[[{"id": "w001", "label": "barolo", "alcohol": 14.23}]],
     )
     warnings: list[str] = Field(examples=[[]])
+
+
+class Predecessor(Request):
+    model: ModelName
+
+
+class Inheritance(Answer):
+    same_as: DatasetName | None = Field(
+        None,
+        description="The dataset of the model's latest version, if it was made from the very same "
+        "files and settings. Nothing is copied then: train on that one, and delete this.",
+        examples=[None],
+    )
+    reviewed: int = Field(0, description="Rows that took over their reviews.", examples=[12])
+    unmatched: int = Field(
+        0, description="Reviewed rows of the latest version's dataset that this one lacks."
+    )
+    votes: int = 0
 
 
 class ColumnProfile(Answer):

@@ -1,7 +1,4 @@
-"""Creating, describing and deleting datasets."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+"""Creating and describing datasets."""
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
@@ -10,26 +7,12 @@ from sqlalchemy.orm import Session
 from safelabel.datasets.counting import count
 from safelabel.datasets.schemas import DatasetAnswer, NewDataset
 from safelabel.datasets.snapshot import Snapshot
-from safelabel.datasets.tables import Batch, Dataset
-from safelabel.db import blobs
+from safelabel.datasets.tables import Dataset
 from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
 from safelabel.errors import ConflictError, NotFoundError
 from safelabel.schemas import Page, Paging
 from safelabel.tabular.schema import Column
-
-
-@dataclass(frozen=True)
-class Deletion:
-    dataset_id: int
-    position: int
-    """That of the batch, or 0 for the whole dataset."""
-    what: str
-    """To begin a sentence with."""
-
-
-DeletionCheck = Callable[[Session, Deletion], None]
-"""Raises if something that was built on the dataset still needs the rows."""
 
 
 def create(db: Database, new: NewDataset) -> DatasetAnswer:
@@ -52,18 +35,6 @@ def list_all(db: Database, paging: Paging) -> Page[DatasetAnswer]:
     with db.read() as session:
         page = paginate(session, select(Dataset), Dataset.id, paging, lambda dataset: dataset)
     return Page(items=[_describe(db, dataset) for dataset in page.items], next=page.next)
-
-
-def delete(db: Database, name: str, checks: Sequence[DeletionCheck]) -> None:
-    with db.write() as session:
-        dataset = find(session, name, lock=True)
-        for check in checks:
-            check(session, Deletion(dataset.id, 0, f"Dataset {name!r}"))
-        batches = session.scalars(select(Batch).where(Batch.dataset_id == dataset.id))
-        blob_ids = [blob_id for batch in batches for blob_id in batch.blob_ids]
-        blobs.release(session, blob_ids)
-        session.delete(dataset)
-    blobs.discard(db, blob_ids)
 
 
 def find(session: Session, name: str, *, lock: bool = False) -> Dataset:

@@ -38,6 +38,7 @@ class Snapshot(BaseModel):
     stored_rows: int
     """With those that were replaced or excluded since."""
     rewrites: int = 0
+    overruling_through: int = 2**31
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -50,6 +51,7 @@ class Snapshot(BaseModel):
             last_annotation=dataset.last_annotation,
             stored_rows=dataset.stored_rows,
             rewrites=dataset.rewrites,
+            overruling_through=dataset.overruling_through,
         )
 
     @property
@@ -126,6 +128,7 @@ def load_keys(
     """
     dataset_id = snapshot.dataset_id
     return _standing(
+        snapshot,
         batch_keys.read(db, dataset_id, range(snapshot.last_position + 1), only),
         load_effects(db, dataset_id, snapshot.last_review, only, without),
         standing_votes(db, dataset_id, snapshot.last_annotation, only),
@@ -139,10 +142,11 @@ def load_keys_in_parts(db: Database, snapshot: Snapshot) -> Iterator[Keys]:
     effects = load_effects(db, dataset_id, snapshot.last_review)
     votes = standing_votes(db, dataset_id, snapshot.last_annotation)
     for keys in batch_keys.read_in_parts(db, dataset_id, positions, snapshot.stored_rows):
-        yield _standing(keys, effects, votes, with_excluded=False)
+        yield _standing(snapshot, keys, effects, votes, with_excluded=False)
 
 
 def _standing(
+    snapshot: Snapshot,
     keys: pa.Table,
     effects: dict[str, Effect],
     standing: list[tuple[str, str, str]],
@@ -150,14 +154,16 @@ def _standing(
 ) -> Keys:
     encoded = keys["id"].combine_chunks().dictionary_encode()
     row, n_rows = encoded.indices.to_numpy(), len(encoded.dictionary)
-    label_source = _largest_of_each(row, np.arange(len(row)), n_rows)
+    givers = np.where(batch_keys.gives_label(keys), np.arange(len(row)), -1)
+    label_source = _largest_of_each(row, givers, n_rows)
     value_source = _largest_of_each(row, keys["source"].fill_null(-1).to_numpy(), n_rows)
     # A label can outlive its row, when the batch that brought the row was deleted.
     exists = value_source >= 0
-    given = keys["label"].take(label_source[exists]).combine_chunks()
+    given = keys["label"].take(pa.array(label_source, mask=label_source < 0).filter(exists))
+    given = given.combine_chunks()
     ids = encoded.dictionary.filter(exists)
     labels, confirmed, excluded = apply_effects(
-        effects, ids, given, keys["position"].to_numpy()[label_source[exists]]
+        effects, ids, given, keys, snapshot.overruling_through
     )
     kept = ~excluded | with_excluded
     ids, labels, confirmed, votes = ids.filter(kept), labels.filter(kept), confirmed[kept], None

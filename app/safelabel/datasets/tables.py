@@ -24,6 +24,10 @@ class Dataset(Base):
     """In all batches that have values."""
     rewrites: Mapped[int] = mapped_column(default=0)
     """Rises whenever something stored is taken back, which outdates what was read before."""
+    overruling_through: Mapped[int] = mapped_column(server_default="0")
+    """Batches up to here were stored when any other label overruled a review, and still do."""
+    inherited_from: Mapped[int | None]
+    """The dataset whose reviews and votes this one took over."""
     counts: Mapped[dict[str, Any] | None]
     """A cache, with the `Mark` that it holds `through`."""
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -39,6 +43,7 @@ class Batch(Base):
         UniqueConstraint("dataset_id", "position"),
         UniqueConstraint("dataset_id", "idempotency_key"),
         Index(None, "dataset_id", "keys_blob"),
+        Index(None, "dataset_id", "opening"),
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -48,8 +53,11 @@ class Batch(Base):
     """How many rows of values the batches before it have."""
     labeled: Mapped[int]
     unlabeled: Mapped[int]
+    added: Mapped[int | None]
     warnings: Mapped[list[str]]
     sha256: Mapped[str]
+    opening: Mapped[str | None]
+    """A hash of its first rows' values or, failing that, of the file."""
     keys_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
     """Null for a small batch, which has `BatchKey`s instead."""
     values_blob: Mapped[str | None] = mapped_column(ForeignKey(Blob.id), index=True)
@@ -63,6 +71,10 @@ class Batch(Base):
     @property
     def stored_rows(self) -> int:
         return self.labeled + self.unlabeled if self.values_blob else 0
+
+    @property
+    def replaced(self) -> int | None:
+        return None if self.added is None else self.labeled + self.unlabeled - self.added
 
     @property
     def blob_ids(self) -> list[str]:
@@ -90,7 +102,11 @@ class Review(Base):
     """Only appended to, unless its row is erased."""
 
     __tablename__ = "reviews"
-    __table_args__ = (Index(None, "dataset_id", "id"), Index(None, "dataset_id", "idempotency_key"))
+    __table_args__ = (
+        Index(None, "dataset_id", "id"),
+        Index(None, "dataset_id", "idempotency_key"),
+        Index(None, "dataset_id", "undoes"),
+    )
 
     dataset_id: Mapped[int] = mapped_column(
         ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from sqlalchemy import BigInteger, ForeignKey
+from sqlalchemy import BigInteger, ForeignKey, true
 from sqlalchemy.orm import Mapped, mapped_column
 
 from safelabel.db.base import Base, new_id, now
@@ -19,6 +19,8 @@ class OwedScrub(Base):
     __tablename__ = "owed_scrubs"
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    whole: Mapped[bool] = mapped_column(server_default=true())
+    """Whether the whole file is to be written anew."""
     tried_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -7,7 +7,6 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from safelabel.datasets import service as datasets
-from safelabel.datasets.service import Deletion
 from safelabel.db.engine import Database
 from safelabel.db.paging import paginate
 from safelabel.errors import ConflictError, NotFoundError
@@ -66,15 +65,6 @@ def delete(db: Database, kind: type[Job], job_id: str) -> None:
         if job.status in ACTIVE:
             raise ConflictError(f"Job {job_id} is {job.status}. Cancel it first.")
         session.delete(job)
-
-
-def require_no_job_needs(session: Session, deletion: Deletion) -> None:
-    its = (Job.dataset_id == deletion.dataset_id) & (Job.last_position >= deletion.position)
-    if job := session.scalar(select(Job).where(its, Job.status.in_(ACTIVE))):
-        raise ConflictError(
-            f"{deletion.what} is needed by {job.kind} job {job.id}. "
-            "Cancel it or wait for it to end."
-        )
 
 
 def count_by_status(db: Database) -> dict[str, int]:

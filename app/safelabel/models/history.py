@@ -15,14 +15,15 @@ _NOTABLE_SHARE = 0.05
 
 
 def notes_on_succession(db: Database, job: TrainingJob) -> list[str]:
-    """Reviews belong to a dataset, so a model that moves to another one leaves them behind."""
+    """Reviews belong to a dataset, so a model that moves to another may leave them behind."""
     published = select(Version).where(Version.model == job.model, Version.number.is_not(None))
     with db.read() as session:
         latest = session.scalar(published.order_by(Version.number.desc()).limit(1))
         if latest is None or latest.dataset_id == job.dataset_id:
             return []
         earlier = session.get_one(Dataset, latest.dataset_id)
-    if earlier.last_review == 0:
+        is_heir = session.get_one(Dataset, job.dataset_id).inherited_from == earlier.id
+    if is_heir or earlier.last_review == 0:
         return []
     return [
         f"Version {latest.number} was trained on another dataset, {earlier.name!r}, whose reviews "

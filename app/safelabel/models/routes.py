@@ -1,14 +1,23 @@
 from typing import Annotated
 
 from anyio import from_thread
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from safelabel.access.schemas import Scope
-from safelabel.http.dependencies import DatabaseDep, ModelPath, PagingQuery, VersionPath
+from safelabel.datasets.schemas import Inheritance, Predecessor
+from safelabel.http.dependencies import DatabaseDep, LimitsDep, ModelPath, PagingQuery, VersionPath
 from safelabel.http.downloads import FILE, MEDIA_TYPES, also_as_files, download, wanted_format
 from safelabel.http.guard import Guard
 from safelabel.http.turns import HEAVY, take_turn
-from safelabel.models import exports, model_file, sample_search, samples, service, weights
+from safelabel.models import (
+    exports,
+    model_file,
+    sample_search,
+    samples,
+    service,
+    succession,
+    weights,
+)
 from safelabel.models.dependencies import CacheDep
 from safelabel.models.schemas import (
     AnnotatorAnswer,
@@ -20,9 +29,10 @@ from safelabel.models.schemas import (
     VersionAnswer,
     WeightHistogram,
 )
-from safelabel.schemas import Page
+from safelabel.schemas import DatasetName, Page
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+of_datasets = APIRouter(prefix="/v1/datasets", tags=["Audit"])
 
 _BYTES = "application/octet-stream"
 
@@ -122,3 +132,13 @@ def list_annotators(
 ) -> Page[AnnotatorAnswer]:
     """How far the fit relied on each annotator, the busiest first. Empty without annotations."""
     return service.list_annotators(db, name, version, paging)
+
+
+@of_datasets.post("/{name}/inheritance", dependencies=[HEAVY])
+def inherit_reviews(
+    db: DatabaseDep, limits: LimitsDep, name: Annotated[DatasetName, Path()], source: Predecessor
+) -> Inheritance:
+    """Take over the reviews and votes that a model's other datasets have on this one's rows.
+    Rows are known by id, or else by their values.
+    """
+    return succession.inherit(db, name, source.model, limits)

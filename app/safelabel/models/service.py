@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 
 from safelabel.datasets import service as datasets
 from safelabel.datasets.review_effects import count_decided_since
-from safelabel.datasets.service import Deletion
 from safelabel.datasets.tables import Batch
 from safelabel.db import blobs
 from safelabel.db.engine import Database
@@ -25,11 +24,14 @@ from safelabel.models.schemas import (
     VersionAnswer,
 )
 from safelabel.models.sweeping import sweep_hidden
-from safelabel.models.tables import Alias, ModelLine, Version
+from safelabel.models.tables import Alias, LoggedPrediction, ModelLine, Version
 from safelabel.schemas import Page, Paging
 
 _PUBLISHED = Version.number.is_not(None)
 _HAS_VERSIONS = exists().where(Version.model == ModelLine.name, _PUBLISHED)
+_HAS_LOG = exists().where(
+    LoggedPrediction.model == ModelLine.name, LoggedPrediction.version > ModelLine.deleted_through
+)
 _LARGEST_NUMBER = 2**31 - 1
 _SWEEP_SECONDS = 1
 """How long a request goes on erasing what it has hidden, before it leaves that to a worker."""
@@ -75,7 +77,8 @@ def change_model(db: Database, name: str, change: ModelChange) -> ModelAnswer:
 
 def delete_model(db: Database, name: str) -> None:
     with db.write() as session:
-        find_model(session, name, lock=True).log_predictions = False
+        line = find_model(session, name, lock=True, or_log=True)
+        line.log_predictions, line.deleted_through = False, line.last_number
         _hide(
             session, session.scalars(select(Version).filter_by(model=name).where(_PUBLISHED)).all()
         )
@@ -110,8 +113,12 @@ def delete_version(db: Database, name: str, reference: str) -> None:
     sweep_hidden(db, _SWEEP_SECONDS)
 
 
-def find_model(session: Session, name: str, *, lock: bool = False) -> ModelLine:
-    query = select(ModelLine).where(ModelLine.name == name, _HAS_VERSIONS)
+def find_model(
+    session: Session, name: str, *, lock: bool = False, or_log: bool = False
+) -> ModelLine:
+    """With `or_log`, also one whose versions were deleted one by one, and left their log."""
+    is_there = _HAS_VERSIONS | _HAS_LOG if or_log else _HAS_VERSIONS
+    query = select(ModelLine).where(ModelLine.name == name, is_there)
     line = session.scalar(query.with_for_update() if lock else query)
     if line is None:
         raise NotFoundError(f"There is no model named {name!r}.")
@@ -137,15 +144,6 @@ def load_version(db: Database, cache: ModelCache, name: str, reference: str) -> 
         return cache.version(name, found)
     with db.read() as session:
         raise _missing(session, name, reference)
-
-
-def require_no_version_needs(session: Session, deletion: Deletion) -> None:
-    its = (Version.dataset_id == deletion.dataset_id) & (Version.last_position >= deletion.position)
-    if version := session.scalar(select(Version).where(its, _PUBLISHED)):
-        raise ConflictError(
-            f"{deletion.what} is part of the audit trail of model {version.model!r}, version "
-            f"{version.number}. Delete the versions trained on it first."
-        )
 
 
 def require_published(session: Session, version_id: int) -> None:

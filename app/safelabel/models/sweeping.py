@@ -9,7 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 from safelabel.db import blobs, scrubbing
 from safelabel.db.engine import Database
 from safelabel.jobs.tables import Job
-from safelabel.models.tables import LoggedPrediction, Sample, Version
+from safelabel.models.tables import LoggedPrediction, ModelLine, Sample, Version
 
 _ROWS_PER_TRANSACTION = 20_000
 _PAUSE_SECONDS = 0.1
@@ -29,20 +29,34 @@ def sweep_hidden(db: Database, seconds: float = math.inf) -> None:
     with db.read() as session:
         versions = session.execute(hidden.where(Version.number.is_(None), ~in_progress)).all()
     for version_id, blob_id, erased_rows in versions:
-        for key in (Sample.rank, LoggedPrediction.number):
-            while delete_some(db, key, key.class_.version_id == version_id):
-                if time.monotonic() > deadline:
-                    return
+        while delete_some(db, Sample.rank, Sample.version_id == version_id):
+            if time.monotonic() > deadline:
+                return
         if blob_id:
             with db.write() as session:
                 blobs.release(session, [blob_id])
             blobs.discard(db, [blob_id])
         with db.write() as session:
             session.execute(delete(Version).where(Version.id == version_id))
-            if erased_rows:
-                scrubbing.owe(db, session)
-    if any(version.erased_rows for version in versions):
-        scrubbing.scrub(db)
+            scrubbing.owe(db, session, whole=bool(erased_rows))
+    if _sweep_logs(db, deadline) or versions:
+        scrubbing.scrub(db, whole=any(version.erased_rows for version in versions))
+
+
+def _sweep_logs(db: Database, deadline: float) -> bool:
+    """Those of deleted models. Give whether there were any."""
+    entry, line = LoggedPrediction, ModelLine
+    oldest = select(entry.version).filter_by(model=line.name).order_by(entry.number).limit(1)
+    is_left = oldest.scalar_subquery() <= line.deleted_through
+    with db.read() as session:
+        deleted = session.execute(select(line.name, line.deleted_through).where(is_left)).all()
+    for name, last in deleted:
+        while delete_some(db, entry.number, (entry.model == name) & (entry.version <= last)):
+            if time.monotonic() > deadline:
+                return False
+        with db.write() as session:
+            scrubbing.owe(db, session, whole=False)
+    return bool(deleted)
 
 
 def delete_some(db: Database, key: InstrumentedAttribute[int], wanted: ColumnElement[bool]) -> bool:

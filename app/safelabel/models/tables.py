@@ -26,6 +26,8 @@ class ModelLine(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     last_number: Mapped[int] = mapped_column(default=0)
+    deleted_through: Mapped[int] = mapped_column(server_default="0")
+    """The last number when the whole model was deleted. The log up to there went with it."""
     log_predictions: Mapped[bool] = mapped_column(server_default=false())
     log_days: Mapped[int] = mapped_column(server_default="30")
 
@@ -133,14 +135,15 @@ class _TrafficEntry(Base):
     number: Mapped[int] = mapped_column(
         BigInteger().with_variant(Integer, "sqlite"), primary_key=True
     )
-    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id", ondelete="CASCADE"))
 
 
 class LoggedPrediction(_TrafficEntry):
+    """It belongs to the model, and outlives the version that answered."""
+
     __tablename__ = "logged_predictions"
     __table_args__ = (
         Index(None, "model", "number"),
-        Index(None, "version_id", "predicted_at"),
+        Index(None, "model", "predicted_at"),
         {"sqlite_autoincrement": True},
     )
 
@@ -163,6 +166,7 @@ class Tally(_TrafficEntry):
     __tablename__ = "tallies"
     __table_args__ = (Index(None, "version_id", "number"), {"sqlite_autoincrement": True})
 
+    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id", ondelete="CASCADE"))
     counted_at: Mapped[datetime]
     request_id: Mapped[str | None]
     """Null for the rows of several requests."""

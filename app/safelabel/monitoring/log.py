@@ -20,7 +20,9 @@ from safelabel.monitoring.schemas import LogFilter, LoggedAnswer, LogSearch
 from safelabel.predictions.service import Served
 from safelabel.schemas import Page
 from safelabel.tabular.export import FileFormat, export
-from safelabel.tabular.values import as_json_rows
+from safelabel.tabular.options import ReadOptions
+from safelabel.tabular.schema import Column, Notation, Schema
+from safelabel.tabular.values import ValueReader, arrow_schema, as_json_rows, as_source
 
 _ROWS_AT_ONCE = 2_000
 _SEARCHED_IN_ANSWER = ("id", "label", "decision", "novelty")
@@ -42,11 +44,39 @@ CSV_EXAMPLE = ",".join(_EXPORTED.names) + "\n"
 
 def append(db: Database, parts: Sequence[Served], values: pa.Table) -> Iterator[int]:
     """Gives the size of each transaction once it is committed."""
-    entries = _entries(parts, values) if any(each.version.is_logged for each in parts) else iter(())
+    if not any(each.version.is_logged for each in parts):
+        return
+    entries = _entries(parts, _with_roles(db, parts, values))
     while some := list(islice(entries, _ROWS_AT_ONCE)):
         with db.write() as session:
             session.connection().execute(insert(LoggedPrediction), some)
         yield len(some)
+
+
+def _with_roles(db: Database, parts: Sequence[Served], values: pa.Table) -> pa.Table:
+    """The group and time columns are no features, but a row needs them to be trained on."""
+    with db.read() as session:
+        stored = session.scalar(select(Version.snapshot).filter_by(id=parts[0].version.version_id))
+    if stored:
+        schema = Schema.model_validate(stored["table_schema"])
+        for column in filter(None, map(schema.column_named, schema.roles.values())):
+            if column.name not in values.column_names:
+                sent = [part.sent(column.name) for part in parts]
+                values = values.append_column(column.name, _typed(sent, column, schema.notation))
+    return values
+
+
+def _typed(requests: list[pa.Array], column: Column, notation: Notation) -> pa.Array:
+    """A request was not refused for such a column, so what cannot be read is left empty."""
+    source = as_source(column.name, pa.chunked_array([pa.concat_arrays(requests)]))
+    try:
+        reader = ValueReader(source, [column], notation, ReadOptions())
+        return reader.read(next(iter(source)))[0].combine_chunks()
+    except InvalidInputError:
+        if half := len(requests) // 2:
+            halves = (requests[:half], requests[half:])
+            return pa.concat_arrays([_typed(each, column, notation) for each in halves])
+        return pa.nulls(source.n_rows, arrow_schema([column]).types[0])
 
 
 def _entries(parts: Sequence[Served], values: pa.Table) -> Iterator[dict[str, Any]]:
@@ -58,7 +88,6 @@ def _entries(parts: Sequence[Served], values: pa.Table) -> Iterator[dict[str, An
             if version.is_logged:
                 details = dict(answer, precision=policy.precision, costs=policy.costs, row=row)
                 yield {
-                    "version_id": version.version_id,
                     "model": version.model,
                     "version": version.number,
                     "predicted_at": part.at,
@@ -103,13 +132,12 @@ def as_file(db: Database, name: str, wanted: LogSearch, kind: FileFormat) -> Ite
 
 
 def _matching(session: Session, name: str, wanted: LogSearch) -> Select[LoggedPrediction]:
-    """What has expired, or belongs to a deleted version, is hidden until it is swept."""
-    entry, line = LoggedPrediction, find_model(session, name)
+    """What has expired, or belongs to a deleted model, is hidden until it is swept."""
+    entry, line = LoggedPrediction, find_model(session, name, or_log=True)
     values = wanted.model_dump(include=_SEARCHED_BY_VALUE, exclude_none=True)
-    hidden = select(Version.id).filter_by(model=name, number=None)
     conditions = [
         entry.predicted_at >= oldest_kept(line.log_days),
-        entry.version_id.not_in(hidden),
+        entry.version > line.deleted_through,
     ]
     if wanted.since:
         conditions.append(entry.predicted_at >= _in_utc(wanted.since, "since"))

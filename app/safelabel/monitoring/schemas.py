@@ -47,7 +47,8 @@ class LoggedAnswer(RowPrediction):
     caller: str = Field(description="The API key's name, or `anonymous`.", examples=["shop"])
     version: int = Field(examples=[1])
     row: dict[str, Any] = Field(
-        description="The version's columns, as it read them.", examples=[{"alcohol": 14.23}]
+        description="The version's columns as it read them, and any group and time.",
+        examples=[{"alcohol": 14.23}],
     )
     precision: float | None = Field(description="As it was asked for.", examples=[0.95])
     costs: dict[str, float] = Field(description="As they were asked for.", examples=[{}])
@@ -80,4 +81,4 @@ class FromLog(LogSearch):
 class AddedFromLog(Answer):
     batch: BatchAnswer | None = Field(description="Null if no row was new.")
     added: int = Field(examples=[480])
-    skipped: int = Field(description="Entries whose ids it had already.", examples=[20])
+    skipped: int = Field(description="Entries whose rows it had already.", examples=[20])

@@ -1,11 +1,14 @@
 """Rows to predict, read the way that a version's training rows were."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
+from safelabel.errors import InvalidInputError
 from safelabel.learning.contract import Prediction
 from safelabel.models.artifact import Artifact
 from safelabel.tabular import plain_json
@@ -16,10 +19,14 @@ from safelabel.tabular.limits import Limits
 from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.reader import read_rows, read_table
 from safelabel.tabular.source import Chunk, Source
+from safelabel.tabular.spelling import name_key
 from safelabel.tabular.values import ValueReader
 
 _VALUES_AT_ONCE = 2**20
 """Features and probabilities, of the rows that are scored together."""
+
+Sent = Callable[[str], pa.Array]
+"""Gives any column of the request as text, whether the model reads it or not."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Part:
     ids: list[str | None]
     encoded: Encoded
     cells: Cells
+    sent: Sent
     prediction: Prediction | None = None
     """If it was made already, with other parts'."""
 
@@ -63,31 +71,32 @@ def plain_part(
     if len(rows) * len(artifact.encoder.blocks) > _VALUES_AT_ONCE:
         return None
     plain = plain_json.encode(artifact.encoder, rows, artifact.header.id_column, limits)
-    return Part(*plain) if plain else None
+    return Part(*plain, partial(_sent_in_rows, rows)) if plain else None
 
 
 def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Input:
     encoder, id_column = artifact.encoder, artifact.header.id_column
     reader = ValueReader(source, encoder.columns, encoder.notation, options)
 
-    def read(chunk: Chunk) -> tuple[pa.Array, pa.Table]:
+    def read(chunk: Chunk) -> tuple[pa.Array, pa.Table, Chunk]:
         ids = chunk.cells(id_column)
         ids = ids.as_keys() if encoder.notation.edition > 1 else ids
-        return ids.checked_text(), reader.read(chunk)
+        return ids.checked_text(), reader.read(chunk), chunk
 
     for chunk in source:
         last_read = read(chunk)
 
     def parts() -> Iterator[Part]:
-        for ids, values in [last_read] if source.is_one_chunk else map(read, source):
-            yield from _parts(artifact, ids, values)
+        for each in [last_read] if source.is_one_chunk else map(read, source):
+            yield from _parts(artifact, *each)
 
     return Input(parts(), source.warnings + reader.warnings)
 
 
 def from_values(artifact: Artifact, values: pa.Table) -> Input:
     """From typed values under the version's own columns."""
-    return Input(_parts(artifact, pa.nulls(len(values)), values), [])
+    nothing = Chunk({}, np.arange(len(values)))
+    return Input(_parts(artifact, pa.nulls(len(values)), values, nothing), [])
 
 
 def expected_by(artifact: Artifact) -> Expected:
@@ -101,9 +110,24 @@ def expected_by(artifact: Artifact) -> Expected:
     )
 
 
-def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table) -> Iterator[Part]:
+def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table, chunk: Chunk) -> Iterator[Part]:
     encoder = artifact.encoder
     step = 1 + _VALUES_AT_ONCE // (len(encoder.blocks) + len(artifact.header.classes))
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
-        yield Part(ids[rows].to_pylist(), encoder.encode(values[rows]), TableCells(values[rows]))
+        encoded, sent = encoder.encode(values[rows]), partial(_sent_in_chunk, chunk, rows)
+        yield Part(ids[rows].to_pylist(), encoded, TableCells(values[rows]), sent)
+
+
+def _sent_in_chunk(chunk: Chunk, rows: slice, name: str) -> pa.Array:
+    cells = chunk.take(np.arange(len(chunk.rows))[rows]).cells(name)
+    try:
+        return cells.checked_text()
+    except InvalidInputError:
+        return pa.nulls(len(cells.rows), pa.string())
+
+
+def _sent_in_rows(rows: Sequence[Mapping[str, Any]], name: str) -> pa.Array:
+    key = next((key for key in rows[0] if name_key(key) == name_key(name)), "")
+    cells = (row.get(key) for row in rows)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())

@@ -14,7 +14,7 @@ from safelabel.db.base import now
 from safelabel.learning.extras import Extras
 from safelabel.models.cache import LoadedVersion
 from safelabel.predictions.answers import Answer, Scored
-from safelabel.predictions.inputs import Input, Part, from_file
+from safelabel.predictions.inputs import Input, Part, Sent, from_file
 from safelabel.predictions.policy import Policy
 from safelabel.predictions.schemas import PredictOptions
 from safelabel.tabular.features.protocol import Cells
@@ -35,6 +35,7 @@ class Served:
     request_id: str
     at: datetime
     cells: Cells
+    sent: Sent
     scored: Scored
 
 
@@ -63,7 +64,8 @@ def predict(
     def serve(part: Part) -> Scored:
         scored = _score(version, part, policy)
         if live:
-            live.record(Served(version, caller.name, live.request_id, now(), part.cells, scored))
+            who = caller.name, live.request_id
+            live.record(Served(version, *who, now(), part.cells, part.sent, scored))
         return scored
 
     return map(serve, rows.parts)

@@ -26,13 +26,11 @@ from safelabel.http.request_limits import RequestLimits
 from safelabel.http.turns import Turns
 from safelabel.jobs import routes as jobs
 from safelabel.jobs.queue import Producer
-from safelabel.jobs.service import require_no_job_needs
 from safelabel.jobs.waiting import WaitingRoom
 from safelabel.models import routes as models
 from safelabel.models.aliases import routes as aliases
 from safelabel.models.cache import ModelCache
 from safelabel.models.discoveries import routes as discoveries
-from safelabel.models.service import require_no_version_needs
 from safelabel.models.spot_checks import routes as spot_checks
 from safelabel.monitoring import routes as monitoring
 from safelabel.monitoring.recorder import Recorder
@@ -97,8 +95,6 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     app.state.express = Express(app.state.resources, app.state.models)
     app.state.recorder = Recorder(db)
     app.state.metrics = metrics.Metrics(app.state.resources, app.state.models, app.state.recorder)
-    # Jobs first: one that finishes between the two checks is then found as a version.
-    app.state.deletion_checks = (require_no_job_needs, require_no_version_needs)
     app.add_middleware(Turns)
     app.add_middleware(RequestLimits, max_upload_mb=settings.max_upload_mb)
     app.add_middleware(Head)
@@ -126,6 +122,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         metrics,
     ):
         app.include_router(feature.router, dependencies=[Depends(Guard())])
+    app.include_router(models.of_datasets, dependencies=[Depends(Guard())])
     app.include_router(audit.router, dependencies=[Depends(Guard(Scope.READ))])
     app.include_router(
         aliases.resolving_router, dependencies=[Depends(Guard(Scope.PREDICT, Scope.READ))]

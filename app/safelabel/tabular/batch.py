@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from safelabel.errors import InvalidInputError
 from safelabel.tabular.annotated import read_annotators
@@ -30,11 +31,26 @@ class ParsedBatch:
     ids: Cells
     """All null when the service is to assign them."""
     labels: pa.Array
-    has_values: bool
-    """False for a batch that only sets labels."""
+    reader: ValueReader
+    """Of its values. It has no columns in a batch that only sets labels."""
     warnings: list[str]
     votes: pa.Table | None = None
     """`id`, `annotator` and `label`, from a file in which a row has several annotations."""
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.reader.columns)
+
+    def values_at(self, source: Source, ascending: NDArray[np.intp]) -> pa.Table:
+        """A few of its rows, read again."""
+        parts, start = [], 0
+        for chunk in source:
+            stop = start + len(chunk.rows)
+            if len(own := ascending[slice(*ascending.searchsorted([start, stop]))]):
+                parts.append(self.reader.read(chunk.take(own - start)))
+            if (start := stop) > ascending[-1]:
+                break
+        return pa.concat_tables(parts)
 
 
 def parse_batch(
@@ -42,7 +58,7 @@ def parse_batch(
     schema: Schema,
     options: LabeledReadOptions,
     unlabeled: str | None,
-    keep: Callable[[pa.Table], None],
+    keep: Callable[[pa.Table], None] = lambda _: None,
 ) -> ParsedBatch:
     """The typed values go to `keep`, a chunk at a time."""
     warnings = list(source.warnings)
@@ -54,7 +70,7 @@ def parse_batch(
     elif name_key(schema.id_column) != "id":
         warnings.append(f"There is no column {schema.id_column!r}, so the service assigns ids.")
     if schema.label_column not in source:
-        warnings.append(f"There is no column {schema.label_column!r}, so no row is labeled.")
+        warnings.append(f"There is no column {schema.label_column!r}, so this gives no labels.")
     annotations = source.annotations if source.has_votes else None
     labels = read_labels(
         annotations or source,
@@ -79,14 +95,15 @@ def parse_batch(
     if not names:
         if len(source.names) < 2:
             raise InvalidInputError("A batch needs feature columns, or both an id and a label.")
-        return ParsedBatch(schema, ids, given, False, warnings, votes)
+        reader = ValueReader(source, (), schema.notation, options)
+        return ParsedBatch(schema, ids, given, reader, warnings, votes)
 
     schema = _settle_columns(source, names, schema, warnings).require_roles_fit()
     reader = ValueReader(source, schema.columns, schema.notation, options, can_declare=True)
     for chunk in source:
         keep(reader.read(chunk))
     schema = schema.model_copy(update={"notation": reader.notation})
-    return ParsedBatch(schema, ids, given, True, warnings + reader.warnings, votes)
+    return ParsedBatch(schema, ids, given, reader, warnings + reader.warnings, votes)
 
 
 def read_ids(source: Source, column: str, schema: Schema) -> Cells:

@@ -33,6 +33,10 @@ class Chunk:
         values = self.columns.get(name_key(name))
         return Cells(name, pa.nulls(len(self.rows)) if values is None else values, self.rows)
 
+    def take(self, places: NDArray[np.intp]) -> "Chunk":
+        columns = {key: values.take(places) for key, values in self.columns.items()}
+        return Chunk(columns, self.rows[places])
+
 
 class Source:
     """A format's reader fills it. All but the first chunk wait in a temporary file."""

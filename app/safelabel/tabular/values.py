@@ -36,7 +36,7 @@ class ValueReader:
     ) -> None:
         _require_columns(source, columns)
         self.warnings: list[str] = []
-        self._source, self._columns, self._earlier = source, columns, notation
+        self._source, self.columns, self._earlier = source, columns, notation
         self._can_declare = can_declare
         self._lengths = dict(notation.vector_lengths)
         # The point in 00:01:02.500 says nothing of the other columns' decimal mark.
@@ -57,8 +57,8 @@ class ValueReader:
         )
 
     def read(self, chunk: Chunk) -> pa.Table:
-        typed = [self._convert(column, chunk.cells(column.name)) for column in self._columns]
-        return pa.table(typed, schema=arrow_schema(self._columns))
+        typed = [self._convert(column, chunk.cells(column.name)) for column in self.columns]
+        return pa.table(typed, schema=arrow_schema(self.columns))
 
     @property
     def notation(self) -> Notation:

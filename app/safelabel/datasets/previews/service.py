@@ -1,5 +1,3 @@
-from functools import partial
-
 from safelabel.datasets.dry_runs import dry_run
 from safelabel.datasets.previews.schemas import Choices, PreviewOptions, TablePreview
 from safelabel.errors import InvalidInputError
@@ -20,7 +18,7 @@ def preview(upload: Upload, options: PreviewOptions, limits: Limits) -> TablePre
         label_candidates=label_candidates(source),
     )
     try:
-        batch = dry_run(source, partial(parse_batch, source, schema, options, options.unlabeled))
+        batch = dry_run(parse_batch(source, schema, options, options.unlabeled), source)
         if not batch.columns:
             raise InvalidInputError("The table has no column besides its ids and labels.")
     except InvalidInputError as error:

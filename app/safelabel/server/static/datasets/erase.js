@@ -58,12 +58,14 @@ export function Erase({ dataset, path, reload }) {
   `;
 }
 
-function Outcome({ rows, unknown, versions }) {
+function Outcome({ rows, unknown, datasets, versions, remains }) {
   const link = (each) =>
     html`<a href=${versionLink(each, "versions")}>${each.model}, version ${each.version}</a>`;
   return html`
     <${Notice} tone="good">
       <p>Erased ${counted(rows, "row")}. ${unknown.length > 0 && `The dataset did not have: ${unknown.join(", ")}.`}</p>
+      ${datasets.length > 0 && html`<p>They were also erased from: ${datasets.join(", ")}.</p>`}
+      ${remains && html`<p>${remains}</p>`}
     <//>
     ${
       versions.length > 0 &&
