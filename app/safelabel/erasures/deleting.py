@@ -16,7 +16,6 @@ from safelabel.jobs import steps
 from safelabel.jobs.tables import ACTIVE, Job
 from safelabel.models.tables import Version
 from safelabel.sentences import embeddings
-from safelabel.sentences.tables import Embedding
 
 
 def delete_dataset(db: Database, name: str) -> None:
@@ -85,7 +84,7 @@ def _require_unneeded(session: Session, dataset: Dataset, position: int, what: s
 
 def _forget_embeddings(db: Database, dataset_id: int, wanted: ColumnElement[bool]) -> None:
     """Before the texts go, since nothing else leads to their vectors."""
-    if db.first(select(Embedding.encoder).limit(1), {}):
+    if db.first(select(embeddings.Embedding.encoder).limit(1), {}):
         for texts in batch_values.texts(db, batch_values.find(db, dataset_id, wanted)):
             with db.write() as session:
                 embeddings.forget(session, texts)
