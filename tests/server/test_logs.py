@@ -37,8 +37,10 @@ def test_paths_and_queries_leave_no_id(api, log):
     ok(api.http.get(f"{version}/samples", params={"id": f"{ID}r0", "search": ID}))
     for verb, path in (("GET", "samples"), ("DELETE", "samples"), ("GET", "sampels")):
         assert api.http.request(verb, f"{version}/{path}/{ID}").is_client_error
+    api.http.get("/static/main.js")
 
-    written = lines()
+    *written, file = lines()
+    assert file["path"] == "/static/main.js"
     assert "jane" not in str(written)
     assert [line["status"] for line in written] == [200, 200, 404, 405, 404]
     assert written[0]["path"] == "/v1/models/m/versions/1/samples/{sample_id}"

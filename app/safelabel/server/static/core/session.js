@@ -11,7 +11,7 @@ export const signIns = createStore(0);
 
 export const storedKey = () => sessionStorage.getItem(KEY) ?? "";
 
-/** A new tab takes the key of one that is open, so that no key need be kept on the disk. */
+/** A new tab takes the key of one that is open, since each has a session storage of its own. */
 export function shareKeyAmongTabs() {
   const tabs = new BroadcastChannel(`${KEY} ${location.pathname}`);
   const isNew = () => sessionStorage.getItem(KEY) === null;
