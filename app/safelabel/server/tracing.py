@@ -81,6 +81,6 @@ def _loggable_path(scope: Scope, status: int) -> str | None:
     """Built from the route, since a path may hold a row's id, which would outlive its erasure."""
     if not (template := getattr(scope.get("route"), "path_format", None)):
         is_our_file = status in (200, 304)
-        return own_path(scope) if is_our_file else None
+        return str(scope["path"]) if is_our_file else None
     known = {k: v for k, v in scope.get("path_params", {}).items() if k in _LOGGED_PARAMETERS}
     return re.sub(r"{(\w+)}", lambda step: str(known.get(step[1], step[0])), template)
