@@ -1,7 +1,8 @@
 """Fill a new service with made-up data, and keep its database and its answers in `stored/`.
 
 Run the release to be recorded on SQLite, in an empty SAFELABEL_HOME. Workers store the host's
-name, so give it a neutral one, as with `unshare --uts`.
+name, so give it a neutral one, as with `unshare --uts`. The database keeps the text encoder too,
+so set SAFELABEL_TEXT_ENCODER to a copy of the tiny one in `stored/0008/encoder`.
 
     KEY=$(safelabel keys create recorder)
     safelabel serve &
@@ -27,6 +28,8 @@ PHRASES = {
     "leaves": ["refund is late", "parcel came broken", "包裹坏了 要退款", "पैसे वापस चाहिए", "why?"],
     "stays": ["thanks a lot!", "parcel came early", "包裹很好 谢谢", "सेवा बहुत अच्छी है", "10% off"],
 }
+_SUMMARIES = ("/coverage", "/discoveries", "/weights", "/annotators")
+_AS_FILES = ("churn", "crowd", "l1", "s4vm", "island-auto")
 
 
 class Recorder(Api):
@@ -43,13 +46,14 @@ class Recorder(Api):
         return answer
 
     def keep_version(self, version, rows):
-        for route in ("", "/samples?limit=60", "/map", "/label-next?limit=3"):
+        for route in ("", "/samples?limit=60", "/map", "/label-next?limit=3", *_SUMMARIES):
             self.keep(version + route)
         for labeled in ("true", "false"):
             (sample,) = self.keep(f"{version}/samples?labeled={labeled}&limit=1")["items"]
             self.keep(f"{version}/samples/{sample['id']}")
         self.keep(f"{version}/predict", {"rows": rows})
         self.keep(f"{version}/predict", {"rows": rows[:1]})
+        self.keep(f"{version}/predict?precision=0.7", {"rows": rows[:4]})
         self.keep(f"{version}/explain", {"rows": rows[:2] + rows[-2:]})
         self.keep(f"{version}/evaluate", {"rows": rows})
         inference = version.replace("/v1/", "/v2/")
@@ -230,12 +234,55 @@ def record_shapes(api):
     record_points(api, "noise", noise[:40], 38, noise[40:], params={"scaling": "none"})
 
 
+def record_crowd(api):
+    """Votes, groups and time, reviews of every fate, a log and an erasure. Its rule suits trees."""
+    rng, dataset = np.random.default_rng(0), "/v1/datasets/crowd"
+    points = rng.uniform(size=(460, 6)).round(3)
+    truth = ["ab"[int((x > 0.3) ^ (y > 0.6))] for x, y in points[:, :2]]
+    rows = [
+        row
+        | {"who": f"p{n // 2}", "day": str(date(2025, 1, 1) + timedelta(n % 200))}
+        | {
+            "seen": f"2025-01-{1 + n % 28:02}T{n % 24:02}:{n % 59:02}:00",
+            "name": f"ab {n:x} {n % 31}",
+        }
+        | {"bonus": None if truth[n] == "a" and n % 3 == 0 else n % 5}
+        for n, row in enumerate(as_rows(points, 0))
+    ]
+    labeled = [row | {"label": truth[n] if n < 300 else None} for n, row in enumerate(rows[:400])]
+    api.create(labeled, "crowd", group_column="who", time_column="day", columns={"name": "text"})
+    votes = [
+        {"id": n, "annotator": f"voter {k}", "label": truth[n] if rng.random() > k / 8 else "a"}
+        for n in range(280, 330)
+        for k in range(3)
+    ]
+    ok(api.send(f"{dataset}/annotations", votes))
+    for action, ids in (("relabel", (0, 1, 2)), ("undo", (1,))):
+        label = {"label": "b" if truth[0] == "a" else "a"} if action == "relabel" else {}
+        api.post(
+            f"{dataset}/reviews", {"reviews": [{"id": n, "action": action, **label} for n in ids]}
+        )
+    ok(api.upload([{"id": 0, "label": truth[0]}], "crowd"))
+    version = api.train(dataset="crowd", model="crowd", method="auto")
+    api.post(f"{version}/spot-check", {"size": 10})
+    api.post(f"{dataset}/erasures", {"ids": [7, 350]})
+    ok(api.http.patch("/v1/models/crowd", json={"log_predictions": True, "log_days": 3_650}))
+    api.predict(version, rows[400:] * 2)
+    for route in ("rows?limit=12", "annotations?limit=12", "erasures"):
+        api.keep(f"{dataset}/{route}")
+    api.keep_version(version, [row | {"label": "a"} for row in rows[400:412]])
+
+
 def record(api):
-    for part in (record_customers, record_shops, record_wine, record_shapes):
+    for part in (record_customers, record_shops, record_wine, record_shapes, record_crowd):
         part(api)
     for dataset in api.keep("/v1/datasets")["items"]:
         for route in ("", "/batches", "/reviews", "/profile"):
             api.keep(f"/v1/datasets/{dataset['name']}{route}")
+    # Replayed first, since every prediction changes them.
+    for path in ("versions/1/drift", "versions/1/spot-check", "predictions?limit=9"):
+        api.keep(f"/v1/models/crowd/{path}")
+        api.exchanges.insert(0, api.exchanges.pop())
     for path in ("models", "models/churn", "models/churn/versions", "jobs", "comparisons"):
         api.keep(f"/v1/{path}")
 
@@ -263,6 +310,9 @@ def main():
     for name, data in (("answers.jsonl", answers), ("safelabel.db", copy_of(given.database))):
         packed = lzma.compress(data, preset=9 | lzma.PRESET_EXTREME)
         (given.folder / f"{name}.xz").write_bytes(packed)
+    for model in _AS_FILES:
+        data = api.http.get(f"/v1/models/{model}/versions/latest/file").content
+        (given.folder / f"{model}.safelabel.xz").write_bytes(lzma.compress(data))
     (given.folder / "key.txt").write_text(given.key + "\n")
 
 

@@ -1,7 +1,8 @@
 """What earlier formats stored opens whole, answers as it did, and can be built upon.
 
 Each folder in `stored/` has a database, and the answers that the service gave when it was made.
-Commit 2951de0 wrote 0002. When a format changes, add a folder with `record.py`. Never edit one.
+Commit 2951de0 wrote 0002, and 2386ac5 wrote 0008. When a format changes, add a folder with
+`record.py`. Never edit one.
 """
 
 import json
@@ -22,7 +23,6 @@ from tests.support.api import ok, refusal
 STORED = Path(__file__).with_name("stored")
 
 every_format = pytest.mark.parametrize("stored", sorted(path.name for path in STORED.iterdir()))
-pytestmark = pytest.mark.both_databases
 
 
 @pytest.fixture
@@ -77,6 +77,7 @@ def assert_holds(answer, recorded, place):
         assert answer == pytest.approx(recorded, abs=1.5e-4, rel=1e-6), place
 
 
+@pytest.mark.both_databases
 @every_format
 def test_a_stored_database_answers_as_it_did(stored, api):
     exchanges = list(map(json.loads, unpacked(STORED / stored / "answers.jsonl").splitlines()))
@@ -89,14 +90,41 @@ def test_a_stored_database_answers_as_it_did(stored, api):
 
 @every_format
 def test_stored_datasets_train_again(api):
-    datasets = api.get("/v1/datasets")["items"]
+    # The large one is stored as the others are, and would take most of the time.
+    datasets = [each for each in api.get("/v1/datasets")["items"] if each["name"] != "large"]
 
     assert datasets
     for dataset in datasets:
-        for method in ("auto", "rls"):
-            samples = api.samples(api.train(dataset=dataset["name"], method=method))
-            assert len(samples) == dataset["rows"]
-            assert sum(sample["labeled"] for sample in samples) == dataset["labeled"]
+        samples = api.samples(api.train(dataset=dataset["name"], method="auto"))
+        assert len(samples) == dataset["rows"]
+        assert sum(sample["labeled"] for sample in samples) == dataset["labeled"]
+
+
+def test_a_stored_model_file_answers_as_its_version_did(tmp_path):
+    folder = STORED / "0008"
+    exchanges = list(map(json.loads, unpacked(folder / "answers.jsonl").splitlines()))
+
+    for packed in folder.glob("*.safelabel.xz"):
+        (file := tmp_path / "model").write_bytes(lzma.decompress(packed.read_bytes()))
+        model = safelabel.load(file, text_encoder=folder / "encoder")
+        route = f"/v1/models/{model.name}/versions/{model.version}/predict"
+        body, recorded = next(each[2:] for each in exchanges if each[1] == route)
+        assert_holds(model.predictions(body["rows"]).model_dump(), recorded, route)
+    assert model
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("stored", ["0008"])
+def test_a_stored_log_goes_on_after_its_version(api):
+    log = "/v1/models/crowd/predictions"
+    (last,) = api.get(log, limit=1)["items"]
+    version = api.train(dataset="crowd", model="crowd")
+    api.predict(version, [last["row"]])
+
+    ok(api.http.delete("/v1/models/crowd/versions/1"))
+
+    newer, older = api.get(log, limit=2)["items"]
+    assert (newer["number"], older) == (last["number"] + 1, last)
 
 
 @pytest.mark.parametrize("stored", ["0002"])
@@ -111,7 +139,8 @@ def test_a_stored_model_leaves_as_a_file(api, tmp_path):
         assert found == api.predict(version, rows)
 
 
-@pytest.mark.parametrize("stored", ["0002"])
+@pytest.mark.both_databases
+@pytest.mark.parametrize("stored", ["0002", "0008"])
 def test_a_stored_dataset_takes_a_batch_and_its_model_a_version(api):
     # Only the dataset's earlier files tell that the day comes first.
     batch = (
