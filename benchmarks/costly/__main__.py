@@ -23,7 +23,7 @@ from benchmarks.costly.requests import REQUESTS, Sent
 from benchmarks.costly.tables import TABLES
 from benchmarks.service import Server, running
 
-_CAP_BYTES, _CAP_SECONDS = 8 * 2**30, 300
+_CAP_BYTES, _CAP_SECONDS = 1_500 * 2**20, 300
 
 
 def send(server: Server, sent: Sent) -> str:
@@ -33,6 +33,10 @@ def send(server: Server, sent: Sent) -> str:
 
 def upload(server: Server, table: bytes) -> str:
     return send(server, Sent("/v1/datasets/empty/batches?dry_run=true", table, {}))
+
+
+def predict(server: Server, table: bytes) -> str:
+    return send(server, Sent("/v1/models/d/versions/1/predict", table, {}))
 
 
 def gzip_uploads(server: Server) -> str:
@@ -58,6 +62,10 @@ def long_polls(server: Server, *, hang_up: bool) -> str:
 CASES: dict[str, Callable[[], Callable[[Server], str]]] = {
     **{name: lambda make=make: partial(send, sent=make()) for name, make in REQUESTS.items()},
     **{name: lambda make=make: partial(upload, table=make()) for name, make in TABLES.items()},
+    **{
+        f"{name}, to predict": lambda make=make: partial(predict, table=make())
+        for name, make in TABLES.items()
+    },
     "500 long polls whose clients hang up": lambda: partial(long_polls, hang_up=True),
     "500 long polls whose clients stay": lambda: partial(long_polls, hang_up=False),
     "45 gzip uploads of 370,000 rows at once": lambda: gzip_uploads,

@@ -65,7 +65,66 @@ def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
     return "\n".join(map(json.dumps, rows)).encode()
 
 
+def gzipped(start: bytes, unit: bytes, megabytes: int) -> bytes:
+    """As one gzip member for each megabyte, so that its trailer does not tell the size."""
+    return gzip.compress(start) + gzip.compress(unit * (2**20 // len(unit))) * megabytes
+
+
+def packed_whole(unit: bytes, megabytes: int, *, as_zip: bool = False) -> bytes:
+    file, pieces = io.BytesIO(), [unit * (2**20 // len(unit))] * megabytes
+    if as_zip:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as zipped, zipped.open("t", "w") as t:
+            t.writelines(pieces)
+    else:
+        with gzip.open(file, "wb", compresslevel=1) as packed:
+            packed.writelines(pieces)
+    return file.getvalue()
+
+
+def understated(file: bytes, *true: int) -> bytes:
+    """A Parquet file whose footer has 1 for each of those numbers, padded to the same length."""
+    start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+    footer = file[start:]
+    for number in true:
+        digits = [2 * number >> shift & 0x7F for shift in range(0, (2 * number).bit_length(), 7)]
+        varint = bytes([*(digit | 0x80 for digit in digits[:-1]), digits[-1]])
+        footer = footer.replace(varint, b"\x82" + b"\x80" * (len(varint) - 2) + b"\0")
+    return file[:start] + footer
+
+
+def hidden_cell(megabytes: int) -> bytes:
+    file = parquet({"x": ["a" * megabytes * 2**20]}, use_dictionary=False, write_statistics=False)
+    column = pq.read_metadata(io.BytesIO(file)).row_group(0).column(0)
+    return understated(file, column.total_uncompressed_size)
+
+
+def hidden_rows(count: int) -> bytes:
+    return understated(parquet({"x": np.zeros(count, np.int8)}, row_group_size=count), count)
+
+
+def in_one_page(text: str, times: int) -> bytes:
+    cells = pa.array([text]).take(np.zeros(times, np.int32))
+    return parquet({"x": cells}, use_dictionary=False, data_page_size=2**30)
+
+
 TABLES: dict[str, Callable[[], bytes]] = {
+    "CSV, 30 MB of commas": lambda: b"," * 30_000_000,
+    "CSV, those commas in a late row with a quote": lambda: (
+        b"x,label\n" + b"1,a\n" * 99 + b'"1"' + b"," * 30_000_000
+    ),
+    "CSV, an unclosed quote of 40 MB": lambda: b'x,label\n"' + b"a" * 40_000_000,
+    "CSV, an unclosed quote before 40 MB of rows": lambda: b'x,label\n"' + b"1,a\n" * 10_000_000,
+    "JSON, a row of ten million objects": lambda: b'{"x":[' + b"{}," * 10_000_000 + b"{}]}",
+    "gzip, 2 GB of commas": lambda: gzipped(b"", b",", 2_000),
+    "gzip, 2 GB of short rows": lambda: gzipped(b"x,label\n", b"1,a\n", 2_000),
+    "gzip, an unclosed quote of 2 GB": lambda: gzipped(b'x,label\n"', b"1,a\n", 2_000),
+    "gzip, a JSON string of 2 GB": lambda: gzipped(b'{"x":"', b"a", 2_000),
+    "gzip, 3 GB of long rows": lambda: packed_whole(b"a" * 1_023 + b"\n", 3_000),
+    "gzip, those in many members": lambda: gzipped(b"x\n", b"a" * 1_023 + b"\n", 3_000),
+    "zip, 2 GB of commas": lambda: packed_whole(b",", 2_000, as_zip=True),
+    "Parquet, a footer that hides a cell of 1 GB": lambda: hidden_cell(1_000),
+    "Parquet, a footer that hides 30 million rows": lambda: hidden_rows(30_000_000),
+    "Parquet, a page of 1 GB": lambda: in_one_page(LONG, 1_000),
     "Parquet, a list of 3,000 very long strings": lambda: parquet(
         {"x": in_lists(repeated(LONG, 3_000), [3_000])}
     ),

@@ -3,13 +3,18 @@
 import errno
 import gzip
 import io
+import re
+import tracemalloc
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.costly import tables
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.tabular.expected import Expected
+from safelabel.tabular.formats.parquet_pages import measure_pages
+from safelabel.tabular.formats.parquet_sizes import MeasuredFile
 from safelabel.tabular.limits import Limits
 from safelabel.tabular.options import ReadOptions
 from safelabel.tabular.reader import read_table
@@ -22,6 +27,10 @@ REFUSALS = {
     "Workbook, five million empty cells in one row": "more cells than a sheet",
     "Workbook, three million styles": "styles",
     "JSON, 50,000 rows over 19,000 keys": "different keys",
+    "CSV, an unclosed quote of 40 MB": "Row 2 is over.*never closes",
+    "CSV, an unclosed quote before 40 MB of rows": "Row 2.*MAX_CELL_LENGTH.*never closes",
+    "JSON, a row of ten million objects": "lists and objects",
+    "Parquet, a footer that hides 30 million rows": "MAX_ROWS",
 }
 
 
@@ -34,9 +43,89 @@ def test_a_small_file_that_stands_for_too_much_is_refused(name, cause):
 @pytest.mark.parametrize(
     ("lengths", "cause"), [([30_000], "MAX_COLUMNS"), ([1] * 5_000 + [9_000_000], "into a byte")]
 )
-def test_an_endless_list_is_refused_from_the_footer(lengths, cause):
+def test_an_endless_list_is_refused_before_it_is_unpacked(lengths, cause):
     with pytest.raises(TooLargeError, match=f"Column 'x.list.element'.*{cause}"):
         read(tables.zeros_in_lists(*lengths))
+
+
+@pytest.mark.parametrize("name", [name for name in tables.TABLES if re.match("CSV.*commas", name)])
+def test_a_giant_row_is_refused_before_its_cells_are_made(name):
+    file = tables.TABLES[name]()
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLargeError, match="MAX_COLUMNS"):
+            read(file)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert peak < 3 * len(file)
+
+
+def test_separators_within_quotes_are_not_counted_as_columns():
+    cell = 'a,""b"",\n' * 30_000
+
+    assert read(f'x,y\n"{cell}", "{cell}"')["y"] == [cell.replace('""', '"').strip()]
+
+
+def test_a_stray_quote_between_tabs_is_text_however_much_follows():
+    assert len(read('x\ty\n"a\tb\n' + f"{'c' * 999}\td\n" * 3_000).values) == 3_001
+
+
+@pytest.mark.parametrize(
+    ("start", "unit", "cause"),
+    [
+        (b"", b",", "characters long"),
+        (b"x\n", b"1\n", "MAX_ROWS"),
+        (b'x\n"', b"a\n", "MAX_CELL_LENGTH"),
+        (b'{"x": "', b"a", "characters long"),
+    ],
+)
+def test_a_gzip_file_is_refused_by_its_start_without_unpacking_the_rest(start, unit, cause):
+    with pytest.raises(TooLargeError, match=cause):
+        read(tables.gzipped(start, unit, 100) + b"unpacking this would fail")
+
+
+def test_a_gzip_file_is_refused_by_the_size_in_its_trailer():
+    whole = tables.packed_whole(b"a" * 1_023 + b"\n", 40)
+    damaged_late = whole[:-1_000] + bytes(996) + whole[-4:]
+
+    with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
+        read(damaged_late, limits={"max_upload_mb": 39})
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_a_file_that_swells_greatly_but_within_the_limit_is_read_whole(as_zip):
+    file = tables.packed_whole(b"a" * 1_022 + b"\xe9\n", 18, as_zip=as_zip)
+
+    assert read(file, header_row=0)["column_1"] == ["a" * 1_022 + "é"] * 18 * 1_024
+
+
+def test_parquet_is_measured_by_its_pages_and_not_by_its_footer(monkeypatch):
+    monkeypatch.setattr(MeasuredFile, "_batches", None)
+    monkeypatch.setattr("safelabel.tabular.formats.parquet_sizes._PAGES_AT_ONCE", 2**20)
+
+    with pytest.raises(TooLargeError, match="MAX_CELL_LENGTH"):
+        read(tables.hidden_cell(24))
+    with pytest.raises(TooLargeError, match="smaller pages"):
+        read(tables.in_one_page("a" * 1_000, 3_000))
+    with pytest.raises(InvalidInputError, match="footer and its pages differ"):
+        read(tables.hidden_rows(5_000))
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_the_pages_of_an_honest_file_add_up_to_its_footer(version):
+    words = [f"word {number % 900}" for number in range(5_000)]
+    options = {"data_page_size": 99, "data_page_version": version, "write_page_checksum": True}
+    file = io.BytesIO(tables.parquet({"x": words}, **options))
+    column = pq.read_metadata(file).row_group(0).column(0)
+
+    pages = measure_pages(file, column)
+
+    assert pages.n_values == 5_000
+    assert pages.dictionary == sum(4 + len(word) for word in set(words))
+    headers = column.total_compressed_size - pages.stored
+    assert pages.unpacked + headers == column.total_uncompressed_size
 
 
 def test_reading_stops_at_the_first_long_id():

@@ -47,10 +47,6 @@ def test_a_table_past_a_limit_is_refused_with_the_setting(file, limit, value):
         read(file, limits={limit: value})
 
 
-def test_a_file_that_swells_greatly_but_within_the_limit_is_read_whole():
-    assert len(read(gzip.compress(b"x\n" + (b"a" * 999 + b"\n") * 3_000)).values) == 3_000
-
-
 def test_a_table_at_the_limits_is_read():
     limits = {"max_rows": 2, "max_columns": 2, "max_cells": 4, "max_cell_length": 3}
 

@@ -41,8 +41,6 @@ def rows_per_chunk(width: int) -> int:
     return _CELLS_PER_CHUNK * min(1 + width // 200, 8) // max(width, 1) + 1
 
 
-def refuse_long_row(row: int) -> NoReturn:
-    raise TooLargeError(
-        f"Row {row} is over {MAX_ROW_LENGTH:,} characters long. If it holds a whole table, send "
-        "that as JSON Lines, CSV or Parquet."
-    )
+def refuse_long_row(row: int, advice: str = "") -> NoReturn:
+    advice = advice or " If it holds a whole table, send that as JSON Lines, CSV or Parquet."
+    raise TooLargeError(f"Row {row} is over {MAX_ROW_LENGTH:,} characters long.{advice}")

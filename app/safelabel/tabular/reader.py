@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
-from safelabel.errors import InvalidInputError
+from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.tabular import annotated
 from safelabel.tabular.expected import Expected
 from safelabel.tabular.formats import (
@@ -32,7 +33,8 @@ def read_table(
 ) -> Source:
     expected = expected or Expected()
     source = Source(limits, expected)
-    with packing.unpacked(file, limits) as (plain, kind):
+    glance = partial(_glance, options=options, limits=limits, expected=expected)
+    with packing.unpacked(file, limits, glance) as (plain, kind):
         if kind == "parquet":
             parquet.read(plain, source)
         elif kind == "workbook":
@@ -42,7 +44,7 @@ def read_table(
         else:
             files = (
                 (name, _read_text(member, options, Source(limits, expected)))
-                for name, member in packing.members(plain, limits)
+                for name, member in packing.members(plain, limits, glance)
             )
             if not (expected.label_column and annotated.by_annotator(files, source)):
                 packing.refuse_several(plain)
@@ -64,6 +66,28 @@ def _read_text(file: IO[bytes], options: ReadOptions, source: Source) -> Source:
     with charsets.decoded(file, options.encoding, source.warnings) as text:
         (json_rows if json_rows.is_json(text) else delimited).read(text, options, source)
     return source
+
+
+class _SeenEnoughError(Exception):
+    pass
+
+
+class _FirstChunk(Source):
+    def add(self, *chunk: Any, **named: Any) -> None:
+        super().add(*chunk, **named)
+        raise _SeenEnoughError
+
+
+def _glance(file: IO[bytes], options: ReadOptions, limits: Limits, expected: Expected) -> None:
+    """Refuse a text whose start is past a limit. Any other fault is left to the real reading."""
+    # Finding the encoding may take the whole file.
+    assumed = options.model_copy(update={"encoding": options.encoding or "utf-8"})
+    try:
+        _read_text(file, assumed, _FirstChunk(limits, expected))
+    except TooLargeError:
+        raise
+    except (_SeenEnoughError, InvalidInputError):
+        return
 
 
 def _with_rows(source: Source) -> Source:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Literal, TextIO
 
-from safelabel.errors import InvalidInputError
+from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.settings import MEGABYTE
 from safelabel.tabular import defusing
 from safelabel.tabular.expected import Expected
@@ -21,12 +21,14 @@ from safelabel.tabular.spelling import name_key
 _SEPARATORS = ("\t", ";", "|", ",")
 """The first wins a tie, since it is the least likely to be part of a cell."""
 _SPARE_LINES = 10_000
+_SHORT_ROW = 2**16
+"""In characters. So few cells cost little, and are counted once they have been read."""
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n\0])"?[,;\t]*\s*', re.IGNORECASE)
 
 
 def read(text: TextIO, options: ReadOptions, source: Source) -> None:
-    # The limit is the whole process's. Cells are measured against the setting later.
-    csv.field_size_limit(MAX_ROW_LENGTH)
+    # The limit is the whole process's, so it only stops a giant. `Source` measures the others.
+    csv.field_size_limit(source.limits.max_cell_length + MEGABYTE)
     head = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.read(MEGABYTE), maxsplit=200)[:200]
     hint = _EXCEL_HINT.fullmatch(head[0][:1_000])
     source.is_own_export = defusing.is_own_header(head[0])
@@ -87,12 +89,12 @@ def _guess_separator(head: list[str], expected: Expected) -> str:
     return best if splits_rows or merits[best] > merits[","] else ","
 
 
-def _has_quotes(text: TextIO, limits: Limits) -> bool:
-    """Whether there is a quote. Until the first, lines are rows, and too many are soon seen."""
+def _may_have_quotes(text: TextIO, limits: Limits) -> bool:
+    """Until the first, lines are rows, and too many are soon seen. A giant line ends the search."""
     text.seek(0)
     n_lines = 0
     while piece := text.read(MEGABYTE):
-        if '"' in piece:
+        if '"' in piece or (len(piece) == MEGABYTE and "\n" not in piece):
             return True
         _check_lines(n_lines := n_lines + piece.count("\n"), limits)
     return False
@@ -106,12 +108,12 @@ def _check_lines(n_lines: int, limits: Limits) -> None:
 
 def _is_quoted(text: TextIO, source: Source) -> bool:
     """Many tools write tab-separated text without quoting, and its quotes are then just text."""
-    has_quotes = _has_quotes(text, source.limits)
+    has_quotes = _may_have_quotes(text, source.limits)
     if source.separator != "\t" or not has_quotes:
         return has_quotes
     try:
         swallowing = _first_swallowing_row(text, source.limits)
-    except _BrokenQuoteError:
+    except (_BrokenQuoteError, _EndlessCellError):
         return False
     if not swallowing:
         return True
@@ -143,14 +145,28 @@ class _BrokenQuoteError(InvalidInputError):
     pass
 
 
+class _EndlessCellError(TooLargeError):
+    pass
+
+
 def _rows(text: TextIO, separator: str, limits: Limits, *, quoted: bool) -> Iterator[list[str]]:
-    number, length = 1, 0
+    number, length, counted = 1, 0, 0
+    row_lines: list[str] = []
+
+    def doubt() -> str:
+        is_odd = quoted and sum(line.count('"') for line in row_lines) % 2
+        return " It has a quote that never closes. See the option `quoted`." if is_odd else ""
 
     def lines() -> Iterable[str]:
-        nonlocal length
+        nonlocal length, counted
         while line := text.readline(MAX_ROW_LENGTH + 1):
+            row_lines.append(line)
             if (length := length + len(line)) > MAX_ROW_LENGTH:
-                refuse_long_row(number)
+                refuse_long_row(number, doubt())
+            # `csv` would make every cell first. Counting only as a row grows keeps it linear.
+            if length > _SHORT_ROW and length > 1.25 * counted:
+                row_lines[:], counted = ["".join(row_lines)], length
+                _check_width(row_lines[0], separator, limits, quoted=quoted)
             # A table copied from a chat or a README comes inside a code fence.
             is_fence = line[:3] == "```" and length == len(line) and separator not in line
             yield "\n" if is_fence else line
@@ -163,11 +179,27 @@ def _rows(text: TextIO, separator: str, limits: Limits, *, quoted: bool) -> Iter
             lines(), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True
         ):
             yield row
-            number, length = number + 1, 0
+            number, length, counted = number + 1, 0, 0
+            row_lines.clear()
             _check_lines(number, limits)
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _EndlessCellError(
+                f"Row {number}: a cell has over {limits.max_cell_length:,} characters "
+                f"(SAFELABEL_MAX_CELL_LENGTH).{doubt()}"
+            ) from None
         raise _BrokenQuoteError(
             f"Row {number}: a cell opens with a quote that does not close at its end. Inside a "
             f'quoted cell, write a quote as "". The separator was taken to be {separator!r} '
             "(option `separator`). With the option `quoted=false`, quotes are just text."
         ) from None
+
+
+def _check_width(row: str, separator: str, limits: Limits, *, quoted: bool) -> None:
+    """`row` may end within a cell."""
+    if row.count(separator) < limits.max_columns:
+        return
+    in_quotes, mark = r'(?:"(?:[^"]++|"")*+"?)?' * quoted, re.escape(separator)
+    cells = re.finditer(rf" *+{in_quotes}[^{mark}]*+(?:({mark})|\Z)", row)
+    n_separators = sum(cell[1] is not None for cell in islice(cells, limits.max_columns))
+    limits.check_shape(0, n_separators + 1)

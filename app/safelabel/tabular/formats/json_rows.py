@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any, NoReturn, TextIO
 
 from safelabel.errors import InvalidInputError
+from safelabel.json_size import JsonLimits
 from safelabel.settings import MEGABYTE
 from safelabel.tabular.formats import grid, json_layouts, label_studio, records
 from safelabel.tabular.formats.flat_rows import refuse_depth
@@ -24,6 +25,8 @@ _START = re.compile(
 )
 _SPACE = re.compile(r"(?:\s+|```\w*)*")
 _ENVELOPE = re.compile(r'\{\s*"(?:rows|instances|dataframe_records)"\s*:\s*(?=\[\s*[{\]])')
+_LONG_ROW = JsonLimits(values=MAX_ROW_LENGTH // 2, containers=3_000_000, fields=MAX_ROW_LENGTH // 2)
+"""Three characters can make an object, of twenty times their size."""
 
 
 def is_json(text: TextIO) -> bool:
@@ -135,6 +138,8 @@ class _Document:
                     refuse_long_row(self._row)
                 if not (is_cut and self._read_on()):
                     self._refuse(error.msg.removesuffix(" at"), error.pos)
+                if len(self._window) - self._at > _LONG_ROW.containers:
+                    _LONG_ROW.check(self._window[self._at :].encode(errors="replace"))
             except RecursionError:
                 refuse_depth(self._row, self._source.limits)
             except InvalidInputError:

@@ -5,11 +5,11 @@ import lzma
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import SEEK_END
 from tempfile import TemporaryFile
-from typing import IO, Literal, NoReturn
+from typing import IO, Literal, NoReturn, cast
 
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
@@ -17,9 +17,13 @@ from safelabel.tabular.formats.faults import damage_refused
 from safelabel.tabular.limits import Limits
 
 Kind = Literal["text", "parquet", "workbook", "several"]
+Glance = Callable[[IO[bytes]], None]
+"""Is shown a text that swells greatly before it is unpacked, and may refuse it."""
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
-_SUSPICIOUS_RATIO = 20
+_FEW_BYTES, _SUSPICIOUS_RATIO = 16 * MEGABYTE, 20
+_MOST_RATIO = 1_032
+"""That Deflate can reach."""
 _MOST_MEMBERS = 200
 _CANNOT_UNPACK = "The file cannot be unpacked"
 _UNREAD = {
@@ -57,7 +61,7 @@ _DAMAGE = (
 
 
 @contextmanager
-def unpacked(file: IO[bytes], limits: Limits) -> Iterator[tuple[IO[bytes], Kind]]:
+def unpacked(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[IO[bytes], Kind]]:
     start = _start(file)
     if not start.startswith((_GZIP, _ZIP)):
         yield file, _kind(file)
@@ -66,22 +70,21 @@ def unpacked(file: IO[bytes], limits: Limits) -> Iterator[tuple[IO[bytes], Kind]
         plain: IO[bytes] = copy
         with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
             if start.startswith(_GZIP):
-                _gunzip(file, plain, limits)
+                _gunzip(file, plain, limits, glance)
                 kind = _kind(plain)
             else:
-                plain, kind = _unzip(file, plain, limits)
+                plain, kind = _unzip(file, plain, limits, glance)
         yield plain, kind
 
 
-def members(file: IO[bytes], limits: Limits) -> Iterator[tuple[str, IO[bytes]]]:
+def members(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[str, IO[bytes]]]:
     """The files of an archive of several, each until the next is asked for."""
     with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
         archive = open_archive(file, limits)
     for name in _file_names(archive):
         with TemporaryFile() as copy:
-            with damage_refused(_CANNOT_UNPACK, *_DAMAGE), archive.open(name) as member:
-                shutil.copyfileobj(member, copy)
-            copy.seek(0)
+            with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
+                _extract(archive, name, copy, glance)
             yield name, copy
 
 
@@ -99,21 +102,65 @@ def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     return archive
 
 
-def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits) -> None:
-    suspicious = _SUSPICIOUS_RATIO * file.seek(0, SEEK_END)
+class _Gzip(gzip.GzipFile):
+    """It is refused as soon as it passes the limit, whoever reads it."""
+
+    def __init__(self, file: IO[bytes], limits: Limits) -> None:
+        super().__init__(fileobj=file, mode="rb")
+        self._limits = limits
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._limits.check_unpacked(self.tell())
+        return super().read(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        self._limits.check_unpacked(self.tell())
+        return super().read1(size)
+
+
+def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, glance: Glance) -> None:
+    size = file.seek(0, SEEK_END)
+    file.seek(max(size - 4, 0))
+    # The last member's size, modulo 4 GB. It can prove the file too large, but never small.
+    at_least = int.from_bytes(file.read(), "little")
     file.seek(0)
-    packed, size = gzip.GzipFile(fileobj=file, mode="rb"), 0
-    while piece := packed.read(MEGABYTE):
-        limits.check_unpacked(size := size + len(piece))
-        # What swells this much is only measured at first, so that a bomb never fills the disk.
-        if size <= suspicious:
-            plain.write(piece)
-    if size > suspicious:
-        packed.seek(plain.tell())
-        shutil.copyfileobj(packed, plain)
+    packed = cast(IO[bytes], _Gzip(file, limits))
+    while plain.tell() <= _suspicious(size):
+        if not plain.write(packed.read(MEGABYTE)):
+            return
+    # In a file that was cut short, those four bytes are noise.
+    if at_least <= _MOST_RATIO * size:
+        limits.check_unpacked(at_least)
+    _glance_at(packed, glance)
+    # It is measured before the rest is written, so that a bomb never fills the disk.
+    while packed.read(MEGABYTE):
+        pass
+    packed.seek(plain.tell())
+    shutil.copyfileobj(packed, plain)
 
 
-def _unzip(file: IO[bytes], copy: IO[bytes], limits: Limits) -> tuple[IO[bytes], Kind]:
+def _extract(archive: zipfile.ZipFile, name: str, copy: IO[bytes], glance: Glance) -> None:
+    about = archive.getinfo(name)
+    with archive.open(name) as member:
+        if about.file_size > _suspicious(about.compress_size):
+            _glance_at(member, glance)
+            member.seek(0)
+        shutil.copyfileobj(member, copy)
+    copy.seek(0)
+
+
+def _suspicious(packed_size: int) -> int:
+    return max(_SUSPICIOUS_RATIO * packed_size, _FEW_BYTES)
+
+
+def _glance_at(packed: IO[bytes], glance: Glance) -> None:
+    if _kind(packed) == "text":
+        glance(packed)
+
+
+def _unzip(
+    file: IO[bytes], copy: IO[bytes], limits: Limits, glance: Glance
+) -> tuple[IO[bytes], Kind]:
     """The archive's one file, or else the archive itself."""
     archive = open_archive(file, limits)
     if "[Content_Types].xml" in archive.namelist():
@@ -121,8 +168,7 @@ def _unzip(file: IO[bytes], copy: IO[bytes], limits: Limits) -> tuple[IO[bytes],
     if "content.xml" in archive.namelist():
         raise InvalidInputError("The file is an OpenDocument file. Save it as xlsx or CSV.")
     if len(names := _file_names(archive)) == 1:
-        with archive.open(names[0]) as member:
-            shutil.copyfileobj(member, copy)
+        _extract(archive, names[0], copy, glance)
         return copy, _kind(copy)
     are_text = all(name.endswith((".jsonl", ".json", ".csv")) for name in names)
     if not (are_text and 1 < len(names) <= _MOST_MEMBERS):

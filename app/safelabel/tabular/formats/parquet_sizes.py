@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from safelabel.errors import TooLargeError
 from safelabel.settings import MEGABYTE
 from safelabel.tabular.formats.arrow_columns import is_list, is_text
+from safelabel.tabular.formats.parquet_pages import Pages, measure_pages
 from safelabel.tabular.limits import (
     CHARACTERS_PER_CHUNK,
     MAX_ROW_LENGTH,
@@ -26,6 +27,7 @@ _LONGEST_CHARACTER = 4
 _BYTES_AT_ONCE = 64 * MEGABYTE
 _FEW_ITEMS, _MOST_ITEMS_PER_BYTE = 4_000_000, 2_000
 """Arrow unpacks a row whole, and one endless list may hide among many short ones."""
+_PAGES_AT_ONCE, _MOST_SWELLING = 256 * MEGABYTE, 20
 
 
 class MeasuredFile:
@@ -36,11 +38,9 @@ class MeasuredFile:
         self._strings = [leaf.path for leaf in self.leaves if leaf.physical_type == "BYTE_ARRAY"]
         self._n_values = self._n_bytes = self._longest_prefixed_row = 0
         self._encoded_as: dict[str, set[str]] = {_PREFIXED: set(), _PACKED: set()}
-        for group in map(self.metadata.row_group, range(self.metadata.num_row_groups)):
-            for position, leaf in enumerate(self.leaves):
-                self._weigh(leaf, group.column(position), max(group.num_rows, 1))
-        limits.check("max_cells", self._n_values, "The table has over {} cells")
-        limits.check_unpacked(self._n_bytes)
+        self._n_rows = 0
+        for number in range(self.metadata.num_row_groups):
+            self._measure(self.metadata.row_group(number))
 
     def pieces(self) -> Iterator[pa.RecordBatch]:
         """Each has about a chunk's worth of text, at most."""
@@ -61,15 +61,38 @@ class MeasuredFile:
                 yield batch.slice(start, length)
             n_rows += len(batch)
 
-    def _weigh(self, leaf: pq.ColumnSchema, column: pq.ColumnChunkMetaData, n_rows: int) -> None:
-        """Refuse what the footer alone shows to be past a limit."""
-        size, n_values = column.total_uncompressed_size, column.num_values
+    def _measure(self, group: pq.RowGroupMetaData) -> None:
+        """Refuse what the pages' headers show to be past a limit, before any page is unpacked."""
+        columns = [group.column(position) for position in range(len(self.leaves))]
+        measured = [measure_pages(self._file, column) for column in columns]
+        parts = list(zip(self.leaves, columns, measured, strict=True))
+        flat = {pages.n_values for leaf, _, pages in parts if not leaf.max_repetition_level}
+        n_rows = max([group.num_rows, 0, *flat])
+        self._n_rows += n_rows
+        self._limits.check_shape(self._n_rows, len(columns))
+        for leaf, column, pages in parts:
+            self._weigh(leaf, column, pages, max(n_rows, 1))
+        self._limits.check("max_cells", self._n_values, "The table has over {} cells")
+        self._limits.check_unpacked(self._n_bytes)
+        held = sum(pages.dictionary + pages.largest for pages in measured)
+        if held > _PAGES_AT_ONCE + _MOST_SWELLING * sum(pages.stored for pages in measured):
+            raise TooLargeError(
+                f"The pages that must be read at once unpack to {held // MEGABYTE:,} MB. Write the "
+                "file with smaller pages or row groups."
+            )
+        if flat - {group.num_rows} or any(c.num_values != pages.n_values for _, c, pages in parts):
+            raise ValueError("its footer and its pages differ on the number of values")
+
+    def _weigh(
+        self, leaf: pq.ColumnSchema, column: pq.ColumnChunkMetaData, pages: Pages, n_rows: int
+    ) -> None:
+        size, n_values = pages.unpacked, pages.n_values
         self._n_values += n_values
         self._n_bytes += max(size, n_values * (leaf.length or 0))
         if n_values > n_rows:
             fault = f"Column {leaf.path!r:.80}: a cell has over {{}} numbers"
             self._limits.check("max_columns", n_values / n_rows, fault)
-        if n_values - n_rows > _FEW_ITEMS + _MOST_ITEMS_PER_BYTE * column.total_compressed_size:
+        if n_values - n_rows > _FEW_ITEMS + _MOST_ITEMS_PER_BYTE * pages.stored:
             raise TooLargeError(
                 f"Column {leaf.path!r:.80} packs over {_MOST_ITEMS_PER_BYTE:,} items of its lists "
                 "into a byte. Leave it out, or write smaller row groups."
@@ -87,7 +110,7 @@ class MeasuredFile:
             self._longest_prefixed_row = max(self._longest_prefixed_row, longest)
 
     def _rows_at_once(self) -> int:
-        n_rows = max(int(self.metadata.num_rows), 1)
+        n_rows = max(self._n_rows, 1)
         row_bytes = max(self._n_bytes / n_rows, self._densest_prefixed_rows(), 1)
         by_size = int(2 * CHARACTERS_PER_CHUNK / row_bytes) + 1
         return min(rows_per_chunk(self._n_values // n_rows), by_size)
