@@ -6,7 +6,7 @@ from safelabel.datasets.service import snapshot_of
 from safelabel.errors import TooLargeError
 from safelabel.jobs import attempts
 from safelabel.jobs.loading import load_training_data
-from safelabel.jobs.memory import of_cgroup
+from safelabel.jobs.memory import estimate, of_cgroup
 from safelabel.jobs.trainable import require_trainable
 from safelabel.learning.methods import METHODS
 from safelabel.settings import MEGABYTE, Settings
@@ -81,6 +81,22 @@ def test_the_extent_sees_the_rows_of_a_file_that_was_sent_again(api, db):
 
     assert twice.features == once.features == 2 + 5
     assert twice.table_bytes == 2 * once.table_bytes  # The rows, and a copy in their first order.
+
+
+def test_the_estimate_grows_with_votes_times_classes(api, db):
+    api.create(rows := two_clusters(labeled=40))
+    votes = [
+        {"id": row["id"], "annotator": who, "label": "low"} for row in rows[:9] for who in "ab"
+    ]
+    ok(api.send("/v1/datasets/d/annotations", votes))
+    extent = require_trainable(db, snapshot_of(db, "d"))
+
+    def needed(n_votes, n_classes):
+        counts = extent.counts.model_copy(update={"classes": dict.fromkeys(range(n_classes), 1)})
+        return estimate(METHODS["rls"], replace(extent, votes=n_votes, counts=counts))
+
+    assert extent.votes == 18 + 40
+    assert needed(10**6, 100) - needed(10**6, 2) > 10**6 * 98 * 8 > needed(0, 100)
 
 
 def test_the_memo_lasts_between_jobs_until_one_needs_its_room(api, db):

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.settling import settle
-from safelabel.learning.votes import Votes
+from safelabel.learning.votes import Votes, peak_bytes, weigh
 from tests.learning.problems import blobs, fit
 
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])
@@ -51,3 +52,34 @@ def test_a_single_vote_weighs_and_risks_by_who_cast_it():
     assert (result.audit.labels == votes.classes).all()
     assert result.weight[careful].mean() > 2 * result.weight[~careful].mean()
     assert result.audit.risk[careful].mean() < 0.15 < 0.45 < result.audit.risk[~careful].mean()
+
+
+def weighed(n_votes, n_labels, n_classes, n_annotators):
+    rng = np.random.default_rng(0)
+    labels, rows = rng.integers(n_classes, size=n_labels), rng.permutation(n_votes) % n_labels
+    said = np.where(rng.random(n_votes) < 0.7, labels[rows], rng.integers(n_classes, size=n_votes))
+    votes = Votes(rows, np.arange(n_votes) % n_annotators, said)
+    return weigh(votes, np.full((n_labels, n_classes), 1 / n_classes), labels, labels == 0)
+
+
+def test_weighing_does_not_depend_on_how_many_votes_are_held_at_once(monkeypatch):
+    whole, reliability = weighed(300, 40, 5, 7)
+    monkeypatch.setattr("safelabel.learning.votes._CHANCES_AT_ONCE", 50)
+
+    in_parts, same = weighed(300, 40, 5, 7)
+
+    np.testing.assert_allclose(in_parts.support, whole.support)
+    np.testing.assert_allclose(same, reliability)
+
+
+@pytest.mark.parametrize(("n_labels", "n_annotators"), [(500, 20), (500, 30_000), (30_000, 20)])
+def test_weighing_stays_within_its_estimate(n_labels, n_annotators, monkeypatch):
+    monkeypatch.setattr("safelabel.learning.votes._ROUNDS", 2)
+    tracemalloc.start()
+    weighed(30_000, n_labels, 100, n_annotators)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < peak_bytes(30_000, n_labels, 100)
+    if (n_labels, n_annotators) == (500, 20):
+        assert peak < 30_000 * 100 * 8

@@ -22,6 +22,8 @@ class Extent:
     key_bytes: int
     table_bytes: int
     """Of the typed values, which only a method that takes extras keeps once they are encoded."""
+    votes: int
+    """At most. Where there are any, the label column's count as votes too."""
 
     @classmethod
     def of(
@@ -46,7 +48,8 @@ class Extent:
         key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
         key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
         table_bytes = n_held * (first.nbytes // len(first))
-        return cls(counts, n_rows, features, texts, key_bytes, table_bytes)
+        votes = snapshot.last_annotation and snapshot.last_annotation + counts.labeled
+        return cls(counts, n_rows, features, texts, key_bytes, table_bytes, votes)
 
     @property
     def size(self) -> Size:

@@ -1,14 +1,16 @@
 """The memory that a job will need, and the memory that there is for it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from safelabel.jobs.extent import Extent
+from safelabel.learning import votes
 from safelabel.learning.audit import discovery
+from safelabel.learning.auto import memory as auto
 from safelabel.learning.contract import Method
 from safelabel.settings import MEGABYTE, Settings
 
@@ -16,6 +18,8 @@ _PROCESS_BYTES = 300 * MEGABYTE
 """The fitting process with its libraries, before it has any rows."""
 _SAMPLE_BYTES = 200
 """A row's weight, risk and classes on their way to the database."""
+_VOTE_BYTES = 700
+"""A vote on its way from the database."""
 _CGROUP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 """By the name of the hierarchy, which version 2 leaves empty."""
 
@@ -26,9 +30,20 @@ def estimate(method: Method[Any], extent: Extent) -> int:
     saving = size.rows * (_SAMPLE_BYTES + 4 * 8 * size.classes) + 2 * extent.key_bytes
     saving += discovery.peak_bytes(size)
     throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
+    throughout += _VOTE_BYTES * extent.votes
+    stages = (_weighing_bytes(extent), method.memory(size), saving)
     if method.takes_extras:
-        return throughout + extent.table_bytes + max(method.memory(size), saving)
-    return throughout + max(extent.table_bytes, method.memory(size), saving)
+        return throughout + extent.table_bytes + max(stages)
+    return throughout + max(extent.table_bytes, *stages)
+
+
+def _weighing_bytes(extent: Extent) -> int:
+    """Whatever the method, votes are weighed with the help of `auto`'s twin."""
+    if not extent.votes:
+        return 0
+    size = extent.size
+    twin = auto.peak_memory(replace(size, rows=size.labels))
+    return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))
 
 
 @dataclass(frozen=True)
@@ -41,12 +56,13 @@ class MemoryLimit:
     def why_exceeded(self, method: Method[Any], extent: Extent) -> str | None:
         if (needed := estimate(method, extent)) <= self.max_bytes:
             return None
-        size = extent.size
+        size, voted = extent.size, f" with {extent.votes:,} votes" if extent.votes else ""
         return (
             f"Method {method.name!r} needs an estimated {needed // MEGABYTE:,} MB of memory for "
-            f"{extent.counts.rows:,} rows, {size.features:,} features, {size.labels:,} labels and "
-            f"{size.classes:,} classes, and {self.source} {self.max_bytes // MEGABYTE:,} MB. "
-            f"{self.remedy}, or train on fewer rows, columns or labels."
+            f"{extent.counts.rows:,} rows, {size.features:,} features, {size.labels:,} labels"
+            f"{voted} and {size.classes:,} classes, and {self.source} "
+            f"{self.max_bytes // MEGABYTE:,} MB. {self.remedy}, or train on fewer rows, columns or "
+            "labels."
         )
 
 
