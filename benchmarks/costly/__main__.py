@@ -23,7 +23,7 @@ from benchmarks.costly.requests import REQUESTS, Sent
 from benchmarks.costly.tables import TABLES
 from benchmarks.service import Server, running
 
-_CAP_BYTES, _CAP_SECONDS = 1_500 * 2**20, 300
+_CAP_SECONDS = 300
 
 
 def send(server: Server, sent: Sent) -> str:
@@ -93,9 +93,9 @@ def slowest_probe(server: Server) -> Iterator[list[float]]:
         probing.result()
 
 
-def measure(server: Server, case: Callable[[Server], str]) -> str:
+def measure(server: Server, case: Callable[[Server], str], cap_mb: int) -> str:
     process = psutil.Process(server.pid)
-    process.rlimit(resource.RLIMIT_DATA, (_CAP_BYTES, _CAP_BYTES))
+    process.rlimit(resource.RLIMIT_DATA, (cap_mb * 2**20, cap_mb * 2**20))
     process.rlimit(resource.RLIMIT_CPU, (_CAP_SECONDS, _CAP_SECONDS))
     server.call("POST", "/v1/models/d/versions/1/predict", content=b"x\n1\n")
     Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # The peak starts again from here.
@@ -113,7 +113,9 @@ def _peak_megabytes(pid: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the cases that have one of these")
-    words = parser.parse_args().words or [""]
+    parser.add_argument("--cap-mb", type=int, default=8_192, help="on the API's data segment")
+    arguments = parser.parse_args()
+    words = arguments.words or [""]
     table = "id,x,label\n" + "".join(f"r{n},{n % 2 + n % 7 / 9},{'ab'[n % 2]}\n" for n in range(40))
     with TemporaryDirectory() as home:
         serve = partial(running, SAFELABEL_HOME=home, SAFELABEL_DATABASE_URL="")
@@ -129,7 +131,7 @@ def main() -> None:
             if any(word in name for word in words):
                 case = prepare()
                 with serve(["safelabel", "serve", "--workers=0"]) as server:
-                    print(f"| {name} | {measure(server, case)} |", flush=True)
+                    print(f"| {name} | {measure(server, case, arguments.cap_mb)} |", flush=True)
 
 
 if __name__ == "__main__":

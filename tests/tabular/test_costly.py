@@ -86,6 +86,13 @@ def test_a_gzip_file_is_refused_by_its_start_without_unpacking_the_rest(start, u
         read(tables.gzipped(start, unit, 100) + b"unpacking this would fail")
 
 
+def test_a_gzip_file_whose_start_and_trailer_are_harmless_is_measured_to_its_end(monkeypatch):
+    monkeypatch.setattr("safelabel.tabular.formats.packing._GLANCED_BYTES", 2**22)
+
+    with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
+        read(tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 40), limits={"max_upload_mb": 39})
+
+
 def test_a_gzip_file_is_refused_by_the_size_in_its_trailer():
     whole = tables.packed_whole(b"a" * 1_023 + b"\n", 40)
     damaged_late = whole[:-1_000] + bytes(996) + whole[-4:]

@@ -138,7 +138,7 @@ class _Document:
                     refuse_long_row(self._row)
                 if not (is_cut and self._read_on()):
                     self._refuse(error.msg.removesuffix(" at"), error.pos)
-                if len(self._window) - self._at > _LONG_ROW.containers:
+                if sum(self._window.count(mark, self._at) for mark in "[{") > _LONG_ROW.containers:
                     _LONG_ROW.check(self._window[self._at :].encode(errors="replace"))
             except RecursionError:
                 refuse_depth(self._row, self._source.limits)
@@ -171,7 +171,8 @@ class _Document:
                 return self._window[self._at : self._at + 1]
 
     def _read_on(self) -> bool:
-        if not (more := self._text.read(max(MEGABYTE, len(self._window) - self._at))):
+        held = len(self._window) - self._at
+        if not (more := self._text.read(max(MEGABYTE, min(held, MAX_ROW_LENGTH - held)))):
             return False
         self._lines_before += self._window.count("\n", 0, self._at)
         self._window, self._at = self._window[self._at :] + more, 0

@@ -6,7 +6,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import SEEK_END
 from tempfile import TemporaryFile
 from typing import IO, Literal, NoReturn, cast
@@ -22,6 +22,7 @@ Glance = Callable[[IO[bytes]], None]
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _FEW_BYTES, _SUSPICIOUS_RATIO = 16 * MEGABYTE, 20
+_GLANCED_BYTES = 256 * MEGABYTE
 _MOST_RATIO = 1_032
 """That Deflate can reach."""
 _MOST_MEMBERS = 200
@@ -102,19 +103,15 @@ def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     return archive
 
 
+class _FarEnoughError(Exception):
+    pass
+
+
 class _Gzip(gzip.GzipFile):
-    """It is refused as soon as it passes the limit, whoever reads it."""
-
-    def __init__(self, file: IO[bytes], limits: Limits) -> None:
-        super().__init__(fileobj=file, mode="rb")
-        self._limits = limits
-
-    def read(self, size: int | None = -1) -> bytes:
-        self._limits.check_unpacked(self.tell())
-        return super().read(size)
-
     def read1(self, size: int = -1) -> bytes:
-        self._limits.check_unpacked(self.tell())
+        """As a glance reads it. Further on, measuring the size alone is quicker."""
+        if self.tell() > _GLANCED_BYTES:
+            raise _FarEnoughError
         return super().read1(size)
 
 
@@ -124,17 +121,18 @@ def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, glance: Glance) -
     # The last member's size, modulo 4 GB. It can prove the file too large, but never small.
     at_least = int.from_bytes(file.read(), "little")
     file.seek(0)
-    packed = cast(IO[bytes], _Gzip(file, limits))
+    packed = cast(IO[bytes], _Gzip(fileobj=file, mode="rb"))
     while plain.tell() <= _suspicious(size):
         if not plain.write(packed.read(MEGABYTE)):
             return
+        limits.check_unpacked(plain.tell())
     # In a file that was cut short, those four bytes are noise.
     if at_least <= _MOST_RATIO * size:
         limits.check_unpacked(at_least)
     _glance_at(packed, glance)
     # It is measured before the rest is written, so that a bomb never fills the disk.
     while packed.read(MEGABYTE):
-        pass
+        limits.check_unpacked(packed.tell())
     packed.seek(plain.tell())
     shutil.copyfileobj(packed, plain)
 
@@ -155,7 +153,8 @@ def _suspicious(packed_size: int) -> int:
 
 def _glance_at(packed: IO[bytes], glance: Glance) -> None:
     if _kind(packed) == "text":
-        glance(packed)
+        with suppress(_FarEnoughError):
+            glance(packed)
 
 
 def _unzip(
