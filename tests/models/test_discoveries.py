@@ -71,6 +71,22 @@ def test_one_review_names_a_group_without_vouching_for_each_row(api, version):
     refusal(api.http.post(f"{version}/discoveries/2/review", json={"label": "port"}), 404)
 
 
+def test_naming_a_group_again_renames_its_rows_and_leaves_the_skipped_alone(api, version):
+    review = f"{version}/discoveries/1/review"
+    first = api.post(review, {"label": "prot", "skip": ["port5"]})["reviews"]
+    kept = {"id": "port8", "action": "relabel", "label": "red"}
+    api.post("/v1/datasets/d/reviews", {"reviews": [kept]})
+
+    renamed = api.post(review, {"label": "port"})["reviews"]
+
+    named = {each["id"]: "port" for each in first if each["id"] != "port8"}
+    assert {each["id"]: each["label"] for each in renamed} == named
+    assert api.get(f"{version}/discoveries")["items"][0]["named"] == named
+    assert "already named" in refusal(api.http.post(review, json={"label": "port"}), 409)
+    (rest,) = api.post(review, {"label": "sherry", "skip": list(named)})["reviews"]
+    assert rest["id"] == "port5"
+
+
 def test_a_named_group_trains_beside_votes(api, version):
     votes = [{"id": "red0", "annotator": "first", "label": "red"}]
     ok(api.send("/v1/datasets/d/annotations", votes))

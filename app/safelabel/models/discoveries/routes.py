@@ -30,5 +30,8 @@ def name_discovery(
     number: Annotated[int, Path(ge=1, examples=[1])],
     naming: Naming,
 ) -> StoredReviews:
-    """Give a whole group one label. Unlike other reviewed labels, these can still be flagged."""
+    """Give a whole group one label. Unlike other reviewed labels, these can still be flagged.
+
+    Naming it again renames the rows that were named, and leaves the skipped ones alone.
+    """
     return service.name_group(db, name, version, number, naming, caller.name, limits)

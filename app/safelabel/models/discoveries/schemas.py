@@ -20,6 +20,9 @@ class Discovery(Answer):
     )
     novelty: float = Field(description="The mean of its rows'.", examples=[0.98])
     examples: list[Example]
+    named: dict[str, str] = Field(
+        {}, description="By id, the label of each row that has it from a naming.", examples=[{}]
+    )
 
 
 class Naming(Request):

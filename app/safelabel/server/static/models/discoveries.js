@@ -27,7 +27,11 @@ export function Discoveries({ version, path, reload }) {
 function Discovery({ version, path: versionPath, group, reload }) {
   const path = `${versionPath}/discoveries/${group.number}`;
   const [reviewer, setReviewer] = useStored("reviewer", "");
-  const [skip, setSkip] = useKept(`skipped in ${version.job} ${path}`, []);
+  const [unticked, setUnticked] = useKept(`skipped in ${version.job} ${path}`, []);
+  // Once the group has a name, the rows that it left out stay out.
+  const names = [...new Set(Object.values(group.named))];
+  const isLeftOut = (id) => names.length > 0 && !Object.hasOwn(group.named, id);
+  const skip = group.ids.filter((id) => unticked.includes(id) || isLeftOut(id));
   const [stored, setStored] = useState(null);
   const features = version.columns.filter(({ type }) => type !== "text");
   const [shown, moreColumns] = useFirst(features, COLUMNS_SHOWN, "columns");
@@ -49,7 +53,8 @@ function Discovery({ version, path: versionPath, group, reload }) {
         type="checkbox"
         aria-label="${id} belongs"
         checked=${!skip.includes(id)}
-        onChange=${({ target }) => setSkip(target.checked ? skip.filter((each) => each !== id) : [...skip, id])}
+        disabled=${isLeftOut(id)}
+        onChange=${({ target }) => setUnticked(target.checked ? unticked.filter((each) => each !== id) : [...unticked, id])}
       />
       ${nameOf(id)}
     </div>
@@ -59,7 +64,8 @@ function Discovery({ version, path: versionPath, group, reload }) {
     ...valueColumns(shown, (row) => row.values),
   ];
   const form = html`
-    <${Form} inline submit=${name} label="Label ${counted(group.size - skip.length, "row")}">
+    ${names.length > 0 && html`<p>It is named ${names.join(" and ")}. A new name goes to the ticked rows alone.</p>`}
+    <${Form} inline submit=${name} label="${names.length > 0 ? "Rename" : "Label"} ${counted(group.size - skip.length, "row")}">
       <${Field} label="Class, new or known"><input name="label" list=${list} required autocomplete="off" /><//>
       <${Suggestions} id=${list} values=${version.classes} />
       <${Field} label="Note"><input name="note" maxlength="2000" /><//>
