@@ -6,6 +6,9 @@ from playwright.sync_api import expect
 
 from tests.support.api import two_clusters
 
+RETRAIN = "t\t\n"
+"""T asks, Tab leaves the way back, and Enter agrees."""
+
 # It knows only what each frame showed, and nothing of the page's own state.
 _WATCH_THE_SCREEN = """
     let painted = null;
@@ -55,7 +58,10 @@ class Reviewer:
         return self.page.wait_for_function(f"() => {shown}").json_value()
 
     def type(self, keys):
-        self.page.keyboard.type(keys)
+        for number, part in enumerate(keys.split("\t")):
+            if number:
+                self.page.keyboard.press("Tab")
+            self.page.keyboard.type(part)
 
     def press_twice(self, key):
         """A frame apart. From outside the page, a busy machine could put seconds between them."""

@@ -16,7 +16,7 @@ from tests.page.checks import (
     assert_text_stayed_text,
     assert_well_made,
 )
-from tests.page.reviewing import Reviewer
+from tests.page.reviewing import RETRAIN, Reviewer
 from tests.page.steps import drop, fact, open_tab, press, rows_of
 from tests.support.api import as_csv, two_clusters
 
@@ -24,7 +24,7 @@ from tests.support.api import as_csv, two_clusters
 def decide_the_flagged(page):
     """Take the suggestion, exclude and confirm, the first two with a note. Then retrain."""
     reviewer = Reviewer(page)
-    for keys_typed in ("nsays the source\ns", "nsee box 12\nx", "ct"):
+    for keys_typed in ("nsays the source\ns", "nsee box 12\nx", f"c{RETRAIN}"):
         reviewer.decide(keys_typed)
 
 

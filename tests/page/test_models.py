@@ -125,11 +125,18 @@ def test_a_discovery_is_named_without_the_rows_that_do_not_belong(service, page)
     page.keyboard.press("Enter")
 
     expect(page.get_by_text(f"Labeled {group['size'] - 1} rows as refunds")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("It is named refunds")).to_be_visible()
+    expect(page.get_by_label(f"{group['examples'][0]['id']} belongs")).not_to_be_checked()
+    page.get_by_label("Class, new or known").first.fill("returns")
+    press(page, f"Rename {group['size'] - 1} rows")
+    expect(page.get_by_text(f"Labeled {group['size'] - 1} rows as returns")).to_be_visible()
     reviews = service.everything("/v1/datasets/tickets/reviews")
-    named = {review["id"] for review in reviews if review["label"] == "refunds"}
-    assert named == set(group["ids"]) - {group["examples"][0]["id"]}
-    undoing = [{"id": row, "action": "undo"} for row in named]
-    service.post("/v1/datasets/tickets/reviews", {"reviews": undoing})
+    for label in ("returns", "refunds"):
+        named = {review["id"] for review in reviews if review["label"] == label}
+        assert named == set(group["ids"]) - {group["examples"][0]["id"]}
+        undoing = [{"id": row, "action": "undo"} for row in named]
+        service.post("/v1/datasets/tickets/reviews", {"reviews": undoing})
 
 
 def test_predictions_are_shown_saved_logged_once_and_watched_for_drift(service, page):
@@ -139,10 +146,14 @@ def test_predictions_are_shown_saved_logged_once_and_watched_for_drift(service, 
 
     open_tab(page, "Predict")
     page.get_by_text("Ask for a precision, or").click()
-    page.get_by_label("Precision, in percent").fill("80")
+    for typed in ("80", "0.8"):
+        page.get_by_label("Precision, in percent").fill(typed)
+        expect(page.get_by_text("Taken as 80%")).to_be_visible()
     rows = [ticket(1000 + n, n % 15, shift=0 if n < 15 else 9) for n in range(120)]
     rows[1]["id"] = '=one,\n"two"'
-    choose(page, "new.csv", as_csv(rows))
+    with page.expect_request(lambda request: "/predict?" in request.url) as asked:
+        choose(page, "new.csv", as_csv(rows))
+    assert "precision=0.8" in asked.value.url
     expect(page.get_by_text("120 answers.")).to_be_visible()
     expect(rows_of(page, "Answers").nth(1).get_by_role("cell").first).to_have_text('=one, "two"')
     expect(rows_of(page, "Answers").nth(1).locator(".class-name").first).to_have_text("=1+1")

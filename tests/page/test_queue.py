@@ -1,12 +1,14 @@
 """What is stored is what was decided on screen, whatever the fingers and the network do."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from safelabel.access import service as keys
 from safelabel.access.schemas import Scope
 from tests.page.checks import assert_well_made
-from tests.page.reviewing import Reviewer, Saves, stored, train, with_three_wrong
+from tests.page.reviewing import RETRAIN, Reviewer, Saves, stored, train, with_three_wrong
 from tests.page.steps import press
 
 
@@ -85,7 +87,7 @@ def test_a_failed_save_stays_in_sight_and_holds_up_retraining(service, reviewer,
     expect(reviewer.state_of(kept)).to_have_text("Confirmed")
     expect(reviewer.state_of(failed)).to_have_text("Not saved")
     expect(reviewer.failures).to_contain_text(f"row {failed} of {name}, labeled low")
-    reviewer.type("t")
+    reviewer.type(RETRAIN)
     expect(page.get_by_text("Nothing was trained")).to_be_visible()
     assert_well_made(page)
 
@@ -99,7 +101,7 @@ def test_a_failed_save_stays_in_sight_and_holds_up_retraining(service, reviewer,
 
     page.go_back()
     saves.hold()
-    excluded = reviewer.decide("xt")
+    excluded = reviewer.decide(f"x{RETRAIN}")
     expect(page.get_by_role("button", name="Retrain")).to_have_attribute("aria-busy", "true")
     saves.release()
     page.wait_for_url(f"**/models/{name}/2")
@@ -205,4 +207,38 @@ def test_a_note_stays_with_its_row_and_never_runs_as_shortcuts(service, reviewer
     reviewer.wait_until_saved()
 
     assert stored(service, name, "id", "note") == [(bare, None), (noted, "see the text, box 12")]
+    assert [job["model"] for job in service.everything("/v1/jobs")].count(name) == 1
+
+
+def test_typed_words_never_run_as_shortcuts_even_when_the_service_fails(service, page, name):
+    rows, names = with_three_wrong(), {"high": "success", "low": "extra"}
+    train(service, name, [row | {"label": names.get(row["label"])} for row in rows])
+    reviewer = Reviewer(page).open(name)
+
+    decided = [(reviewer.decide(f"{label}\n"), label, None) for label in names.values()]
+    last = reviewer.decide("test\n")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    reviewer.type("s")
+    expect(reviewer.panel.get_by_role("heading")).not_to_have_text(f"Row {last}")
+    reviewer.wait_until_saved()
+    assert stored(service, name, "id", "label", "note") == [*decided, (last, "extra", None)]
+
+    saves = Saves(page)
+    saves.hold()
+    reviewer.decide("x")
+    noted = reviewer.decide("nsee ")
+    page.route(polls := re.compile(r"/reviews\?"), lambda route: route.abort())
+    with page.expect_event("requestfailed", lambda request: polls.search(request.url)):
+        saves.held.pop().abort()
+    with page.expect_event("requestfailed", lambda request: polls.search(request.url)):
+        expect(reviewer.failures).to_have_count(1)
+    reviewer.type("the text")
+    expect(page.get_by_label("Note")).to_have_value("see the text")
+
+    page.get_by_label("Note").evaluate("field => field.remove()")
+    reviewer.type("xxc\n")
+    reviewer.expect_row(noted)
+    saves.release()
+    reviewer.wait_until_saved()
+    assert len(stored(service, name)) == 4
     assert [job["model"] for job in service.everything("/v1/jobs")].count(name) == 1

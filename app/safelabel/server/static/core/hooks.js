@@ -83,10 +83,22 @@ export function useWindowEvent(type, handler) {
   }, [type]);
 }
 
+const END_OF_TYPING_MS = 2000;
+let typing = null;
+
+/** Whether the key is for a field, or was meant for one that has vanished under the fingers. */
+function isTyped({ target, key, timeStamp }) {
+  const hasLostField = typing && !typing.field.isConnected && timeStamp - typing.at < END_OF_TYPING_MS;
+  const field = target.closest?.("input, select, textarea") ?? (hasLostField && typing.field);
+  typing = field && !["Enter", "Escape"].includes(key) ? { field, at: timeStamp } : null;
+  return Boolean(field);
+}
+
 /** Shortcuts. They are silent in a field or a dialog, and leave the browser's own alone. */
 export function useKeys(handler) {
+  useWindowEvent("pointerdown", () => (typing = null));
   useWindowEvent("keydown", (event) => {
-    const isTaken = event.target.closest?.("input, select, textarea, dialog") || challenge.value;
+    const isTaken = isTyped(event) || event.target.closest?.("dialog") || challenge.value;
     if (!(isTaken || event.ctrlKey || event.metaKey || event.altKey)) handler(event);
   });
 }

@@ -19,14 +19,17 @@ const ANSWERS_READ = 500;
 export function Predict({ version, path }) {
   const [cost, costControls] = useCosts(version);
   const [asked, setAsked] = useKept(`precision ${version.job}`, "");
-  const terms = { precision: asked ? +(asked / 100).toPrecision(12) : null, cost };
-  const hint = html`Answers that fall short are referred to a person. <a href=${versionLink(version, "coverage")}>See how many</a>`;
+  // Nobody asks for 1% or less of right answers, so such a number is a share, as the API takes it.
+  const precision = asked ? +(asked <= 1 ? +asked : asked / 100).toPrecision(12) : null;
+  const terms = { precision, cost };
+  const taken = precision === null ? "" : `Taken as ${+(100 * precision).toPrecision(12)}%. `;
+  const hint = html`${taken}Answers that fall short are referred to a person. <a href=${versionLink(version, "coverage")}>See how many</a>`;
   return html`
     <${Folded} title="Ask for a precision, or set costs" needed=${asked !== "" || cost.length > 0}>
       <${Card} title="How to decide" hint="For files and typed rows. Left as it is, every row gets its likeliest class.">
         <div class="fields">
           <${Field} label="Precision, in percent" hint=${hint}>
-            <input type="number" min="1" max="99.99" step="any" placeholder="such as 95" value=${asked} onInput=${({ target }) => setAsked(target.value)} />
+            <input type="number" min="0" max="99.99" step="any" placeholder="such as 95" value=${asked} onInput=${({ target }) => setAsked(target.value)} />
           <//>
         </div>
         ${costControls}

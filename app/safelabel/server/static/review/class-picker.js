@@ -3,11 +3,11 @@ import { useId, useLayoutEffect, useState } from "preact/hooks";
 import { ClassName } from "../components/values.js";
 import { count } from "../core/format.js";
 import { html } from "../core/html.js";
+import { folded } from "./keys.js";
 
 const MOST_LISTED = 8;
 const MOST_WITH_KEYS = 9;
 
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The class of each digit, or none if a digit could be taken for the start of a name. */

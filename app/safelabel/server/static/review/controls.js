@@ -4,10 +4,10 @@ import { useId, useRef } from "preact/hooks";
 
 import { Field } from "../components/controls.js";
 import { ClassName } from "../components/values.js";
-import { useKeys } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { ClassPicker, digitKeys } from "./class-picker.js";
 import { suggestionFor } from "./evidence.js";
+import { useKeyboard, useShortcuts } from "./keys.js";
 
 const NO_ROW = "No row is open. Press Esc to leave this field.";
 
@@ -25,16 +25,6 @@ export const KeyButton = ({ shortcut, children, ...rest }) => html`
     <span>${children}</span><${Key} name=${shortcut} />
   </button>
 `;
-
-/** Run `actions[key]` once for each press, however long the key is held. */
-export function useShortcuts(actions) {
-  useKeys((event) => {
-    const action = actions[event.key.toLowerCase()];
-    if (!action) return;
-    event.preventDefault();
-    if (!event.repeat) action(event);
-  });
-}
 
 function leaveOnEnter(event) {
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
@@ -62,12 +52,17 @@ export function Controls({ ledger, deciding, id, row }) {
     s: unless(suggestion === null, "No other label is suggested.", labelAs(suggestion)),
     x: deciding.exclude,
     u: deciding.undo,
-    l: () => picker.current.focus(),
-    n: () => note.current.focus(),
     ...Object.fromEntries([...keyed].map(([digit, name]) => [digit, labelAs(name)])),
   });
-  // The digit goes on to the field, as the start of a name.
-  useKeys(({ key }) => keyed.size === 0 && /^\d$/.test(key) && picker.current.focus());
+  useShortcuts({ l: () => picker.current.focus(), n: () => note.current.focus() }, { opensField: true });
+  // The key that is going down goes on to the field.
+  function startName(before) {
+    picker.current.focus();
+    if (!before || !row) return;
+    picker.current.value = before;
+    picker.current.dispatchEvent(new Event("input"));
+  }
+  useKeyboard({ classes: classesOf(ledger), startName, pick: deciding.label });
 
   const named = (name) => html`<${ClassName} name=${name} />`;
   const buttons = () => html`

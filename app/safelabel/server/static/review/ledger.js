@@ -40,9 +40,11 @@ export function useLedger(version) {
     learn(reviews);
     return true;
   }
+  // With no `deps`, a failed poll leaves the last answer, and so the panel stays on screen.
+  const loaded = useLoad(poll, [], { every: POLL_MS });
   // A refusal may be due to a colleague's review, and a discarded decision may have arrived after all.
   const failed = unsaved.filter(({ failure }) => failure).length;
-  const loaded = useLoad(poll, [failed], { every: POLL_MS });
+  useLayoutEffect(() => void (loaded.data && loaded.reload()), [failed]);
 
   return {
     version,

@@ -1,17 +1,19 @@
 // Going through rows one by one, from the keyboard, and ending in a new version.
 
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 
+import { Dialog } from "../components/controls.js";
 import { Alert, Heading, Loaded } from "../components/layout.js";
 import { Id } from "../components/values.js";
 import { count, counted } from "../core/format.js";
-import { useAction, useGo, useKeys } from "../core/hooks.js";
+import { useAction, useGo } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { jobLink, versionTrail } from "../core/links.js";
 import { retrain } from "../jobs/submit.js";
-import { KeyButton, ReviewerName, useShortcuts } from "./controls.js";
+import { KeyButton, ReviewerName } from "./controls.js";
 import { useDeciding } from "./deciding.js";
 import { Ending } from "./ending.js";
+import { useShortcuts } from "./keys.js";
 import { useLedger } from "./ledger.js";
 import { QueueList } from "./list.js";
 import { timeOf } from "./own.js";
@@ -20,7 +22,6 @@ import { LastDecision } from "./saves.js";
 import { useEvidence, useQueue } from "./sources.js";
 
 const TITLES = { review: "Review labels", label: "Label more rows", "spot-check": "Spot check" };
-const STEPS = { j: 1, arrowdown: 1, k: -1, arrowup: -1 };
 // Nobody reacts sooner, so an earlier key was meant for the row before.
 const REACTION_MS = 200;
 
@@ -29,7 +30,8 @@ export function ReviewQueue({ kind, version }) {
   const ledger = useLedger(version);
   const queue = useQueue(kind, ledger);
   const retraining = useAction(async () => go(jobLink(await retrain(version))));
-  useShortcuts({ t: () => retraining.run() });
+  const [isAsking, setAsking] = useState(false);
+  useShortcuts({ t: () => setAsking(true) });
 
   const reopen = () => [ledger.loaded, queue.more].forEach(({ reload }) => reload());
   const opening = { error: ledger.loaded.error ?? queue.more.error, reload: reopen };
@@ -43,6 +45,26 @@ export function ReviewQueue({ kind, version }) {
     <//>
     <${Alert} error=${retraining.error} />
     ${queue.at === null ? html`<${Loaded} from=${opening} />` : desk}
+    ${isAsking && html`<${Retraining} run=${retraining.run} onClose=${() => setAsking(false)} />`}
+  `;
+}
+
+function Retraining({ run, onClose }) {
+  function start() {
+    onClose();
+    run();
+  }
+  // The focus is on going back, so that a word with a T and then Enter starts nothing.
+  return html`
+    <${Dialog} title="Retrain now?" onClose=${onClose}>
+      <div class="stack">
+        <p>A new version will be trained with the decisions so far, and you will leave this queue.</p>
+        <div class="actions">
+          <button type="button" autofocus onClick=${onClose}>Keep reviewing</button>
+          <button type="button" class="primary" onClick=${start}>Retrain</button>
+        </div>
+      </div>
+    <//>
   `;
 }
 
@@ -91,12 +113,8 @@ function Desk({ kind, ledger, queue, isHeld }) {
     deciding.undoOn(last.id);
   }
   useShortcuts({ z: undoLast });
-  useKeys((event) => {
-    const step = STEPS[event.key.toLowerCase()];
-    if (!step) return;
-    event.preventDefault();
-    moveTo(at + step);
-  });
+  const [next, previous] = [() => moveTo(at + 1), () => moveTo(at - 1)];
+  useShortcuts({ j: next, arrowdown: next, k: previous, arrowup: previous }, { repeats: true });
 
   const isOver = id === undefined && !hasMore;
   const title = id === undefined ? (isOver ? "End of the queue" : "More rows") : ["Row ", html`<${Id} id=${id} />`];
