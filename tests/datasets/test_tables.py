@@ -179,7 +179,7 @@ def test_batches_that_arrive_at_once_agree_on_their_classes(api):
 
 
 def test_a_client_that_hangs_up_midway_stores_nothing(cluster):
-    api = cluster.serve(workers=0)
+    api = cluster.serve(workers=0, auth="loopback")
     api.create()
     head = b"POST /v1/datasets/d/batches HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\n"
 
