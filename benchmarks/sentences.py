@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from safelabel.extra_encoder import Embed
+from safelabel.features.pipeline import Embed
+from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning.numerics.threads import no_report
-from safelabel.sentences.embeddings import Library
-from safelabel.sentences.encoder import EncoderId
+from safelabel.service.datasets.embeddings import Library
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
 
 
 @contextmanager

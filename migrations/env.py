@@ -1,17 +1,11 @@
-"""Alembic's entry point. `safelabel.db.migrate` runs it on a connection that it has prepared."""
+"""Alembic's entry point. `safelabel.service.db.migrate` runs it on a connection that it has prepared."""
 
 from typing import Any
 
 from alembic import context
 
-import safelabel.access.tables
-import safelabel.datasets.tables
-import safelabel.db.tables
-import safelabel.jobs.tables
-import safelabel.models.tables
-import safelabel.sentences.embeddings  # noqa: F401
-from safelabel.db.base import Base
-from safelabel.db.catalog import version_table
+from safelabel.service.db.migrate import version_table
+from safelabel.service.db.tables import Base
 
 
 def _is_ours(name: str | None, kind: str, _: Any) -> bool:

@@ -6,12 +6,12 @@ from fastapi.testclient import TestClient
 from hypothesis import settings as hypothesis_settings
 from threadpoolctl import threadpool_limits
 
-from safelabel.db.engine import Database
-from safelabel.processes import SLEEPING_THREADS
-from safelabel.server.application import create_app
+from safelabel.service.app import create_app
+from safelabel.service.db.engine import Database
+from safelabel.service.jobs.workspace import Workspace
+from safelabel.service.processes import SLEEPING_THREADS
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
-from safelabel.worker.workspace import Workspace
 from tests.support.api import Api
 from tests.support.cluster import Cluster
 from tests.support.postgres import Postgres, find_programs

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from safelabel import Client, SafelabelError, ServiceError
+from safelabel import Client
 from safelabel.client import connection
+from safelabel.errors import SafelabelError, ServiceError
 from tests.support.receiver import Receiver
 
 NOW = 1_800_000_000

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from safelabel.errors import SafelabelError, SafelabelWarning, ServiceError
 
 if TYPE_CHECKING:
-    from safelabel.classifier import SafeLabelClassifier
     from safelabel.client import Client
-    from safelabel.local_model import LocalModel, load
+    from safelabel.estimators.classifier import SafeLabelClassifier
+    from safelabel.model.file import LocalModel, load
 
 __all__ = [
     "Client",
@@ -24,9 +24,9 @@ __all__ = [
 # NumPy reads them.
 _HOMES = {
     "Client": "client",
-    "LocalModel": "local_model",
-    "SafeLabelClassifier": "classifier",
-    "load": "local_model",
+    "LocalModel": "model.file",
+    "SafeLabelClassifier": "estimators.classifier",
+    "load": "model.file",
 }
 
 

@@ -1,4 +1,7 @@
-"""Failures that a user can act on. Each message names the cause; none knows about HTTP."""
+"""Failures that a user can act on. Each message names the cause; none knows about HTTP.
+
+Why a stored model is refused. None is ever read in part.
+"""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -68,3 +71,12 @@ class UnauthenticatedError(SafelabelError):
 
 class ForbiddenError(SafelabelError):
     """This caller may not make this request."""
+
+
+class UnreadableModelError(ConflictError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"The stored model cannot be read: {fault}. If a newer safelabel stored it, upgrade. "
+            "Otherwise it is damaged: restore it from a backup, or train it again."
+        )
+        self.fault = fault

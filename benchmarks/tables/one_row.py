@@ -7,13 +7,13 @@ import timeit
 import numpy as np
 import pyarrow as pa
 
-from safelabel.tabular import plain_json
-from safelabel.tabular.encoder import Encoder
-from safelabel.tabular.limits import Limits
-from safelabel.tabular.options import ReadOptions
-from safelabel.tabular.reader import read_table
-from safelabel.tabular.schema import Column, Notation
-from safelabel.tabular.values import ValueReader
+from safelabel.features.pipeline import Encoder
+from safelabel.model import plain_rows
+from safelabel.tables.limits import Limits
+from safelabel.tables.options import ReadOptions
+from safelabel.tables.reader import read_table
+from safelabel.tables.schema import Column, Notation
+from safelabel.tables.values import ValueReader
 
 
 def measure(width: int) -> None:
@@ -24,7 +24,7 @@ def measure(width: int) -> None:
     body = json.dumps({"rows": table[:1].to_pylist()}).encode()
 
     def quickly() -> object:
-        return plain_json.encode(encoder, plain_json.parse(body, limits) or [], "id", limits)
+        return plain_rows.encode(encoder, plain_rows.parse(body, limits) or [], "id", limits)
 
     def generally() -> object:
         source = read_table(io.BytesIO(body), options, limits)

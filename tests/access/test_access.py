@@ -4,11 +4,11 @@ from itertools import combinations
 import pytest
 from sqlalchemy import select
 
-from safelabel.access import service as keys
-from safelabel.access.policy import auth_for_listening
-from safelabel.access.schemas import Scope
-from safelabel.access.tables import ApiKey
 from safelabel.errors import ConflictError, SetupError
+from safelabel.schemas.common import Scope
+from safelabel.service import access
+from safelabel.service.access import auth_for_listening
+from safelabel.service.db.tables import ApiKey
 from tests.support.api import ok, refusal, two_clusters
 
 PUBLIC = {"/health/live", "/health/ready", "/v2", "/v2/health/live", "/v2/health/ready"}
@@ -38,7 +38,7 @@ def operations(api):
 @pytest.mark.parametrize("overrides", [{"auth": "keys"}])
 def test_every_route_demands_exactly_its_scope(api, db):
     grants = [*combinations(Scope, 1), *combinations(Scope, 2)]
-    secrets = {scopes: keys.create(db, "-".join(scopes), scopes) for scopes in grants}
+    secrets = {scopes: access.create(db, "-".join(scopes), scopes) for scopes in grants}
 
     def status(method, url, secret=None):
         return api.http.request(method, url, headers=secret and bearer(secret)).status_code
@@ -63,17 +63,17 @@ def test_a_loaded_model_is_guarded_too(api, db):
     first, second = (ok(api.send(path, row)) for _ in range(2))
 
     assert first == second
-    refusal(api.send(path, row, headers=bearer(keys.create(db, "reader", [Scope.READ]))), 403)
+    refusal(api.send(path, row, headers=bearer(access.create(db, "reader", [Scope.READ]))), 403)
     refusal(api.send(path, row, headers={"Origin": "https://elsewhere.example"}), 403)
     ok(api.http.delete("/v1/models/m"))
     refusal(api.send(path, row), 404)
 
 
 def test_a_key_is_stored_hashed_and_stops_working_when_revoked(api, db):
-    secret = keys.create(db, "ci", [Scope.READ])
+    secret = access.create(db, "ci", [Scope.READ])
     ok(api.http.get("/v1/jobs", headers=bearer(secret)))
 
-    keys.revoke(db, "ci")
+    access.revoke(db, "ci")
 
     answer = api.http.get("/v1/jobs", headers=bearer(secret))
     assert "revoked" in refusal(answer, 401)
@@ -81,7 +81,7 @@ def test_a_key_is_stored_hashed_and_stops_working_when_revoked(api, db):
     with db.read() as session:
         assert secret[3:] not in str(session.execute(select(ApiKey.__table__)).all())
     with pytest.raises(ConflictError):
-        keys.create(db, "ci", [Scope.READ])
+        access.create(db, "ci", [Scope.READ])
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,6 @@ def test_listening_widely_takes_a_key_or_an_explicit_setting(db):
     assert auth_for_listening("none", "0.0.0.0", db) == "none"
     assert auth_for_listening("loopback", "127.0.0.1", db) == "loopback"
 
-    keys.create(db, "first", [Scope.READ])
+    access.create(db, "first", [Scope.READ])
 
     assert auth_for_listening("loopback", "0.0.0.0", db) == "keys"

@@ -12,11 +12,12 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
-from safelabel import Client, ServiceError, home
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
+from safelabel import Client, home
+from safelabel.errors import ServiceError
+from safelabel.schemas.common import Scope
+from safelabel.service import access
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
 from tests.support.api import refusal
 from tests.support.cluster import SAFELABEL, wait_until
 from tests.support.receiver import Receiver
@@ -132,21 +133,24 @@ def test_files_of_another_user_count_for_nothing(folder, kept, receiver, db, mon
 
         assert (home.addresses(folder), home.read_key(folder)) == ([], None)
         with pytest.raises(PermissionError, match="another user"):
-            keys.owners_key(db, folder)
+            access.owners_key(db, folder)
 
 
 @pytest.mark.both_databases
 def test_serves_share_one_key_until_it_is_revoked(api, db, settings):
-    keys.create(db, "owner-2", [Scope.READ])
+    access.create(db, "owner-2", [Scope.READ])
     with ThreadPoolExecutor(4) as pool:
-        (first,) = set(pool.map(lambda _: keys.owners_key(db, settings.home), range(4)))
+        (first,) = set(pool.map(lambda _: access.owners_key(db, settings.home), range(4)))
 
-    keys.revoke(db, "owner")
+    access.revoke(db, "owner")
     refused = api.http.get("/v1/jobs", headers={"Authorization": f"Bearer {first}"})
-    second = keys.owners_key(db, settings.home)
+    second = access.owners_key(db, settings.home)
 
     assert str(settings.home / "key") in refusal(refused, 401)
-    assert (keys.authenticate(db, first), keys.authenticate(db, second).name) == (None, "owner-3")
+    assert (access.authenticate(db, first), access.authenticate(db, second).name) == (
+        None,
+        "owner-3",
+    )
     assert home.read_key(settings.home) == second
 
 
@@ -160,7 +164,7 @@ def test_an_open_home_keeps_its_mode_and_its_old_files_become_private(folder):
         assert len(open_to_others(folder)) == 5
 
         with closing(open_database(Settings(home=folder), upgrade=True)) as db:
-            keys.owners_key(db, folder)
+            access.owners_key(db, folder)
 
         assert open_to_others(folder) == []
     assert stat.S_IMODE(folder.stat().st_mode) == 0o755

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from safelabel.jobs import attempts
 from safelabel.learning.methods import METHODS
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.comparing import compare
+from safelabel.service.jobs.workspace import Workspace
 from safelabel.settings import Settings
-from safelabel.worker.comparing import compare
-from safelabel.worker.workspace import Workspace
 from tests.support.api import ok, refusal, two_clusters
 
 PATH = "/v1/comparisons"

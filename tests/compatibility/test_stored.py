@@ -15,9 +15,9 @@ import pytest
 from sqlalchemy import MetaData
 
 import safelabel
-from safelabel.db import migrate
-from safelabel.db.engine import Database
-from safelabel.startup import open_database
+from safelabel.service.db import migrate
+from safelabel.service.db.engine import Database
+from safelabel.service.startup import open_database
 from tests.support.api import ok, refusal
 
 STORED = Path(__file__).with_name("stored")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select
 
-from safelabel.db.tables import Blob
+from safelabel.service.db.tables import Blob
 from tests.support.api import as_csv, ok, refusal, two_clusters
 
 ROWS = [

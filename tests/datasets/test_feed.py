@@ -7,10 +7,8 @@ from itertools import count
 import pytest
 from sqlalchemy import Engine, event, select
 
-from safelabel.datasets import declarations
-from safelabel.datasets.reviews import drafting
-from safelabel.jobs.tables import Job
-from safelabel.models.tables import Version
+from safelabel.service.datasets import catalog, reviews
+from safelabel.service.db.tables import Job, Version
 from tests.support.api import ok, refusal, two_clusters
 
 D = "/v1/datasets/d"
@@ -44,7 +42,7 @@ def replay(events):
 
 @pytest.mark.both_databases
 def test_counts_and_rows_follow_any_history(api, monkeypatch):
-    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", 4)
+    monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", 4)
     rng, events, batches = random.Random(0), [], []
     api.create(columns={"x": "number"})
     for step in range(60):
@@ -158,7 +156,7 @@ def outrun(api, monkeypatch):
 @pytest.mark.both_databases
 def test_a_review_does_not_start_over_for_a_batch_and_counts_as_the_earlier(api, outrun):
     api.create(two_clusters(n=4))
-    reads = outrun(drafting, "load_keys", [{"id": "r0", "label": "later"}])
+    reads = outrun(reviews, "load_keys", [{"id": "r0", "label": "later"}])
 
     ok(review(api, "r0", "relabel", "high"))
 
@@ -170,7 +168,7 @@ def test_a_review_does_not_start_over_for_a_batch_and_counts_as_the_earlier(api,
 @pytest.mark.parametrize(("cell", "status"), [("7", 200), ("seven", 422)])
 def test_a_new_type_is_checked_against_a_batch_that_comes_meanwhile(api, outrun, cell, status):
     api.create([{"id": "a", "code": "5"}], columns={"code": "category"})
-    outrun(declarations, "_check", [{"id": "b", "code": cell}])
+    outrun(catalog, "_check", [{"id": "b", "code": cell}])
 
     answer = api.http.patch(D, json={"columns": {"code": "number"}})
 

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from safelabel.datasets.service import snapshot_of
-from safelabel.datasets.snapshot import load_at
-from safelabel.db.blobs import CHUNK_BYTES
-from safelabel.jobs.loading import load_training_data
+from safelabel.service.datasets.catalog import snapshot_of
+from safelabel.service.datasets.snapshot import load_at
+from safelabel.service.db.blobs import CHUNK_BYTES
+from safelabel.service.jobs.training import load_training_data
 
 N_ROWS, N_COLUMNS = 60_000, 12
 

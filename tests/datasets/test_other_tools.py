@@ -119,7 +119,7 @@ def test_an_annotator_has_one_spelling(api):
 
 @pytest.mark.parametrize("most_indexed", [2, 4, 100])
 def test_a_batch_says_how_many_labels_it_clears_or_changes(api, most_indexed, monkeypatch):
-    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", most_indexed)
+    monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", most_indexed)
     api.create(b"id,x,label\na,1,p\nb,1,p\nc,1,p\nd,1,p\ne,1,\n")
     refresh = b"id,x,label\na,2,\nb,2,\nc,2,q\nd,2,p\n"
 
@@ -129,7 +129,7 @@ def test_a_batch_says_how_many_labels_it_clears_or_changes(api, most_indexed, mo
 
 
 def test_a_dry_run_shows_rows_past_the_first_piece(api, monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.limits._CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr("safelabel.tables.limits._CELLS_PER_CHUNK", 1)
     api.create()
     file = pd.DataFrame({"x": range(9)}).to_parquet(row_group_size=2)
 

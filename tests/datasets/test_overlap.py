@@ -27,7 +27,7 @@ def counts(answer):
 
 @pytest.fixture(params=[1_000, 10], ids=["small batch", "large batch"])
 def either_size(request, monkeypatch):
-    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", request.param)
+    monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", request.param)
 
 
 @pytest.mark.parametrize("name", [str, "T-{:04}".format, lambda i: f"2024/{i + 1001}"])

@@ -124,7 +124,7 @@ def test_reviews_that_arrive_together_form_one_chain(api):
 
 @pytest.mark.parametrize("most_indexed", [1_000, 1], ids=["small batch", "large batch"])
 def test_only_a_label_that_is_new_to_the_row_overrules_its_review(api, monkeypatch, most_indexed):
-    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", most_indexed)
+    monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", most_indexed)
     ok(api.upload([{"id": "r4", "label": "odd"}, {"id": "r5", "label": "high"}]))
     ok(review(api, *((row, "relabel", "low") for row in ("r0", "r2", "r4", "r70"))))
     labels = {"r0": "high", "r2": "odd", "r4": "high", "r70": None}

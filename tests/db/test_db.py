@@ -7,14 +7,13 @@ import pytest
 from alembic import command
 from sqlalchemy import select, text, update
 
-from safelabel.db import blobs, bulk
-from safelabel.db.base import now
-from safelabel.db.engine import UNAVAILABLE
-from safelabel.db.migrate import alembic_config
-from safelabel.db.tables import Blob
 from safelabel.errors import SetupError
+from safelabel.service.db import blobs, queries
+from safelabel.service.db.engine import UNAVAILABLE
+from safelabel.service.db.migrate import alembic_config
+from safelabel.service.db.tables import Blob, now
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
 
 
 @pytest.mark.both_databases
@@ -42,7 +41,7 @@ def test_a_transaction_that_the_server_ended_counts_as_an_outage(db):
 
 @pytest.mark.parametrize("database", ["postgresql"])
 def test_a_connection_lost_in_a_bulk_insert_counts_as_an_outage(db):
-    insert = bulk.prepare_insert(db, Blob, pa.table({"id": ["a"], "size": [0]}))
+    insert = queries.prepare_insert(db, Blob, pa.table({"id": ["a"], "size": [0]}))
 
     def insert_on_a_dead_connection():
         with db.write() as session, db.read() as other:

@@ -7,11 +7,11 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import make_url, text
 
-from safelabel.db.engine import Database
 from safelabel.errors import SetupError
-from safelabel.jobs import queue
+from safelabel.service.db.engine import Database
+from safelabel.service.jobs import queue
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
 from tests.support.postgres import execute, free_port
 
 pytestmark = pytest.mark.parametrize("database", ["postgresql"])

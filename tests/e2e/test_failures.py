@@ -11,10 +11,8 @@ import psutil
 import pytest
 from sqlalchemy import func, select, text
 
-from safelabel.datasets.tables import Batch
-from safelabel.db.engine import Database
-from safelabel.db.tables import Blob, BlobChunk
-from safelabel.models.tables import Sample, Version
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import Batch, Blob, BlobChunk, Sample, Version
 from tests.support.api import as_csv, ok, refusal, two_clusters
 from tests.support.cluster import is_gone, wait_until
 

@@ -13,8 +13,9 @@ import polars as pl
 import pytest
 
 import safelabel
-from safelabel import Client, SafelabelWarning, ServiceError
+from safelabel import Client
 from safelabel.cli import main
+from safelabel.errors import SafelabelWarning, ServiceError
 from safelabel.settings import Settings
 from tests.support.api import ROOT, as_csv, two_clusters
 from tests.support.cluster import Cluster

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, text
 
-from safelabel.db.engine import Database
-from safelabel.jobs.tables import Step
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import Step
+from safelabel.service.jobs.training import EMBEDDING_SHARD_ROWS
 from safelabel.settings import Settings
-from safelabel.worker.embedding import SHARD_ROWS
 from tests.support.api import ok, two_clusters
 from tests.support.cluster import wait_until
 
@@ -30,7 +30,9 @@ def shards(db):
 def test_a_killed_worker_costs_one_shard_a_small_job_cuts_in_and_cancel_stops_the_rest(cluster, db):
     encoder = {"text_encoder": Settings.model_fields["text_encoder"].default}
     api, n_shards = cluster.serve(workers=0), 12
-    words = np.random.default_rng(0).choice([*"abcdefghijklm"], (n_shards * SHARD_ROWS, 4))
+    words = np.random.default_rng(0).choice(
+        [*"abcdefghijklm"], (n_shards * EMBEDDING_SHARD_ROWS, 4)
+    )
     table = pd.DataFrame({"text": list(map(" ".join, words))})
     table.loc[:19, "label"] = ["up", "down"] * 10
     api.create(table.to_parquet(), columns={"text": "text"})

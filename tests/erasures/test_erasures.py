@@ -5,16 +5,14 @@ import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import MetaData, select
 
-from safelabel.db import scrubbing
-from safelabel.db.base import now
-from safelabel.db.tables import OwedScrub
-from safelabel.jobs import attempts
-from safelabel.jobs.attempts import SupersededError
-from safelabel.jobs.tables import Job
-from safelabel.sentences import embeddings
-from safelabel.sentences.encoder import EncoderId
-from safelabel.worker.training import train
-from safelabel.worker.workspace import Workspace
+from safelabel.features.sentence_encoder import EncoderId
+from safelabel.service.datasets import embeddings
+from safelabel.service.db import scrubbing
+from safelabel.service.db.tables import Job, OwedScrub, now
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.attempts import SupersededError
+from safelabel.service.jobs.training import train
+from safelabel.service.jobs.workspace import Workspace
 from tests.support.api import QUICK_L1, as_csv, ok, refusal, two_clusters
 
 D = "/v1/datasets/d"
@@ -50,7 +48,7 @@ def holders(db):
 @pytest.mark.both_databases
 @pytest.mark.parametrize("most_indexed", [1_000, 10], ids=["small batch", "large batch"])
 def test_nothing_of_an_erased_row_is_left(api, db, monkeypatch, most_indexed):
-    monkeypatch.setattr("safelabel.datasets.batch_keys.MOST_INDEXED", most_indexed)
+    monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", most_indexed)
     rows = [row | {"street": "ab"[i % 2]} for i, row in enumerate(two_clusters(labeled=30))]
     rows[3] = person = rows[2] | {"id": PERSON, "street": f"old {MARKER}", "label": "high"}
     api.create(rows, columns={"street": "ignore"})

@@ -5,7 +5,7 @@ from pydantic import SecretStr
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from safelabel.errors import SetupError
-from safelabel.jobs import callbacks
+from safelabel.service.jobs import callbacks
 from safelabel.settings import load_settings
 from tests.support.api import ok, refusal, two_clusters
 from tests.support.receiver import Receiver

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from safelabel.jobs import attempts
-from safelabel.worker.training import train
-from safelabel.worker.workspace import Workspace
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.training import train
+from safelabel.service.jobs.workspace import Workspace
 from tests.support.api import ok, refusal, two_clusters
 
 

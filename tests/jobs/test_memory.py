@@ -2,17 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from safelabel.datasets.service import snapshot_of
 from safelabel.errors import TooLargeError
-from safelabel.jobs import attempts
-from safelabel.jobs.loading import load_training_data
-from safelabel.jobs.memory import estimate, of_cgroup
-from safelabel.jobs.trainable import require_trainable
 from safelabel.learning.methods import METHODS
+from safelabel.service.datasets.catalog import snapshot_of
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.admission import estimate, of_cgroup, require_trainable
+from safelabel.service.jobs.comparing import compare
+from safelabel.service.jobs.training import load_training_data, train
+from safelabel.service.jobs.workspace import Workspace
 from safelabel.settings import MEGABYTE, Settings
-from safelabel.worker.comparing import compare
-from safelabel.worker.training import train
-from safelabel.worker.workspace import Workspace
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
 
 ROWS = two_clusters(n=4_000, labeled=40)

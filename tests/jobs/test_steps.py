@@ -7,27 +7,24 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select
 
-from safelabel.datasets import batch_keys
-from safelabel.datasets.service import snapshot_of
-from safelabel.datasets.snapshot import load_keys, load_keys_in_parts
-from safelabel.db import bulk
-from safelabel.db.tables import Blob
-from safelabel.jobs import attempts, dividing, excerpt, steps
-from safelabel.jobs.attempts import SupersededError
-from safelabel.jobs.memory import estimate
-from safelabel.jobs.tables import Step
-from safelabel.jobs.trainable import require_trainable
+from safelabel.features.sentence_encoder import Network
 from safelabel.learning.auto import recipe
 from safelabel.learning.methods import METHODS
-from safelabel.models import ranking
-from safelabel.models.sweeping import sweep_hidden
-from safelabel.models.tables import Sample, Version
-from safelabel.sentences.embeddings import Library
-from safelabel.sentences.encoder import Network
+from safelabel.model import report, training
+from safelabel.service.datasets import batch_keys
+from safelabel.service.datasets.catalog import snapshot_of
+from safelabel.service.datasets.embeddings import Library
+from safelabel.service.datasets.snapshot import load_keys, load_keys_in_parts
+from safelabel.service.db import queries
+from safelabel.service.db.tables import Blob, Sample, Step, Version
+from safelabel.service.jobs import admission, attempts
+from safelabel.service.jobs import training as scoring
+from safelabel.service.jobs.admission import estimate, require_trainable
+from safelabel.service.jobs.attempts import SupersededError
+from safelabel.service.jobs.child import WORK
+from safelabel.service.jobs.workspace import Workspace
+from safelabel.service.models.sweeping import sweep_hidden
 from safelabel.settings import Settings
-from safelabel.worker import embedding, scoring
-from safelabel.worker.child import WORK
-from safelabel.worker.workspace import Workspace
 from tests.support.api import ROOT, ok
 from tests.support.working import entries_of, run_entry
 
@@ -48,11 +45,11 @@ def moons(n=N_ROWS):
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     monkeypatch.setattr(recipe, "STUDENT_ROWS", 100)
-    monkeypatch.setattr(excerpt, "POOL", 120)
+    monkeypatch.setattr(training, "POOL", 120)
     monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", 200)
     monkeypatch.setattr(scoring, "SHARD_ROWS", 150)
-    monkeypatch.setattr(bulk, "ROWS_PER_TRANSACTION", 100)
-    for module in (batch_keys, dividing, ranking):
+    monkeypatch.setattr(queries, "ROWS_PER_TRANSACTION", 100)
+    for module in (batch_keys, scoring, report):
         monkeypatch.setattr(module, "GROUP_ROWS", 300)
 
 
@@ -151,7 +148,7 @@ def test_neither_the_rows_read_nor_the_estimate_grow_with_the_unlabeled_rows(api
     for name, n_rows in (("small", 1_000), ("large", 3_000)):
         api.create(moons(n_rows), name)
         snapshot = snapshot_of(db, name)
-        read.append(dividing.keys_to_fit(db, snapshot, method.streaming, 0).counts())
+        read.append(admission.keys_to_fit(db, snapshot, method.streaming, 0).counts())
         estimates.append(estimate(method, require_trainable(db, snapshot, method.streaming)))
 
     assert [(each.labeled, each.unlabeled) for each in read] == [
@@ -202,7 +199,7 @@ def test_a_shard_that_was_taken_over_stores_nothing(api, db, workspace, fitted_j
 
 
 def test_saving_goes_on_where_it_broke_off(api, db, workspace, fitted_job, monkeypatch):
-    prepare, sizes = bulk.prepare_insert, []
+    prepare, sizes = queries.prepare_insert, []
 
     def failing_once(*arguments):
         sizes.append(len(arguments[-1]))
@@ -210,7 +207,7 @@ def test_saving_goes_on_where_it_broke_off(api, db, workspace, fitted_job, monke
             raise ConnectionError
         return prepare(*arguments)
 
-    monkeypatch.setattr(bulk, "prepare_insert", failing_once)
+    monkeypatch.setattr(queries, "prepare_insert", failing_once)
     with pytest.raises(ConnectionError):
         api.finish(fitted_job)
     assert api.get("/v1/models")["items"] == []
@@ -228,7 +225,7 @@ def test_cancel_ends_every_shard_and_leaves_nothing(api, db, workspace, fitted_j
     assert not running.is_current()
     with pytest.raises(SupersededError):
         run_entry(db, fitted_job, second, workspace)
-    steps.sweep(db)
+    attempts.sweep(db)
     sweep_hidden(db)
     assert [count(db, column) for column in (Step.id, Version.id, Blob.id)] == [0, 0, 1]
 
@@ -245,7 +242,7 @@ def test_an_erasure_takes_the_shards_and_the_draft_with_it(api, db, fitted_job):
     "overrides", [{"text_encoder": Settings.model_fields["text_encoder"].default}]
 )
 def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkeypatch):
-    monkeypatch.setattr(embedding, "SHARD_ROWS", 100)
+    monkeypatch.setattr(scoring, "SHARD_ROWS", 100)
     api.create(b"\n".join((ROOT / "examples" / "requests.csv").read_bytes().splitlines()[:301]))
     job, kinds = ok(api.submit(method="auto")), []
 
@@ -260,6 +257,6 @@ def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkey
 
     assert kinds == ["training", *["embedding"] * 3, "fitting"]
     spread = f"/v1/models/m/versions/{api.finish(job)['version']}"
-    monkeypatch.setattr(embedding, "SHARD_ROWS", 300)
+    monkeypatch.setattr(scoring, "SHARD_ROWS", 300)
     monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", 300)
     assert_same_samples(api.samples(spread), api.samples(api.train(method="auto")))

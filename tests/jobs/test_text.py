@@ -5,9 +5,9 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import delete
 
-from safelabel.sentences.embeddings import HubName, StoredEncoder
-from safelabel.sentences.encoder import Network
-from safelabel.server.application import create_app
+from safelabel.features.sentence_encoder import Network
+from safelabel.service.app import create_app
+from safelabel.service.db.tables import HubName, StoredEncoder
 from safelabel.settings import Settings
 from tests.support.api import ROOT, Api, ok, refusal
 

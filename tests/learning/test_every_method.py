@@ -5,7 +5,7 @@ import pytest
 
 from safelabel.learning.contract import no_progress
 from safelabel.learning.methods import METHODS
-from safelabel.models.stored import archive
+from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set
 
 pytestmark = pytest.mark.parametrize("name", [name for name in METHODS if name != "auto"])

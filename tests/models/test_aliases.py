@@ -1,7 +1,7 @@
 import pytest
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
+from safelabel.schemas.common import Scope
+from safelabel.service import access
 from tests.support.api import ok, refusal, two_clusters
 
 PRODUCTION = "/v1/models/m/aliases/production"
@@ -16,7 +16,7 @@ def two_versions(api):
 
 @pytest.mark.both_databases
 def test_an_alias_is_followed_at_once_and_every_move_is_kept(api, db):
-    deploy = {"Authorization": f"Bearer {keys.create(db, 'deploy', [Scope.WRITE])}"}
+    deploy = {"Authorization": f"Bearer {access.create(db, 'deploy', [Scope.WRITE])}"}
 
     def served():
         return ok(api.send("/v1/models/m/versions/production/predict", two_clusters()))["version"]

@@ -4,12 +4,11 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import func, select
 
-from safelabel.db.tables import Blob
 from safelabel.learning.methods import METHODS
-from safelabel.models.schemas import SampleAnswer
-from safelabel.models.sweeping import sweep_hidden
-from safelabel.models.tables import Sample
-from safelabel.server.application import create_app
+from safelabel.schemas.models import SampleAnswer
+from safelabel.service.app import create_app
+from safelabel.service.db.tables import Blob, Sample
+from safelabel.service.models.sweeping import sweep_hidden
 from tests.support.api import QUICK_L1, Api, ok, refusal, two_clusters
 from tests.support.cluster import wait_until
 
@@ -44,8 +43,8 @@ def test_samples_rank_labels_first_and_the_wrong_one_at_the_top(api, rows):
 
 @pytest.mark.both_databases
 def test_every_filter_pages_through_just_the_samples_that_pass_it(api, monkeypatch):
-    monkeypatch.setattr("safelabel.db.bulk.ROWS_PER_TRANSACTION", 70)
-    monkeypatch.setattr("safelabel.models.report.FLAG_ABOVE", 0.1)
+    monkeypatch.setattr("safelabel.service.db.queries.ROWS_PER_TRANSACTION", 70)
+    monkeypatch.setattr("safelabel.model.report.FLAG_ABOVE", 0.1)
     rows = two_clusters(n=200, labeled=60)
     for row, awkward in zip(rows[:8:2], ['a,"b"', "\\.", "c\n\\.\nd", "NULL"], strict=True):
         row |= {"id": awkward, "label": "high"}
@@ -121,7 +120,7 @@ def test_a_version_records_its_parameters_convergence_and_software(api, rows):
 
 
 def test_a_deleted_version_leaves_the_memory_of_every_process(api, db, settings, rows, monkeypatch):
-    monkeypatch.setattr("safelabel.server.application._DROP_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr("safelabel.service.app._DROP_EVERY_SECONDS", 0.01)
     api.create(rows)
     kept, deleted = api.train(), api.train()
     with TestClient(create_app(settings, db), base_url="http://localhost") as http:
@@ -157,8 +156,8 @@ def test_deleted_versions_leave_nothing_and_their_numbers_are_not_reused(api, db
 
 
 def test_a_large_version_goes_at_once_and_a_later_sweep_erases_it(api, db, rows, monkeypatch):
-    monkeypatch.setattr("safelabel.models.sweeping._ROWS_PER_TRANSACTION", 25)
-    monkeypatch.setattr("safelabel.models.service._SWEEP_SECONDS", 0)
+    monkeypatch.setattr("safelabel.service.models.sweeping._ROWS_PER_TRANSACTION", 25)
+    monkeypatch.setattr("safelabel.service.models.versions._SWEEP_SECONDS", 0)
     api.create(rows)
     version = api.train()
 

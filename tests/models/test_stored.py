@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from safelabel.db import blobs
+from safelabel.errors import UnreadableModelError
+from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning import familiarity
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.model import AutoModel
-from safelabel.models.stored import archive
-from safelabel.models.stored.faults import UnreadableModelError
-from safelabel.models.tables import Version
-from safelabel.sentences.encoder import EncoderId
+from safelabel.model import archive
+from safelabel.service.db import blobs
+from safelabel.service.db.tables import Version
 from tests.learning.problems import fit, spirals
 from tests.support.api import refusal, two_clusters
 

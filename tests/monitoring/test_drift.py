@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 from fastapi.testclient import TestClient
 
-from safelabel.monitoring import drift, tallies
-from safelabel.server.application import create_app
+from safelabel.service.app import create_app
+from safelabel.service.serving import drift
 from tests.support.api import Api, ok
 
 WORDS = [f"word{i}" for i in range(400)]
@@ -101,9 +101,9 @@ def test_traffic_like_the_training_rows_seldom_raises_an_alarm_on_a_hundred_colu
 
     version = train(api, table(400).astype({"label": str}))
     first = after(api, version, table(500))
-    reference = tallies.reference_of(db, 1)
+    reference = drift.reference_of(db, 1)
     # The columns alone, drawn afresh. The other parts keep what the service counted.
-    counted = tallies.recent(db, 1, reference).counts[reference.starts[-3] :]
+    counted = drift.recent(db, 1, reference).counts[reference.starts[-3] :]
 
     def raises_alarm():
         new, gauges = (
@@ -113,7 +113,7 @@ def test_traffic_like_the_training_rows_seldom_raises_an_alarm_on_a_hundred_colu
         counts = [
             np.bincount(gauge.bins(new[name]), minlength=gauge.size) for name, gauge in gauges
         ]
-        traffic = tallies.Traffic(500, np.concatenate([*counts, counted]), None, None)
+        traffic = drift.Traffic(500, np.concatenate([*counts, counted]), None, None)
         return drift.compare(reference, traffic).drifted
 
     assert not first["drifted"]

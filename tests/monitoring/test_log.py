@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, text, update
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
-from safelabel.db.base import now
-from safelabel.models.tables import LoggedPrediction, Tally
-from safelabel.monitoring import recorder, retention
+from safelabel.schemas.common import Scope
+from safelabel.service import access
+from safelabel.service.db.tables import LoggedPrediction, Tally, now
+from safelabel.service.models import sweeping
+from safelabel.service.serving import recorder
 from tests.support.api import as_csv, ok, refusal, two_clusters
 
 LOG = "/v1/models/m/predictions"
@@ -34,7 +34,7 @@ def count(db, table):
 
 @pytest.mark.both_databases
 def test_only_while_it_is_on_every_route_is_logged_with_its_request_and_caller(api, db, version):
-    shop = {"Authorization": f"Bearer {keys.create(db, 'shop', [Scope.PREDICT])}"}
+    shop = {"Authorization": f"Bearer {access.create(db, 'shop', [Scope.PREDICT])}"}
     tensors = [{"name": n, "shape": [1], "datatype": "FP64", "data": [4.0]} for n in ("x0", "x1")]
 
     api.predict(version, NEW)
@@ -137,7 +137,7 @@ def test_entries_go_when_they_expire_or_their_model_does(api, db, version):
         session.execute(old.values(predicted_at=now() - timedelta(days=3)))
 
     assert len(api.everything(LOG)) == 10
-    retention.sweep_expired(db)
+    sweeping.sweep_expired(db)
     assert count(db, LoggedPrediction) == 10
     for each in (version, second):
         ok(api.http.delete(each))

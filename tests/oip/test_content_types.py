@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from safelabel.json_size import JsonLimits
+from safelabel.service.http.limits import JsonLimits
 from tests.support.tickets import NEW_TICKETS, tickets
 
 INFER = "/v2/models/m/infer"
@@ -79,7 +79,7 @@ def test_a_data_frame_is_answered_with_one_column_in_each_output(api, version):
 
 
 def test_a_value_that_is_not_of_its_content_type_is_named(api, version, monkeypatch):
-    monkeypatch.setattr("safelabel.oip.request._JSON", JsonLimits(500, 500, 500))
+    monkeypatch.setattr("safelabel.service.serving.tensors._JSON", JsonLimits(500, 500, 500))
     lists = [json.dumps([0] * 100)] * 4
 
     for body, status, named in (

@@ -47,7 +47,7 @@ def test_infer_agrees_with_predict(api, version, inputs):
 
 
 def test_a_long_answer_has_every_row_and_each_output_once(api, version, monkeypatch):
-    monkeypatch.setattr("safelabel.predictions.inputs._VALUES_AT_ONCE", 2_000)
+    monkeypatch.setattr("safelabel.model.inputs._VALUES_AT_ONCE", 2_000)
     cells = [[i / 300, 3] for i in range(1_200)]
     expected = api.predict(version, [{"x1": x1, "x0": x0} for x1, x0 in cells])
     inputs = [

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from safelabel.db.engine import Database
+from safelabel.service.db.engine import Database
 from safelabel.settings import Settings
 from tests.support.cluster import Cluster
 

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 from sqlalchemy import select
 
-from safelabel.jobs.tables import Job
+from safelabel.service.db.tables import Job
 from tests.page.checks import assert_well_made
 from tests.page.steps import confirm, open_tab, press, rows_of
 from tests.support.api import ok, two_clusters

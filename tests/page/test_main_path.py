@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
-from safelabel.db.engine import Database
+from safelabel.schemas.common import Scope
+from safelabel.service import access
+from safelabel.service.db.engine import Database
 from safelabel.settings import Settings
 from tests.page.checks import (
     HOSTILE_CELL,
@@ -81,7 +81,7 @@ def test_on_sqlite_without_keys(service, page):
 def test_on_postgresql_with_keys(cluster, database_url, new_page):
     api = cluster.serve(auth="keys", worker_timeout_seconds=60)
     with closing(Database(Settings(home=cluster.folder / "home", database_url=database_url))) as db:
-        key = keys.create(db, "auditor", Scope)
+        key = access.create(db, "auditor", Scope)
     api.http.headers["Authorization"] = f"Bearer {key}"
     page = new_page(api.url)
     page.goto("/")
@@ -96,14 +96,14 @@ def test_a_revoked_key_leads_to_signing_in_and_back_to_the_same_place(
     service, service_db, page, name
 ):
     service.create(two_clusters(), name)
-    first, second = (keys.create(service_db, f"{name}-{n}", [Scope.READ]) for n in (1, 2))
+    first, second = (access.create(service_db, f"{name}-{n}", [Scope.READ]) for n in (1, 2))
     page.goto("/#/key")
     sign_in(page, first)
     page.get_by_role("link", name=name, exact=True).click()
     press(page, "Train")
     expect(page.get_by_role("alert")).to_contain_text("Use another key")
 
-    keys.revoke(service_db, f"{name}-1")
+    access.revoke(service_db, f"{name}-1")
     open_tab(page, "Rows")
     expect(page.get_by_role("alert")).to_contain_text("no longer works")
     assert_well_made(page)

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
+from safelabel.schemas.common import Scope
+from safelabel.service import access
 from tests.page.checks import assert_well_made
 from tests.page.reviewing import RETRAIN, Reviewer, Saves, stored, train, with_three_wrong
 from tests.page.steps import press
@@ -121,7 +121,7 @@ def test_a_save_outlives_a_lost_answer_and_a_revoked_key_and_is_stored_once(
     saves.fate = lambda route: route.fulfill(status=401, json={"detail": "The key is revoked."})
     expect(page.get_by_label("API key")).to_be_focused()
     saves.fate = None
-    reviewer.type(f"{keys.create(service_db, name, Scope)}\n")
+    reviewer.type(f"{access.create(service_db, name, Scope)}\n")
     reviewer.wait_until_saved()
 
     assert stored(service, name) == [(row, "relabel"), (row, "undo")]

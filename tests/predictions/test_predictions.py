@@ -56,8 +56,8 @@ def test_one_row_is_read_with_the_notation_of_the_training_files(api):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.limits._CELLS_PER_CHUNK", 40)
-    monkeypatch.setattr("safelabel.models.exports._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("safelabel.tables.limits._CELLS_PER_CHUNK", 40)
+    monkeypatch.setattr("safelabel.service.models.samples._ROWS_AT_ONCE", 7)
 
 
 @pytest.mark.usefixtures("small_chunks")

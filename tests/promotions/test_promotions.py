@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from safelabel.promotions import service
+from safelabel.service.models import aliases
 from tests.support.api import ok, refusal
 
 PRODUCTION = "/v1/models/m/aliases/production"
@@ -112,13 +112,13 @@ def test_a_new_alias_has_no_version_to_beat(api):
 
 def test_an_alias_that_moves_meanwhile_is_left_alone(api, monkeypatch):
     api.train(dataset="good")
-    compare = service.compare
+    compare = aliases.compare
 
     def compare_slowly(*arguments):
         ok(api.http.put(PRODUCTION, json={"version": 3}))
         return compare(*arguments)
 
-    monkeypatch.setattr(service, "compare", compare_slowly)
+    monkeypatch.setattr(aliases, "compare", compare_slowly)
 
     assert "was moved while" in refusal(put(api, 2), 409)
     assert api.get("/v1/models/m")["aliases"] == {"production": 3}

@@ -9,16 +9,15 @@ import pytest
 from huggingface_hub import hf_hub_download
 from sqlalchemy import delete, func, select, update
 
-from safelabel.db import blobs
-from safelabel.db.base import now
-from safelabel.db.tables import Blob, BlobChunk
 from safelabel.errors import ConflictError
-from safelabel.sentences import embeddings
-from safelabel.sentences.embeddings import Embedding, Library
-from safelabel.sentences.encoder import Network
-from safelabel.sentences.files import EncoderUnavailableError
+from safelabel.features.encoder_files import EncoderUnavailableError
+from safelabel.features.sentence_encoder import Network
+from safelabel.service.datasets import embeddings
+from safelabel.service.datasets.embeddings import Library
+from safelabel.service.db import blobs
+from safelabel.service.db.tables import Blob, BlobChunk, Embedding, now
+from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from safelabel.startup import open_database
 from tests.sentences import variants
 
 NAME, COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -165,7 +164,7 @@ def test_altered_or_missing_weights_are_refused_until_a_job_stores_them(db, fold
 
 @pytest.mark.both_databases
 def test_each_text_is_embedded_once_and_kept_while_jobs_use_it(db, folder, embedded, monkeypatch):
-    monkeypatch.setattr("safelabel.sentences.encoder._TEXTS_PER_STEP", 2)
+    monkeypatch.setattr("safelabel.features.sentence_encoder._TEXTS_PER_STEP", 2)
     worker, texts, shares = library_of(db, folder), [*TEXTS, "", *TEXTS], []
     encoder = worker.chosen(ignore)
 

@@ -14,8 +14,8 @@ import onnx.parser
 import pytest
 from huggingface_hub import hf_hub_download
 
-from safelabel.sentences.encoder import EncoderId, LocalEncoders
-from safelabel.sentences.files import EncoderFiles, EncoderUnavailableError, fetch
+from safelabel.features.encoder_files import EncoderFiles, EncoderUnavailableError, fetch
+from safelabel.features.sentence_encoder import EncoderId, LocalEncoders
 from tests.sentences.variants import (
     MEAN,
     REFERENCE,
@@ -279,5 +279,5 @@ def test_an_unreachable_hub_is_given_up_on_at_once(tmp_path, offline, cause):
 def test_the_encoder_s_libraries_load_only_when_one_is_used():
     loaded = run("import sys, safelabel.sentences.encoder; print(*sys.modules)").stdout.split()
 
-    assert "safelabel.sentences.encoder" in loaded
+    assert "safelabel.features.sentence_encoder" in loaded
     assert not {"onnxruntime", "tokenizers", "huggingface_hub", "sqlalchemy"} & set(loaded)

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from safelabel.jobs import attempts
+from safelabel.service.jobs import attempts, child
+from safelabel.service.jobs.workspace import Workspace
 from safelabel.settings import MEGABYTE
-from safelabel.worker import child
-from safelabel.worker.workspace import Workspace
 from tests.support.api import ok, refusal, two_clusters
 from tests.support.postgres import execute
 

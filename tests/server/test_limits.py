@@ -10,9 +10,9 @@ import httpx
 import pytest
 import uvicorn
 
-from safelabel.datasets import batches
-from safelabel.http.turns import AT_ONCE
-from safelabel.server.application import create_app
+from safelabel.service.app import create_app
+from safelabel.service.datasets import batches
+from safelabel.service.http.limits import AT_ONCE
 from tests.support.api import Api, as_csv, ok, refusal, two_clusters
 from tests.support.cluster import wait_until
 

@@ -6,8 +6,8 @@ import logging
 import psycopg
 import pytest
 
-from safelabel import logs
-from safelabel.jobs import service as jobs
+from safelabel.service import processes
+from safelabel.service.jobs import submission
 from tests.support.api import ok, two_clusters
 
 ID = "jane.doe@example.org"
@@ -20,7 +20,7 @@ def log(settings, capsys):
     before = root.handlers[:], ours.level
 
     def start():
-        logs.configure(settings)
+        processes.configure_logging(settings)
         return lambda: [json.loads(line) for line in capsys.readouterr().err.splitlines()]
 
     yield start
@@ -53,7 +53,7 @@ def test_a_traceback_tells_where_and_what_kind_but_quotes_nothing(api, log, monk
         except KeyError as error:
             raise ExceptionGroup(ID, [ValueError(ID)]) from error
 
-    monkeypatch.setattr(jobs, "list_all", fail)
+    monkeypatch.setattr(submission, "list_all", fail)
     lines = log()
 
     assert api.http.get("/v1/jobs").status_code == 500

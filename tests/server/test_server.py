@@ -3,10 +3,10 @@ import re
 import jsonschema_rs
 import pytest
 
-from safelabel.access import service as keys
-from safelabel.access.schemas import Scope
 from safelabel.errors import SetupError
-from safelabel.jobs import service as jobs
+from safelabel.schemas.common import Scope
+from safelabel.service import access
+from safelabel.service.jobs import submission
 from safelabel.settings import load_settings
 from tests.support.api import ok, refusal, two_clusters
 
@@ -56,7 +56,7 @@ def test_bad_paths_and_queries_are_problems_too(api):
 
 
 def test_a_crash_gives_a_request_id_and_no_internals(api, monkeypatch):
-    monkeypatch.setattr(jobs, "list_all", lambda *_: {}["secret"])
+    monkeypatch.setattr(submission, "list_all", lambda *_: {}["secret"])
 
     answer = api.http.get("/v1/jobs", headers={"X-Request-ID": "trace-1"})
 
@@ -95,7 +95,7 @@ def test_the_model_cache_stays_within_its_bound(api):
 def test_head_answers_as_get_does_with_only_the_read_scope(api, db):
     api.create(two_clusters())
     version = api.train()
-    api.http.headers["Authorization"] = f"Bearer {keys.create(db, 'reader', [Scope.READ])}"
+    api.http.headers["Authorization"] = f"Bearer {access.create(db, 'reader', [Scope.READ])}"
     paths = ["/", "/docs", "/static/main.js", "/health/ready", "/v1/datasets/d", "/v1/datasets/x"]
 
     for path in (*paths, f"{version}/samples?format=csv"):

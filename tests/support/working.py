@@ -1,7 +1,7 @@
 """Doing a worker's part in the test's own process, one queue entry at a time."""
 
-from safelabel.jobs import attempts
-from safelabel.worker.child import WORK
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.child import WORK
 
 
 def entries_of(db, job):

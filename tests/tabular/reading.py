@@ -11,14 +11,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from safelabel.errors import InvalidInputError
-from safelabel.tabular.batch import parse_batch
-from safelabel.tabular.encoder import Encoder
-from safelabel.tabular.expected import Expected
-from safelabel.tabular.limits import Limits
-from safelabel.tabular.options import LabeledReadOptions
-from safelabel.tabular.reader import read_table
-from safelabel.tabular.schema import Schema
-from safelabel.tabular.screening import usable_columns
+from safelabel.features.pipeline import Encoder
+from safelabel.features.screening import usable_columns
+from safelabel.tables.batch import parse_batch
+from safelabel.tables.expected import Expected
+from safelabel.tables.limits import Limits
+from safelabel.tables.options import LabeledReadOptions
+from safelabel.tables.reader import read_table
+from safelabel.tables.schema import Schema
 
 NEW = Schema(id_column="id", label_column="label")
 

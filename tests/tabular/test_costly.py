@@ -12,12 +12,12 @@ import pytest
 
 from benchmarks.costly import tables
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.tabular.expected import Expected
-from safelabel.tabular.formats.parquet_pages import measure_pages
-from safelabel.tabular.formats.parquet_sizes import MeasuredFile
-from safelabel.tabular.limits import Limits
-from safelabel.tabular.options import ReadOptions
-from safelabel.tabular.reader import read_table
+from safelabel.tables.expected import Expected
+from safelabel.tables.formats.parquet_pages import measure_pages
+from safelabel.tables.formats.parquet_sizes import MeasuredFile
+from safelabel.tables.limits import Limits
+from safelabel.tables.options import ReadOptions
+from safelabel.tables.reader import read_table
 from tests.tabular.reading import NEW, as_workbook, read
 
 REFUSALS = {
@@ -87,7 +87,7 @@ def test_a_gzip_file_is_refused_by_its_start_without_unpacking_the_rest(start, u
 
 
 def test_a_gzip_file_whose_start_and_trailer_are_harmless_is_measured_to_its_end(monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.formats.packing._GLANCED_BYTES", 2**22)
+    monkeypatch.setattr("safelabel.tables.formats.packing._GLANCED_BYTES", 2**22)
 
     with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
         read(tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 40), limits={"max_upload_mb": 39})
@@ -110,7 +110,7 @@ def test_a_file_that_swells_greatly_but_within_the_limit_is_read_whole(as_zip):
 
 def test_parquet_is_measured_by_its_pages_and_not_by_its_footer(monkeypatch):
     monkeypatch.setattr(MeasuredFile, "_batches", None)
-    monkeypatch.setattr("safelabel.tabular.formats.parquet_sizes._PAGES_AT_ONCE", 2**20)
+    monkeypatch.setattr("safelabel.tables.formats.parquet_sizes._PAGES_AT_ONCE", 2**20)
 
     with pytest.raises(TooLargeError, match="MAX_CELL_LENGTH"):
         read(tables.hidden_cell(24))
@@ -174,7 +174,7 @@ class FullDisk(io.BytesIO):
     ids=["gzip", "workbook", "Parquet"],
 )
 def test_a_full_disk_is_not_blamed_on_the_file(module, temporary, file, monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.limits._CELLS_PER_CHUNK", 30)
+    monkeypatch.setattr("safelabel.tables.limits._CELLS_PER_CHUNK", 30)
     monkeypatch.setattr(f"safelabel.tabular.{module}.{temporary}", lambda *_: FullDisk())
 
     with pytest.raises(OSError, match="No space"):

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 from safelabel.errors import InvalidInputError
-from safelabel.models.stored import archive
-from safelabel.tabular import plain_json
-from safelabel.tabular.encoder import Encoder
-from safelabel.tabular.limits import Limits
-from safelabel.tabular.options import ReadOptions
-from safelabel.tabular.reader import read_rows
-from safelabel.tabular.values import ValueReader
+from safelabel.features.pipeline import Encoder
+from safelabel.model import archive, plain_rows
+from safelabel.tables.limits import Limits
+from safelabel.tables.options import ReadOptions
+from safelabel.tables.reader import read_rows
+from safelabel.tables.values import ValueReader
 from tests.tabular.reading import read
 
 
@@ -94,7 +93,7 @@ def test_thousands_of_levels_stay_apart_in_few_features():
 
 
 def test_single_precision_keeps_small_differences_between_large_numbers(monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.encoder._SINGLE_PRECISION_FROM", 1)
+    monkeypatch.setattr("safelabel.features.pipeline._SINGLE_PRECISION_FROM", 1)
 
     assert np.diff(features({"x": 1.7e9 + np.arange(5)})[:, 0]).tolist() == [1] * 4
 
@@ -132,7 +131,7 @@ ODDITIES = st.dictionaries(
 def test_the_shortcut_gives_exactly_what_the_general_way_does(mixed_encoder, rows, oddity):
     body = json.dumps({"rows": [row | oddity for row in rows]}).encode()
 
-    quick = plain_json.encode(mixed_encoder, plain_json.parse(body, Limits()), "id", Limits())
+    quick = plain_rows.encode(mixed_encoder, plain_rows.parse(body, Limits()), "id", Limits())
 
     try:
         ids, general = encode_rows(mixed_encoder, json.loads(body)["rows"])

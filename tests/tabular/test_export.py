@@ -5,7 +5,7 @@ from datetime import datetime
 import pyarrow as pa
 import pytest
 
-from safelabel.tabular.export import export
+from safelabel.tables.export import export
 from tests.tabular.reading import read
 
 RISKY = ["=1+1", "'=1+1", "''@x", "-5", "'-5", "'tis", "+a, b"]

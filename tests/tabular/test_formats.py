@@ -183,8 +183,8 @@ def test_a_warehouse_s_types_are_understood():
 
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
 def test_a_table_of_many_chunks_is_read_whole_and_judged_whole(kind, monkeypatch):
-    monkeypatch.setattr("safelabel.tabular.limits._CELLS_PER_CHUNK", 30)
-    monkeypatch.setattr("safelabel.tabular.formats.json_rows.MEGABYTE", 7)
+    monkeypatch.setattr("safelabel.tables.limits._CELLS_PER_CHUNK", 30)
+    monkeypatch.setattr("safelabel.tables.formats.json_rows.MEGABYTE", 7)
     rows = [{"x": "1.234", "day": "03/04/2024", "late": None}] * 99
     frame = pd.DataFrame([*rows, {"x": "0,5", "day": "25/04/2024", "late": "word"}])
     file = {"csv": frame.to_csv(), "json": frame.to_json(orient="records")}

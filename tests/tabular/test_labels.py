@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from safelabel.tabular.schema import Column
+from safelabel.tables.schema import Column
 from tests.tabular.reading import NEW, read
 
 

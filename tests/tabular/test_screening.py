@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 from sklearn.linear_model import RidgeClassifier
 
-from safelabel.models.stored import archive
-from safelabel.tabular.encoder import Encoder
-from safelabel.tabular.schema import Column
-from safelabel.tabular.screening import screen
+from safelabel.features.pipeline import Encoder
+from safelabel.features.screening import screen
+from safelabel.model import archive
+from safelabel.tables.schema import Column
 from tests.tabular.reading import NEW, read
 
 ROWS = np.arange(200)

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from safelabel.models.schemas import NoiseEstimate, SafetyReport, SampleAnswer, VersionAnswer
+from safelabel.schemas.models import NoiseEstimate, SafetyReport, SampleAnswer, VersionAnswer
 
 _VERDICTS = {
     "helped": "The unlabeled rows helped.",

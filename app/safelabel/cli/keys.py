@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from safelabel.access.schemas import Scope
 from safelabel.cli import display
+from safelabel.schemas.common import Scope
 from safelabel.settings import load_settings
 
 if TYPE_CHECKING:
-    from safelabel.db.engine import Database
+    from safelabel.service.db.engine import Database
 
 commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
@@ -22,7 +22,7 @@ def create(
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored."""
-    from safelabel.access import service
+    from safelabel.service import access as service
 
     typer.echo(service.create(_database(), name, scope or list(Scope)))
 
@@ -30,7 +30,7 @@ def create(
 @commands.command("list")
 def list_keys() -> None:
     """Show every key's name, scopes and dates."""
-    from safelabel.access import service
+    from safelabel.service import access as service
 
     display.print_table(
         ["name", "scopes", "created", "revoked"],
@@ -49,14 +49,14 @@ def list_keys() -> None:
 @commands.command()
 def revoke(name: str) -> None:
     """Refuse a key from now on."""
-    from safelabel.access import service
+    from safelabel.service import access as service
 
     service.revoke(_database(), name)
     typer.echo(f"Revoked {name}.")
 
 
 def _database() -> "Database":
-    from safelabel.startup import open_database
+    from safelabel.service.startup import open_database
 
     settings = load_settings()
     # The first key may be made before the first `serve`. A shared database is migrated on purpose.

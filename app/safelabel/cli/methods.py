@@ -12,8 +12,13 @@ from safelabel.cli.options import ApiKey, Url
 from safelabel.client import Client
 from safelabel.client.base import DEFAULT_URL
 from safelabel.client.jobs import require_success
-from safelabel.comparisons.schemas import DuelAnswer, Findings, MethodComparison, MethodResult
-from safelabel.jobs.schemas import MethodAnswer
+from safelabel.schemas.jobs import (
+    DuelAnswer,
+    Findings,
+    MethodAnswer,
+    MethodComparison,
+    MethodResult,
+)
 
 
 def methods(url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:

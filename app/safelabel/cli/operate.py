@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from safelabel import logs
 from safelabel.errors import SetupError
-from safelabel.processes import BLAS_THREADS, child_environment
+from safelabel.service import processes
+from safelabel.service.processes import BLAS_THREADS, child_environment
 from safelabel.settings import Settings, load_settings
 
 
@@ -28,7 +28,7 @@ def serve(
         share = max(1, (os.cpu_count() or 1) // workers)
         worker_environment |= dict.fromkeys(BLAS_THREADS, str(share))
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
-    from safelabel.server.main import run_server
+    from safelabel.service.server import run_server
 
     run_server(settings, host, port, workers, worker_environment)
 
@@ -36,8 +36,8 @@ def serve(
 def worker() -> None:
     """Run one more training worker, on any machine that reaches the database."""
     settings = _prepare()
-    from safelabel.startup import open_database
-    from safelabel.worker.main import run_worker
+    from safelabel.service.jobs.worker import run_worker
+    from safelabel.service.startup import open_database
 
     run_worker(settings, open_database(settings, upgrade=False))
 
@@ -45,7 +45,7 @@ def worker() -> None:
 def migrate() -> None:
     """Bring the database up to date."""
     settings = _prepare()
-    from safelabel.startup import open_database
+    from safelabel.service.startup import open_database
 
     open_database(settings, upgrade=True).close()
     typer.echo("The database is up to date.")
@@ -55,5 +55,5 @@ def _prepare() -> Settings:
     if sys.platform == "win32":
         raise SetupError("The service does not run on Windows. Use WSL or Docker.")
     settings = load_settings()
-    logs.configure(settings)
+    processes.configure_logging(settings)
     return settings

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from safelabel.audit.schemas import Explanations
 from safelabel.cli import display, options
 from safelabel.cli.options import ApiKey, TableFile, Url
 from safelabel.client import Client
 from safelabel.client.base import DEFAULT_URL, refuse_overwriting
-from safelabel.predictions.schemas import Predictions
+from safelabel.schemas.audit import Explanations
+from safelabel.schemas.predictions import Predictions
 
 if TYPE_CHECKING:
-    from safelabel.local_model import LocalModel
+    from safelabel.model.file import LocalModel
 
 _ROWS_SHOWN = 20
 
@@ -85,7 +85,7 @@ def predict(
 def _load_if_file(model: str, text_encoder: str | None) -> "LocalModel | None":
     if "/" not in model and not (model.endswith(".safelabel") and Path(model).exists()):
         return None
-    from safelabel.local_model import load
+    from safelabel.model.file import load
 
     return load(model, text_encoder=text_encoder)
 

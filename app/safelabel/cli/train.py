@@ -10,7 +10,7 @@ from safelabel.cli.options import ApiKey, Url
 from safelabel.client import Client
 from safelabel.client.base import DEFAULT_URL
 from safelabel.client.jobs import require_success
-from safelabel.jobs.schemas import JobAnswer
+from safelabel.schemas.jobs import JobAnswer
 
 
 def train(

@@ -3,7 +3,7 @@
 from safelabel.client.audit import Audit
 from safelabel.client.jobs import Jobs
 from safelabel.client.models import Models
-from safelabel.schemas import Readiness
+from safelabel.schemas.common import Readiness
 
 
 class Client(Jobs, Models, Audit):

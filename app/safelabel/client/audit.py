@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from safelabel.audit.schemas import (
+from safelabel.client.base import Base, LabeledReading, Reading, Version, version_path, warn
+from safelabel.client.connection import given
+from safelabel.frames import DataFrame, Rows
+from safelabel.schemas.audit import (
     Comparison,
     Evaluation,
     Evidence,
@@ -12,14 +15,9 @@ from safelabel.audit.schemas import (
     RowMap,
     Suggestion,
 )
-from safelabel.client.base import Base, LabeledReading, Reading, Version, version_path, warn
-from safelabel.client.connection import given
-from safelabel.datasets.reviews.schemas import StoredReviews
-from safelabel.frames import DataFrame, Rows
-from safelabel.models.discoveries.schemas import Discovery
-from safelabel.models.schemas import AnnotatorAnswer, Order, SampleAnswer, WeightHistogram
-from safelabel.models.spot_checks.schemas import SpotCheckAnswer
-from safelabel.schemas import Page
+from safelabel.schemas.common import Page
+from safelabel.schemas.models import AnnotatorAnswer, Order, SampleAnswer, WeightHistogram
+from safelabel.schemas.reviews import Discovery, SpotCheckAnswer, StoredReviews
 
 
 class SampleSearch(TypedDict, total=False):

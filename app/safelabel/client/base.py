@@ -13,9 +13,9 @@ from safelabel import frames, home
 from safelabel.client.connection import Connection, path
 from safelabel.errors import InvalidInputError, SafelabelWarning
 from safelabel.frames import DataFrame
-from safelabel.models.aliases.schemas import Resolved
-from safelabel.schemas import AnswerFormat
-from safelabel.tabular.options import DateOrder, DecimalMark
+from safelabel.schemas.common import AnswerFormat
+from safelabel.schemas.models import Resolved
+from safelabel.tables.options import DateOrder, DecimalMark
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from safelabel import frames, home
 from safelabel.client.progress import Bar, bar
 from safelabel.errors import ServiceError
-from safelabel.schemas import Page
+from safelabel.schemas.common import Page
 
 Answer = TypeVar("Answer", bound=BaseModel)
 

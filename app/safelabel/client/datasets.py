@@ -7,23 +7,22 @@ from typing import Any, Literal, TypedDict, Unpack
 from safelabel import frames
 from safelabel.client.base import Base, LabeledReading, warn
 from safelabel.client.connection import given, once, path
-from safelabel.datasets.annotations.schemas import (
+from safelabel.frames import DataFrame, Rows
+from safelabel.schemas.datasets import (
     AnnotationAnswer,
     AnnotationPreview,
-    StoredAnnotations,
-)
-from safelabel.datasets.previews.schemas import TablePreview
-from safelabel.datasets.reviews.schemas import ReviewAnswer, StoredReviews
-from safelabel.datasets.schemas import (
     BatchAnswer,
     BatchPreview,
     DatasetAnswer,
+    ErasureAnswer,
+    ErasureOutcome,
     Inheritance,
     Profile,
+    StoredAnnotations,
+    TablePreview,
 )
-from safelabel.erasures.schemas import ErasureAnswer, ErasureOutcome
-from safelabel.frames import DataFrame, Rows
-from safelabel.tabular.schema import ColumnType
+from safelabel.schemas.reviews import ReviewAnswer, StoredReviews
+from safelabel.tables.schema import ColumnType
 
 
 class Declarations(TypedDict, total=False):

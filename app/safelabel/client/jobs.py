@@ -9,12 +9,11 @@ from safelabel.client.base import version_path, warn
 from safelabel.client.connection import given, once, path
 from safelabel.client.datasets import Datasets, DatasetSettings, Declarations, Uploading
 from safelabel.client.progress import bar
-from safelabel.comparisons.schemas import MethodComparison
 from safelabel.errors import InvalidInputError, ServiceError
 from safelabel.frames import Rows
-from safelabel.jobs.schemas import JobAnswer, MethodAnswer, Status
-from safelabel.models.schemas import VersionAnswer
-from safelabel.schemas import Page
+from safelabel.schemas.common import Page
+from safelabel.schemas.jobs import JobAnswer, MethodAnswer, MethodComparison, Status
+from safelabel.schemas.models import VersionAnswer
 
 AnyJob = TypeVar("AnyJob", JobAnswer, MethodComparison)
 

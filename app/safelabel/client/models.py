@@ -17,10 +17,15 @@ from safelabel.client.base import (
 )
 from safelabel.client.connection import given, path
 from safelabel.frames import DataFrame, Rows
-from safelabel.models.aliases.schemas import MoveAnswer
-from safelabel.models.schemas import ModelAnswer, VersionAnswer
-from safelabel.monitoring.schemas import AddedFromLog, Drift, LoggedAnswer
-from safelabel.predictions.schemas import Coverage, Decision, Predictions
+from safelabel.schemas.models import ModelAnswer, MoveAnswer, VersionAnswer
+from safelabel.schemas.predictions import (
+    AddedFromLog,
+    Coverage,
+    Decision,
+    Drift,
+    LoggedAnswer,
+    Predictions,
+)
 
 
 class LogSearch(TypedDict, total=False):

@@ -18,7 +18,7 @@ from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.spot_check import Noise, SpotCheck
 from safelabel.learning.votes import Ballots
-from safelabel.schemas import Verdict
+from safelabel.schemas.common import Verdict
 
 Scaling = Literal["auto", "standard", "none"]
 

@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from threadpoolctl import threadpool_limits
 
 from safelabel.learning.auto.model import AutoModel
-from safelabel.models.stored import archive
+from safelabel.model import archive
 from tests.learning.problems import blobs, fit, spirals, training_set, untraced_scores
 
 

@@ -10,7 +10,7 @@ from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
-from safelabel.models.stored import archive
+from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set, untraced_scores
 
 each_learner = pytest.mark.parametrize(

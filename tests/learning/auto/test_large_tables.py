@@ -18,7 +18,7 @@ from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.contract import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import no_report
-from safelabel.models.stored import archive
+from safelabel.model import archive
 from tests.learning.problems import fit, spirals, untraced_scores
 
 LABELS = 120

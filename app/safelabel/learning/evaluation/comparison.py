@@ -18,7 +18,7 @@ from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.overflow import require_finite
-from safelabel.schemas import DuelOutcome
+from safelabel.schemas.common import DuelOutcome
 
 TOO_FEW_LABELS = (
     "A comparison holds labels out, so it needs two classes that each have labels on at least "

@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 from safelabel.learning.contract import HeldOutScore, Safety
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.arrays import Bools, Ints
-from safelabel.schemas import Verdict
+from safelabel.schemas.common import Verdict
 
 CONFIDENCE = 0.9
 

@@ -1,1 +1,0 @@
-"""Named, append-only series of batches."""

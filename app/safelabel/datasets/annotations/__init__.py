@@ -1,1 +1,0 @@
-"""Annotators' votes on the rows of a dataset."""

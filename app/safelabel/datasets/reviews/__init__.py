@@ -1,1 +1,0 @@
-"""People's decisions on labels, appended to a dataset."""

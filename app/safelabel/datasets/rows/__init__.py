@@ -1,1 +1,0 @@
-"""The rows of a dataset as they now stand, on their way out."""

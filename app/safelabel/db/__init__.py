@@ -1,1 +1,0 @@
-"""The database: connections, migrations, and large values stored in chunks."""

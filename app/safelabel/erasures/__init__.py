@@ -1,1 +1,0 @@
-"""Erasing rows for good, from a dataset and from all that was made of it."""

@@ -1,0 +1,300 @@
+"""Typed columns as a feature matrix. The fitted encoder is stored with the model.
+
+Features are left unscaled. `blocks` tells the learner which of them make up one column, so that
+it can give each column one weight, however wide.
+
+From a table's cells to what the default learner takes beside the feature matrix.
+
+Whether a cell is empty, as a feature beside its column's others or in place of them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from safelabel.features.categories import Category, count_levels
+from safelabel.features.cells import Cells, ColumnEncoder, Encoded, TableCells
+from safelabel.features.dates import MOST_DATE_FEATURES, Date, TimeOfDay, goes_round_the_clock
+from safelabel.features.numbers import Numbers, Vector
+from safelabel.features.screening import why_values_are_useless
+from safelabel.features.sentence_encoder import EncoderId
+from safelabel.features.text import Spelling, Text
+from safelabel.learning.extras import Extras, Texts
+from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.tables.cells.quantities import CLOCK
+from safelabel.tables.schema import Column, ColumnType, Notation
+
+_ROWS_TO_FIT = 50_000
+_ENOUGH_UNLABELED = 20_000
+"""With so many, a column's statistics come from the unlabeled rows alone. A review of labels then
+leaves those rows' features exactly as they were, and retraining can reuse its work on them."""
+_VALUES_AT_ONCE = 2**21
+_SINGLE_PRECISION_FROM = 2**22
+"""A feature matrix of this many values is float32."""
+_VALUES_PER_COLUMN = 2**25
+_NARROWEST, _WIDEST = 32, 256
+"""The features that a category or text column may have: the more rows, the fewer."""
+
+Embed = Callable[[EncoderId, Sequence[str]], Floats]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    parts: tuple[ColumnEncoder, ...]
+    notation_json: str
+    single_precision: bool
+
+    @classmethod
+    def fit(
+        cls,
+        values: pa.Table,
+        columns: Sequence[Column],
+        notation: Notation,
+        *,
+        seed: int = 0,
+        as_they_are: bool = False,
+        is_unlabeled: pa.Array | None = None,
+        gaps: frozenset[str] = frozenset(),
+    ) -> Self:
+        """Every one of `columns` must have a value. `gaps` names those whose empty cells tell."""
+        own = {
+            column.name: part
+            for column in columns
+            if (part := _own_encoder(column, values[column.name], notation, gaps, as_they_are))
+        }
+
+        def named(kind: ColumnType) -> list[str]:
+            return [
+                column.name for column in columns if column.type == kind and column.name not in own
+            ]
+
+        def sample(name: str) -> pa.ChunkedArray:
+            cells = values[name].drop_null()
+            if is_unlabeled is not None and len(cells) >= _ENOUGH_UNLABELED:
+                unlabeled = values[name].filter(is_unlabeled).drop_null()
+                cells = unlabeled if len(unlabeled) >= _ENOUGH_UNLABELED else cells
+            if len(cells) <= _ROWS_TO_FIT:
+                return cells
+            rng = np.random.default_rng(seed)
+            return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
+
+        most = _most_features(len(values))
+        numbers = {name: sample(name).to_numpy() for name in named("number")}
+        parts: tuple[ColumnEncoder, ...] = (
+            Numbers.fit(numbers, as_they_are=as_they_are),
+            *(Category.fit(name, values[name], most, seed) for name in named("category")),
+            *(Date.fit(name, sample(name)) for name in named("date")),
+            *(Text.fit(name, sample(name), most, seed) for name in named("text")),
+            *(Vector.fit(name, values[name]) for name in named("vector")),
+            *own.values(),
+        )
+        n_values = len(values) * sum(width for part in parts for _, width in part.widths)
+        return cls(parts, notation.model_dump_json(), feature_type(n_values) is np.float32)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """In the order of their features."""
+        return [column for part in self.parts for column, _ in part.widths]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def blocks(self) -> NDArray[np.intp]:
+        """For each feature, the position in `columns` of the column that it came from."""
+        widths = [width for part in self.parts for _, width in part.widths]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation.model_validate_json(self.notation_json)
+
+    def encode(
+        self, values: pa.Table, progress: Callable[[float], None] = lambda _: None
+    ) -> Encoded:
+        """Encode typed columns, as a dataset stores them and a `ValueReader` gives them."""
+        features = np.empty((len(values), len(self.blocks)), self._dtype)
+        warnings: dict[int, list[str]] = {}
+        step = 1 + _VALUES_AT_ONCE // len(self.blocks)
+        for start in range(0, len(values), step):
+            progress(start / len(values))
+            encoded = self.encode_cells(TableCells(values.slice(start, step)))
+            features[start : start + step] = encoded.features
+            warnings |= {start + row: texts for row, texts in encoded.warnings.items()}
+        return Encoded(features, warnings)
+
+    def encode_cells(self, cells: Cells) -> Encoded:
+        pieces = [part.encode(cells) for part in self.parts]
+        warnings: dict[int, list[str]] = defaultdict(list)
+        for piece in pieces:
+            for row, texts in piece.warnings.items():
+                warnings[row] += texts
+        features = np.concatenate([piece.features for piece in pieces], axis=1, dtype=self._dtype)
+        return Encoded(features, dict(warnings))
+
+    @property
+    def _dtype(self) -> type[np.floating[Any]]:
+        return np.float32 if self.single_precision else np.float64
+
+
+def _own_encoder(
+    column: Column,
+    cells: pa.ChunkedArray,
+    notation: Notation,
+    gaps: frozenset[str],
+    as_they_are: bool,
+) -> ColumnEncoder | None:
+    """For a time of day, and for a column whose gaps are a feature."""
+    name, kind = column.name, column.type
+    if kind != "vector" and cells.null_count and why_values_are_useless(column, cells):
+        return Gap(name, kind, None, 1.0)
+    is_clock = kind == "number" and notation.units.get(name) == CLOCK and not as_they_are
+    # An empty category or text is unlike any other as it is.
+    if not (is_clock or (name in gaps and kind in ("number", "date"))):
+        return None
+    known = cells.drop_null()
+    known = known[:: 1 + len(known) // _ROWS_TO_FIT]
+    own: ColumnEncoder
+    if kind == "date":
+        own = Date.fit(name, known)
+    elif is_clock and goes_round_the_clock(known.to_numpy()):
+        own = TimeOfDay(name, float(np.median(known)))
+    else:
+        own = Numbers.fit({name: known.to_numpy()}, as_they_are=as_they_are)
+    return Gap.fit(column, own, known) if name in gaps else own
+
+
+def feature_type(n_values: int) -> type[np.floating[Any]]:
+    return np.float32 if n_values >= _SINGLE_PRECISION_FROM else np.float64
+
+
+def expected_width(column: Column, some: pa.ChunkedArray, notation: Notation, n_rows: int) -> int:
+    """About how many features a column of `n_rows` will have, from `some` of its cells."""
+    if column.type == "category":
+        return min(len(count_levels(some)), _most_features(n_rows))
+    return {
+        "number": 3 if notation.units.get(column.name) == CLOCK else 1,
+        "date": MOST_DATE_FEATURES,
+        "text": _most_features(n_rows),
+        "vector": notation.vector_lengths.get(column.name, 0),
+        "ignore": 0,
+    }[column.type]
+
+
+def _most_features(n_rows: int) -> int:
+    return min(max(_VALUES_PER_COLUMN // n_rows, _NARROWEST), _WIDEST)
+
+
+@dataclass(frozen=True)
+class ExtraEncoder:
+    """Fitted to the labeled rows alone."""
+
+    table: Encoder | None
+    """Of every usable column but text, if there is one."""
+    text_columns: tuple[str, ...]
+    spelling: Spelling
+    sentence_encoder: EncoderId | None
+
+    @classmethod
+    def fit(
+        cls,
+        labeled: pa.Table,
+        columns: Sequence[Column],
+        sentence_encoder: EncoderId | None,
+        seed: int,
+        as_they_are: bool,
+        gaps: frozenset[str] = frozenset(),
+        units: dict[str, str] | None = None,
+    ) -> Self:
+        others = [column for column in columns if column.type != "text"]
+        notation = Notation(units=units or {})
+        table = (
+            Encoder.fit(labeled, others, notation, seed=seed, as_they_are=as_they_are, gaps=gaps)
+            if others
+            else None
+        )
+        texts = tuple(column.name for column in columns if column.type == "text")
+        return cls(table, texts, Spelling(), sentence_encoder)
+
+    def meaning(self, cells: Cells, embed: Embed) -> Floats | None:
+        """The columns' embeddings side by side, together of unit length."""
+        if not self.sentence_encoder:
+            return None
+        texts = [text for name in self.text_columns for text in _texts(cells, name)]
+        by_column = np.split(embed(self.sentence_encoder, texts), len(self.text_columns))
+        return np.hstack(by_column) * np.float32(len(by_column) ** -0.5)
+
+    def encode(self, cells: Cells, meaning: Floats | None) -> Extras:
+        features = (
+            self.table.encode_cells(cells).features if self.table else np.zeros((len(cells), 1))
+        )
+        counts = [
+            each for name in self.text_columns for each in self.spelling.count(_texts(cells, name))
+        ]
+        return Extras(features, Texts(tuple(counts), meaning) if counts else None)
+
+
+@dataclass(frozen=True)
+class TrainingExtras:
+    encoder: ExtraEncoder
+    values: pa.Table
+    meaning: Floats | None
+
+    @classmethod
+    def of(cls, encoder: ExtraEncoder, values: pa.Table, embed: Embed) -> Self:
+        return cls(encoder, values, encoder.meaning(TableCells(values), embed))
+
+    @property
+    def twin_blocks(self) -> Ints:
+        return self.encoder.table.blocks if self.encoder.table else np.zeros(1, dtype=np.intp)
+
+    def __call__(self, rows: Ints) -> Extras:
+        # Taking rows can cost as much as the table that they are taken from.
+        first, last = rows.min(), rows.max()
+        cells = TableCells(self.values[first : last + 1].take(rows - first))
+        return self.encoder.encode(cells, None if self.meaning is None else self.meaning[rows])
+
+
+def _texts(cells: Cells, name: str) -> list[str]:
+    return [cell or "" for cell in cells.strings(name)]
+
+
+@dataclass(frozen=True)
+class Gap:
+    name: str
+    type: ColumnType
+    values: ColumnEncoder | None
+    """None where the values themselves tell nothing."""
+    size: float
+    """Twice the values' spread, since a column's features are scaled together."""
+
+    @classmethod
+    def fit(cls, column: Column, values: ColumnEncoder, sample: pa.ChunkedArray) -> Self:
+        features = values.encode(TableCells(pa.table({column.name: sample}))).features
+        spread = float(np.sqrt(features.var(axis=0).sum()))
+        return cls(column.name, column.type, values, 2 * spread or 1.0)
+
+    @property
+    def widths(self) -> list[tuple[Column, int]]:
+        width = self.values.widths[0][1] if self.values else 0
+        return [(Column(name=self.name, type=self.type), width + 1)]
+
+    def encode(self, cells: Cells) -> Encoded:
+        gaps = self.size * self._are_empty(cells)[:, None]
+        if not self.values:
+            return Encoded(gaps)
+        return Encoded(np.hstack([self.values.encode(cells).features, gaps]))
+
+    def _are_empty(self, cells: Cells) -> np.ndarray:
+        if self.type == "number":
+            return np.isnan(cells.numbers((self.name,))[:, 0])
+        if self.type == "date":
+            return np.isnan(cells.days(self.name))
+        return np.array([cell is None for cell in cells.strings(self.name)])

@@ -1,1 +1,0 @@
-"""What the routes of every feature share. Nothing here knows a feature."""

@@ -1,1 +1,0 @@
-"""Requests to train or to compare, and the queue that carries them to workers."""

@@ -1,0 +1,213 @@
+"""A model as one NumPy `.npz` that describes itself.
+
+Its entry `manifest` is JSON: `{"format": 3, "root": PART}`. A part is `{"part": TAG, "fields":
+{...}}`, and a field is a plain value, a list, another part, `{"array": NAME}` for another entry,
+or `{"sparse": [data, indices, row starts, shape]}`.
+Every field is written, even one that is None, so none can go missing unnoticed.
+
+Every class that a stored model may hold, by its tag.
+
+The tags and the classes' field names are the stored format. To change one, raise
+`archive.FORMAT` and keep a reader for the format before.
+"""
+
+import io
+import json
+from dataclasses import fields
+from types import NoneType
+from typing import Any, TypeVar, get_args
+from zipfile import BadZipFile
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from safelabel.errors import UnreadableModelError
+from safelabel.features.categories import Category
+from safelabel.features.dates import Date, TimeOfDay
+from safelabel.features.gauges import ColumnReference, Levels, NewWords, Ranges
+from safelabel.features.numbers import Numbers, Tails, Vector
+from safelabel.features.pipeline import Encoder, ExtraEncoder, Gap
+from safelabel.features.sentence_encoder import EncoderId
+from safelabel.features.text import Pieces, Spelling, Text, Tokeniser
+from safelabel.learning.audit.kept_rows import KeptRows
+from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
+from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
+from safelabel.learning.auto.candidates.kernels.term import KernelPart, KernelTerm, Smoother
+from safelabel.learning.auto.candidates.likeness import Likeness
+from safelabel.learning.auto.candidates.linear import LinearTerm
+from safelabel.learning.auto.candidates.trees import Trees
+from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, NodeAverage
+from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
+from safelabel.learning.auto.preparation import Scales
+from safelabel.learning.centres import Centres
+from safelabel.learning.evaluation.calibration import Calibration
+from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.familiarity import Familiarity
+from safelabel.learning.novelty import Metric, Novelty
+from safelabel.learning.numerics.cells import Cells
+from safelabel.learning.numerics.tree_sum import TreeSum
+from safelabel.learning.paper.corrections import NearestCorrection
+from safelabel.learning.paper.influence import GraphSystem, LandmarkInfluence, LinearInfluence
+from safelabel.learning.paper.kernels import Expansion, Kernel
+from safelabel.learning.paper.model import Classifier, KernelModel
+from safelabel.learning.scaling import Scaler
+from safelabel.model import format_1
+from safelabel.model.reference import Reference
+from safelabel.model.trained import Artifact, Header
+
+FORMAT = 3
+
+_NOT_IN_FORMAT_2 = {"sentence_encoder": {"revision": None}}
+"""The fields that it lacked, by their parts' tags."""
+
+T = TypeVar("T")
+
+PARTS: dict[str, type] = {
+    "model": Artifact,
+    "header": Header,
+    "kept_rows": KeptRows,
+    "scaler": Scaler,
+    "familiarity": Familiarity,
+    "calibration": Calibration,
+    "centres": Centres,
+    "novelty": Novelty,
+    "metric": Metric,
+    "track_record": TrackRecord,
+    # What traffic is compared with
+    "reference": Reference,
+    "column_reference": ColumnReference,
+    "ranges": Ranges,
+    "levels": Levels,
+    "new_words": NewWords,
+    # Columns
+    "encoder": Encoder,
+    "numbers": Numbers,
+    "tails": Tails,
+    "category": Category,
+    "date": Date,
+    "text": Text,
+    "tokeniser": Tokeniser,
+    "pieces": Pieces,
+    "vector": Vector,
+    "gap": Gap,
+    "time_of_day": TimeOfDay,
+    "extra_encoder": ExtraEncoder,
+    "spelling": Spelling,
+    "sentence_encoder": EncoderId,
+    # The default learner
+    "auto": AutoModel,
+    "twin": Twin,
+    "scales": Scales,
+    "mixture": Mixture,
+    "departure": Departure,
+    "trees": Trees,
+    "tree_sum": TreeSum,
+    "linear_term": LinearTerm,
+    "ridge_term": RidgeTerm,
+    "likeness": Likeness,
+    "kernel_term": KernelTerm,
+    "kernel_part": KernelPart,
+    "smoother": Smoother,
+    "gaussian_sum": GaussianSum,
+    "node_average": NodeAverage,
+    "neighbourhood": Neighbourhood,
+    "cells": Cells,
+    "view": View,
+    # The paper's methods
+    "paper": KernelModel,
+    "classifier": Classifier,
+    "expansion": Expansion,
+    "kernel": Kernel,
+    "nearest_correction": NearestCorrection,
+    "linear_influence": LinearInfluence,
+    "landmark_influence": LandmarkInfluence,
+    "graph_system": GraphSystem,
+}
+
+_TAGS = {kind: tag for tag, kind in PARTS.items()}
+
+
+def write(root: object) -> memoryview:
+    arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            # An array that several parts share is stored once.
+            arrays[name := names.setdefault(id(value), str(len(names)))] = value
+            return {"array": name}
+        if isinstance(value, csr_array):
+            return {"sparse": describe((value.data, value.indices, value.indptr, value.shape))}
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, tuple):
+            return [describe(item) for item in value]
+        if isinstance(value, bool | int | float | str | None):
+            return value
+        described = {field.name: describe(getattr(value, field.name)) for field in fields(value)}
+        return {"part": _TAGS[type(value)], "fields": described}
+
+    manifest = json.dumps({"format": FORMAT, "root": describe(root)}).encode()
+    arrays["manifest"] = np.frombuffer(manifest, np.uint8)
+    np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+    return archive.getbuffer()
+
+
+def read(kind: type[T], data: bytes | bytearray | memoryview) -> T:
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        root = _Reader(arrays).whole() if "manifest" in arrays else format_1.read(arrays)
+    except (BadZipFile, EOFError, ValueError) as error:
+        raise UnreadableModelError("it is not an intact archive") from error
+    if not isinstance(root, kind):
+        raise UnreadableModelError(f"it holds no {_TAGS[kind]!r}")
+    return root
+
+
+class _Reader:
+    def __init__(self, arrays: dict[str, Any]) -> None:
+        self._manifest = json.loads(arrays.pop("manifest").tobytes())
+        self._arrays, self._unused = arrays, set(arrays)
+
+    def whole(self) -> object:
+        if (number := self._manifest.get("format")) not in (2, FORMAT):
+            raise UnreadableModelError(
+                f"it has format {number}, and this release reads up to {FORMAT}"
+            )
+        root = self._value(self._manifest.get("root"), "model")
+        if self._unused:
+            raise UnreadableModelError(f"it has an unknown array, {min(self._unused)!r}")
+        return root
+
+    def _value(self, described: Any, place: str) -> Any:
+        match described:
+            case list():
+                return tuple(self._value(item, place) for item in described)
+            case {"array": str(name)} if name in self._arrays:
+                self._unused.discard(name)
+                return self._arrays[name]
+            case {"sparse": [_, _, _, _] as parts}:
+                *entries, shape = self._value(parts, place)
+                return csr_array(tuple(entries), shape)
+            case {"array": _}:
+                raise UnreadableModelError(f"the array of {place} is missing")
+            case {"part": str(tag), "fields": dict(given)} if tag in PARTS:
+                if self._manifest["format"] == 2:
+                    given = _NOT_IN_FORMAT_2.get(tag, {}) | given
+                return self._part(PARTS[tag], given, place)
+            case dict():
+                raise UnreadableModelError(
+                    f"{place} is of an unknown kind, {described.get('part')!r}"
+                )
+        return described
+
+    def _part(self, kind: Any, given: dict[str, Any], place: str) -> Any:
+        types = {field.name: field.type for field in fields(kind)}
+        if unknown := given.keys() - types.keys():
+            raise UnreadableModelError(f"{place} has an unknown field, {min(unknown)!r}")
+        for name, hint in types.items():
+            if name not in given or (given[name] is None and NoneType not in get_args(hint)):
+                raise UnreadableModelError(f"{place}.{name} is missing")
+        return kind(**{name: self._value(given[name], f"{place}.{name}") for name in types})

@@ -1,0 +1,78 @@
+"""What a version's training rows were like, as counts that its traffic can be held against."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from safelabel.features.gauges import ColumnReference, Event
+from safelabel.learning.contract import Fit
+from safelabel.learning.evaluation.risk import row_novelty
+from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.model.training import TrainingData
+
+_NOVELTIES = np.array([0.5, 0.8, 0.9, 0.95])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Its parts are the columns' gauges, then the likeliest class, and then novelty."""
+
+    columns: ColumnReference
+    classes: tuple[str, ...]
+    class_counts: Ints
+    novelties: Floats
+    novelty_counts: Ints
+
+    @classmethod
+    def of(cls, fit: Fit, data: TrainingData) -> Self:
+        """Labeled rows count with the class and novelty that they would have as new rows."""
+        predicted = fit.prediction.probabilities.argmax(axis=1)
+        predicted[data.training.labeled] = fit.held_out.probabilities.argmax(axis=1)
+        counts = _counts(predicted, len(data.classes), row_novelty(fit, data.training))
+        return cls(data.column_reference, tuple(data.classes), counts[0], _NOVELTIES, counts[1])
+
+    def with_unlabeled(self, samples: pa.Table) -> Self:
+        """With rows that the fit did not score itself."""
+        predicted = pc.index_in(samples["predicted"], pa.array(self.classes)).to_numpy()
+        by_class, by_novelty = _counts(predicted, len(self.classes), samples["novelty"].to_numpy())
+        return replace(
+            self,
+            class_counts=self.class_counts + by_class,
+            novelty_counts=self.novelty_counts + by_novelty,
+        )
+
+    @property
+    def counts(self) -> list[Ints]:
+        return [*self.columns.counts, self.class_counts, self.novelty_counts]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each part begins among the bins of all, and where the last ends."""
+        return np.cumsum([0, *map(len, self.counts)])
+
+    def bins(self, values: pa.Table, predicted: Ints, novelty: Floats) -> Ints:
+        """(rows, parts)"""
+        pairs = zip(self.columns.names, self.columns.gauges, strict=True)
+        parts = [gauge.bins(values[name]) for name, gauge in pairs]
+        parts += [predicted, self.novelties.searchsorted(novelty)]
+        return np.column_stack(parts) + self.starts[:-1]
+
+    def events(self) -> Iterator[list[Event]]:
+        """Of each part."""
+        for gauge in self.columns.gauges:
+            yield list(gauge.events())
+        yield [Event(at, at + 1, f"look like {name!r}") for at, name in enumerate(self.classes)]
+        yield [
+            Event(at, len(self.novelty_counts), f"have a novelty over {edge:g}", True)
+            for at, edge in enumerate(self.novelties, 1)
+        ]
+
+
+def _counts(predicted: Ints, n_classes: int, novelty: Floats) -> tuple[Ints, Ints]:
+    by_novelty = np.bincount(_NOVELTIES.searchsorted(novelty), minlength=len(_NOVELTIES) + 1)
+    return np.bincount(predicted, minlength=n_classes), by_novelty

@@ -1,0 +1,222 @@
+"""A fit in the user's terms: their ids and class names.
+
+The order of a version's samples: the labeled rows by falling risk, and then the unlabeled.
+
+A fit's discoveries in the user's terms.
+"""
+
+import platform
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import numpy as np
+import pyarrow as pa
+
+from safelabel.features.gauges import Portraitist
+from safelabel.learning.audit.discovery import discover
+from safelabel.learning.contract import Fit, Prediction, Safety, TrainingSet
+from safelabel.learning.evaluation.cautions import cautions
+from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.risk import (
+    FLAG_ABOVE,
+    distance_from_twin,
+    row_confidence,
+    row_novelty,
+    row_risk,
+)
+from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.model.training import TrainingData
+from safelabel.schemas.models import (
+    ClassScore,
+    ConvergenceReport,
+    RiskHistogram,
+    SafetyReport,
+    TextEncoder,
+    VersionReport,
+)
+from safelabel.schemas.reviews import Discovery, Example
+from safelabel.service.datasets.snapshot import Snapshot
+from safelabel.service.db.tables import TrainingJob
+from safelabel.tables.values import as_json_rows
+
+_NUMERIC_PACKAGES = (
+    "safelabel",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "faiss-cpu",
+    "lightgbm",
+    "onnxruntime",
+)
+
+_MOST = 100
+_EXAMPLES = 3
+
+
+def describe_version(
+    fit: Fit, data: TrainingData, snapshot: Snapshot, job: TrainingJob
+) -> VersionReport:
+    training, risk = data.training, row_risk(fit, data.training)
+    encoder = data.extra_encoder and data.extra_encoder.sentence_encoder
+    software = {package: version(package) for package in _NUMERIC_PACKAGES}
+    return VersionReport(
+        method=job.method,
+        params=fit.params,
+        given_params=job.params,
+        seed=job.seed,
+        dataset=snapshot.name,
+        last_review=snapshot.last_review,
+        last_annotation=snapshot.last_annotation,
+        **snapshot.table_schema.roles,
+        software={**software, "python": platform.python_version()},
+        text_encoder=encoder and TextEncoder.model_validate(encoder),
+        columns=data.encoder.columns,
+        classes=data.classes,
+        rows=len(data.keys.ids),
+        labeled=len(training.labeled),
+        unlabeled=len(training.unlabeled),
+        flagged_labels=int(fit.audit.flagged.sum()),
+        noise_rate=fit.audit.noise.rate,
+        noise_interval=fit.audit.noise.interval,
+        risk_histogram=RiskHistogram(
+            labeled=_tenths(risk[training.labeled]), unlabeled=_tenths(risk[training.unlabeled])
+        ),
+        safety=describe_safety(fit.safety, data.classes),
+        convergence=ConvergenceReport.model_validate(fit.convergence),
+        notes=[*cautions(training, fit), *data.notes, *fit.notes],
+    )
+
+
+def with_unlabeled(report: VersionReport, samples: pa.Table) -> VersionReport:
+    """With rows that the fit did not score itself."""
+    before, added = report.risk_histogram, _tenths(samples["risk"].to_numpy())
+    tenths = np.add(before.unlabeled, added).tolist()
+    totals = {
+        "rows": report.rows + len(samples),
+        "unlabeled": report.unlabeled + len(samples),
+        "risk_histogram": RiskHistogram(labeled=before.labeled, unlabeled=tenths),
+    }
+    return report.model_copy(update=totals)
+
+
+def tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
+    """A row for each training row, with the columns of the `samples` table, in rank order."""
+    training, classes = data.training, pa.array(data.classes)
+    n_rows = len(data.keys.ids)
+    unlabeled = ranks > len(training.labeled)
+
+    def where_labeled(values: Ints | Bools) -> pa.Array:
+        spread = np.zeros(n_rows, dtype=values.dtype)
+        spread[training.labeled] = values
+        return pa.array(spread, mask=unlabeled)
+
+    risk = row_risk(fit, training)
+    flagged = risk > FLAG_ABOVE
+    flagged[training.labeled] = fit.audit.flagged
+    samples = pa.table(
+        {
+            "id": data.keys.ids,
+            "label": classes.take(where_labeled(fit.audit.labels)),
+            "predicted": classes.take(fit.prediction.probabilities.argmax(axis=1)),
+            "baseline": classes.take(fit.prediction.baseline.argmax(axis=1)),
+            "weight": pa.nulls(n_rows) if fit.weight is None else fit.weight,
+            "residual": fit.residual,
+            "risk": risk,
+            "flagged": flagged,
+            "suggested": classes.take(where_labeled(fit.audit.suggested)),
+            "checkable": where_labeled(fit.audit.checkable),
+            "confirmed": data.keys.confirmed,
+            "confidence": pa.array(row_confidence(fit, training), from_pandas=True),
+            "novelty": row_novelty(fit, training),
+            "source": data.keys.sources,
+            "rank": ranks,
+        }
+    )
+    return samples.take(np.argsort(ranks))
+
+
+def tabulate_unlabeled(
+    rows: pa.Table, prediction: Prediction, residual: Floats, classes: Sequence[str]
+) -> pa.Table:
+    """As `tabulate_samples`, without ranks, for rows that had no term in the fit."""
+    names, risk, n_rows = pa.array(classes), distance_from_twin(prediction), len(rows)
+    return pa.table(
+        {
+            "id": rows["id"],
+            "label": pa.nulls(n_rows, pa.string()),
+            "predicted": names.take(prediction.probabilities.argmax(axis=1)),
+            "baseline": names.take(prediction.baseline.argmax(axis=1)),
+            "weight": np.zeros(n_rows),
+            "residual": residual,
+            "risk": risk,
+            "flagged": risk > FLAG_ABOVE,
+            "suggested": pa.nulls(n_rows, pa.string()),
+            "checkable": pa.nulls(n_rows, pa.bool_()),
+            "confirmed": np.zeros(n_rows, dtype=bool),
+            "confidence": prediction.probabilities.max(axis=1),
+            "novelty": prediction.novelty,
+            "source": rows["source"],
+        }
+    )
+
+
+def describe_safety(safety: Safety, classes: list[str]) -> SafetyReport:
+    model, twin = safety.model, safety.twin
+    return SafetyReport(
+        verdict=safety.verdict,
+        accuracy=model.accuracy,
+        baseline_accuracy=twin.accuracy,
+        gain_interval=safety.gain_interval,
+        balanced_accuracy=model.balanced_accuracy,
+        baseline_balanced_accuracy=twin.balanced_accuracy,
+        per_class={
+            name: ClassScore(
+                labels=count,
+                accuracy=ours,
+                baseline_accuracy=theirs,
+                precision=None if np.isnan(precision) else precision,
+            )
+            for name, count, ours, theirs, precision in zip(
+                classes,
+                safety.labels,
+                model.per_class,
+                twin.per_class,
+                model.precision,
+                strict=True,
+            )
+            if count
+        },
+    )
+
+
+def _tenths(risk: Floats) -> list[int]:
+    return list(np.histogram(risk, bins=10, range=(0, 1))[0].tolist())
+
+
+def rank_rows(fit: Fit, training: TrainingSet) -> Ints:
+    """(n,) from 1."""
+    unlabeled = np.isin(np.arange(len(training.features)), training.unlabeled)
+    return np.argsort(np.lexsort((-row_risk(fit, training), unlabeled))) + 1
+
+
+def find_discoveries(fit: Fit, data: TrainingData, record: TrackRecord) -> list[Discovery]:
+    pool, values = data.excerpt.unlabeled, data.excerpt.values
+    groups = discover(fit, data.training, pool, record.unknown_share)[:_MOST]
+    if not groups:
+        return []
+    portraitist = Portraitist(values, data.encoder.columns, len(values) - len(pool))
+    discoveries = []
+    for number, places in enumerate(groups, 1):
+        ids = data.keys.ids.take(pool[places]).to_pylist()
+        shown = as_json_rows(values.take(places[:_EXAMPLES]))
+        discoveries.append(
+            Discovery(
+                number=number,
+                size=len(ids),
+                ids=ids,
+                summary=portraitist.describe(places),
+                novelty=np.asarray(fit.prediction.novelty)[pool[places]].mean(),
+                examples=[Example(id=i, values=row) for i, row in zip(ids, shown, strict=False)],
+            )
+        )
+    return discoveries

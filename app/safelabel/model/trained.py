@@ -1,0 +1,28 @@
+"""All that a version needs to predict and to be audited."""
+
+from dataclasses import dataclass
+
+from safelabel.features.pipeline import Encoder, ExtraEncoder
+from safelabel.learning.audit.kept_rows import KeptRows
+from safelabel.learning.contract import Predictor
+from safelabel.learning.evaluation.decisions import TrackRecord
+
+
+@dataclass(frozen=True)
+class Header:
+    method: str
+    classes: tuple[str, ...]
+    id_column: str
+    table_columns: tuple[str, ...]
+    """All other columns but the label, in order, whether the model uses them or not."""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    header: Header
+    encoder: Encoder
+    extra_encoder: ExtraEncoder | None
+    predictor: Predictor
+    kept_rows: KeptRows
+    track_record: TrackRecord | None
+    """None in format 1, which has no novelty either."""

@@ -1,1 +1,0 @@
-"""Movable names for model versions, such as `production`, with their history."""

@@ -1,1 +1,0 @@
-"""Groups of unlabeled rows that no class explains: finding, listing and naming them."""

@@ -1,1 +1,0 @@
-"""Labels drawn at random for review, which measure how many of all are wrong."""

@@ -1,1 +1,0 @@
-"""Trained models as bytes, without pickle."""

@@ -1,1 +1,0 @@
-"""Answers for new rows."""

@@ -1,1 +1,0 @@
-"""Moving an alias, if asked only to a version that beats the one it points to."""

@@ -1,0 +1,156 @@
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field
+
+from safelabel.schemas.common import Answer, DatasetName, ModelName
+from safelabel.schemas.datasets import VoteAnswer
+from safelabel.schemas.models import (
+    NoiseEstimate,
+    NoveltyScore,
+    RowText,
+    SafetyReport,
+    SampleAnswer,
+    VersionNumber,
+)
+from safelabel.schemas.predictions import RowPrediction
+from safelabel.schemas.reviews import ReviewAnswer
+
+_CHANCES = {"barbera": 0.01, "barolo": 0.96, "grignolino": 0.03}
+_VALUES = {"alcohol": 14.83, "magnesium": 97}
+
+Value = TypeVar("Value")
+
+
+class LabeledRow(Answer):
+    id: str = Field(examples=["w023"])
+    label: str = Field(examples=["barolo"])
+    weight: float | None = Field(examples=[0.9])
+    risk: float = Field(examples=[0.01])
+    flagged: bool = Field(examples=[False])
+
+
+class Neighbour(LabeledRow):
+    distance: float = Field(description="In the model's scaled features.", examples=[1.7])
+    text: RowText
+
+
+class Evidence(SampleAnswer):
+    values: dict[str, Any] = Field(description="As the version saw them.", examples=[_VALUES])
+    probabilities: dict[str, float] = Field(examples=[_CHANCES])
+    held_out: dict[str, float] | None = Field(
+        description="For a labeled row, the probabilities from a fit that did not see its label.",
+        examples=[_CHANCES],
+    )
+    supporting: list[Neighbour] = Field(
+        description="The nearest other rows that have its label or, without one, its prediction."
+    )
+    opposing: list[Neighbour] = Field(description="The nearest rows that have another label.")
+    votes: list[VoteAnswer] = Field(description="Those that the version was trained on.")
+    reviews: list[ReviewAnswer] = Field(description="Newest first, later ones included.")
+
+
+class Influence(LabeledRow):
+    effect: float = Field(
+        description="What this label adds to the lead of the predicted class over the runner-up, "
+        "in the model's scores. Negative when it argued against.",
+        examples=[0.21],
+    )
+
+
+class Explanation(RowPrediction):
+    runner_up: str = Field(examples=["grignolino"])
+    lead: float = Field(
+        description="Of the predicted class over it, in the model's scores.", examples=[0.9]
+    )
+    traced_lead: float = Field(
+        description="The sum of all labels' effects on that lead.", examples=[0.7]
+    )
+    influences: list[Influence] = Field(description="The largest effects first.")
+
+
+class Explanations(Answer):
+    model: ModelName
+    version: VersionNumber
+    covers: str = Field(
+        description="Which parts of the model the effects account for.",
+        examples=["The labels' effects cover the whole model, but for one constant a class."],
+    )
+    explanations: list[Explanation] = Field(description="In the order of the rows sent.")
+
+
+class Suggestion(Answer):
+    id: str = Field(examples=["w074"])
+    predicted: str = Field(examples=["grignolino"])
+    margin: float = Field(
+        description="The lead in probability of that class over the next.", examples=[0.08]
+    )
+    novelty: NoveltyScore
+    discovery: int | None = Field(description="Its number, if the row is in one.", examples=[None])
+
+
+class MapPoint(Answer):
+    id: str = Field(examples=["w009"])
+    x: float = Field(examples=[2.5])
+    y: float = Field(examples=[-0.9])
+    labeled: bool = Field(examples=[True])
+    label: str | None = Field(examples=["barbera"])
+    predicted: str = Field(examples=["barolo"])
+    risk: float = Field(examples=[0.97])
+    flagged: bool = Field(examples=[True])
+
+
+class RowMap(Answer):
+    points: list[MapPoint]
+    variance_shown: float = Field(description="The share that the axes hold.", examples=[0.55])
+
+
+class Change(Answer, Generic[Value]):
+    id: str = Field(examples=["w074"])
+    before: Value
+    after: Value
+
+
+class Side(NoiseEstimate):
+    version: VersionNumber
+    dataset: DatasetName
+    method: str = Field(examples=["auto"])
+    rows: int = Field(examples=[172])
+    labeled: int = Field(examples=[60])
+    flagged_labels: int = Field(examples=[6])
+    safety: SafetyReport
+
+
+class Comparison(Answer):
+    model: ModelName
+    base: Side
+    version: Side
+    shared_rows: int = Field(description="The ids that both were trained on.", examples=[171])
+    rows_added: int = Field(description="The ids that only this version has.", examples=[0])
+    rows_removed: int = Field(description="The ids that only the base has.", examples=[1])
+    labels_changed: int = Field(description="Given, changed or taken away.", examples=[1])
+    predictions_changed: int = Field(examples=[1])
+    risks_changed: int = Field(description="By 0.1 or more.", examples=[1])
+    removed: list[str] = Field(examples=[["w031"]])
+    labels: list[Change[str | None]] = Field(
+        examples=[[{"id": "w009", "before": "barbera", "after": "barolo"}]]
+    )
+    predictions: list[Change[str]] = Field(
+        examples=[[{"id": "w074", "before": "barolo", "after": "grignolino"}]]
+    )
+    risks: list[Change[float]] = Field(
+        description="The largest changes first.",
+        examples=[[{"id": "w009", "before": 0.97, "after": 0.0}]],
+    )
+
+
+class Evaluation(SafetyReport):
+    """Agreement with the labels of a test file, from 0 to 1. `baseline` is the supervised twin."""
+
+    model: ModelName
+    version: VersionNumber
+    rows: int = Field(description="Those with a label, which are the ones scored.", examples=[6])
+    confusion: dict[str, dict[str, int]] = Field(
+        description="For each true class, how often the model predicted each class.",
+        examples=[{"barolo": {"barolo": 2}}],
+    )
+    warnings: list[str] = Field(examples=[[]])

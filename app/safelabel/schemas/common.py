@@ -1,0 +1,134 @@
+"""Shapes that several features' requests and answers share."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import StrEnum
+from itertools import islice
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+PRINTABLE = r"^[^\x00]*$"
+"""Any text that PostgreSQL can store."""
+NAME_RULE = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
+
+DatasetName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["wine"])]
+ModelName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["cultivar"])]
+Id = Annotated[str, Field(examples=["0b0f6c1e9a7d4f0c8a3b5d2e1f4c6a79"])]
+Timestamp = Annotated[datetime, Field(examples=["2026-03-01T09:30:00Z"])]
+Sha256 = Annotated[str, Field(examples=["5f1d" * 16])]
+
+AliasName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["production"])]
+
+Note = Annotated[str, Field(pattern=PRINTABLE, max_length=2_000)]
+AnswerFormat = Literal["json", "csv", "parquet"]
+Verdict = Literal["helped", "no_evidence", "fell_back"]
+DuelOutcome = Literal["win", "tie", "loss"]
+Item = TypeVar("Item")
+MOST_FIELDS = 100
+"""Far more than any request, or any method, has."""
+_FAULTS_NAMED = 10
+
+
+def _unless_a_version(alias: str) -> str:
+    if alias == "latest" or alias.isdigit():
+        raise ValueError(f"{alias!r} already means a version. Choose another name.")
+    return alias
+
+
+NewAlias = Annotated[AliasName, AfterValidator(_unless_a_version)]
+
+
+class Request(BaseModel):
+    """A misspelt field is refused, where ignoring it would hide the mistake."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_many_at_once(cls, fields: Any) -> Any:
+        """Each unknown field would otherwise become an error of its own."""
+        is_many = isinstance(fields, dict) and len(fields) > MOST_FIELDS
+        if is_many and cls.model_config["extra"] == "forbid":
+            unknown = next(name for name in fields if name not in cls.model_fields)
+            raise ValueError(f"{len(fields):,} fields, and no such field as {unknown!r:.100}")
+        return fields
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(
+        from_attributes=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The `cursor` of the next page.", examples=[None])
+
+
+class Paging(Request):
+    limit: int = Field(100, ge=1, le=10_000)
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{0,9}$", description="The `next` of the page before."
+    )
+
+
+class LongPaging(Paging):
+    """By a key of 64 bits."""
+
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{0,18}$", description="The `next` of the page before."
+    )
+
+
+class Contest(Answer):
+    """A version against the one that an alias points to, on the same labeled rows."""
+
+    dataset: DatasetName
+    rows: int = Field(examples=[400])
+    left_out: int = Field(description="Rows whose labels either was trained on.", examples=[60])
+    accuracy: float = Field(examples=[0.93])
+    previous_version: int = Field(examples=[1])
+    previous_accuracy: float = Field(examples=[0.88])
+    gain_interval: tuple[float, float] = Field(
+        description="At 90%. The version is better if all of it is above 0.",
+        examples=[[0.02, 0.08]],
+    )
+
+
+class Health(Answer):
+    status: str = Field(examples=["ok"])
+
+
+class Readiness(Health):
+    detail: str | None = Field(
+        None,
+        description="Which disk is full, with the status `disk_full`.",
+        exclude_if=lambda detail: detail is None,
+    )
+
+
+def describe_faults(faults: Iterable[Mapping[str, Any]], *prefix: str) -> str:
+    """Pydantic's validation errors as one line that names each field."""
+    faults = iter(faults)
+    named = [
+        f"{'.'.join(f'{step!s:.100}' for step in (*prefix, *fault['loc']))}: {_reason(fault)}"
+        for fault in islice(faults, _FAULTS_NAMED)
+    ]
+    rest = sum(1 for _ in faults)
+    return "; ".join(named + [f"and {rest:,} more"] * bool(rest))
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    if fault.get("ctx", {}).get("pattern") == NAME_PATTERN:
+        return NAME_RULE
+    if fault["type"] == "extra_forbidden":
+        return "no such field"
+    return str(fault["msg"]).removeprefix("Value error, ")
+
+
+class Scope(StrEnum):
+    PREDICT = "predict"
+    READ = "read"
+    WRITE = "write"

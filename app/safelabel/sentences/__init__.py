@@ -1,1 +1,0 @@
-"""Pretrained sentence encoders: fetching them, storing them, and embedding each text once."""

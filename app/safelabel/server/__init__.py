@@ -1,1 +1,0 @@
-"""The API process: the features' routes put together, its probes and metrics, and the page."""

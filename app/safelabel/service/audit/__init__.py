@@ -1,0 +1,1 @@
+"""Evidence on a version, advice on what to label, and the report."""

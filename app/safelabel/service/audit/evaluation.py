@@ -1,0 +1,149 @@
+"""Scoring a version and its twin on a labeled test file. Nothing is stored.
+
+What changed between two versions of a model.
+"""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from sqlalchemy import Select, exists, func, select, true
+from sqlalchemy.orm import aliased
+
+from safelabel.errors import InvalidInputError
+from safelabel.learning.evaluation.verdict import judge_on_test, own_twin
+from safelabel.learning.holdout import Holdout
+from safelabel.model.inputs import from_source
+from safelabel.model.report import describe_safety
+from safelabel.schemas.audit import Change, Comparison, Evaluation, Side
+from safelabel.service.access import Caller
+from safelabel.service.audit.evidence import AuditedVersion
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import Sample
+from safelabel.service.models.versions import find_version, present
+from safelabel.service.serving.predicting import predict
+from safelabel.tables.labels import read_labels
+from safelabel.tables.options import LabeledReadOptions
+from safelabel.tables.source import Source
+from safelabel.tables.spelling import quote_some
+
+NOTABLE_RISK_CHANGE = 0.1
+
+
+def evaluate(
+    audited: AuditedVersion, caller: Caller, source: Source, options: LabeledReadOptions
+) -> Evaluation:
+    label_column = audited.snapshot.table_schema.label_column
+    known = audited.artifact.header.classes
+    read = read_labels(source, label_column, known, options.unlabeled, exact=options.exact_labels)
+    scored_rows = np.flatnonzero(read.labels.is_valid())
+    if len(scored_rows) == 0:
+        raise InvalidInputError(f"The test file has no labels in a column {label_column!r}.")
+
+    rows = from_source(audited.artifact, source, options)
+    ids: list[str | None] = []
+    model, twin, is_own_twin = [], [], True
+    for part in predict(audited, caller, rows):
+        ids += part.ids
+        model.append(part.prediction.probabilities.argmax(axis=1))
+        twin.append(part.prediction.baseline.argmax(axis=1))
+        is_own_twin &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)
+
+    # Classes are numbered as the file has them. One that only the model predicts is -1.
+    truth = read.labels.drop_null()
+    classes = sorted(truth.unique().to_pylist())
+    labels = pc.index_in(truth, value_set=truth.unique().sort()).to_numpy()
+    renumbered = np.array([classes.index(name) if name in classes else -1 for name in known])
+    ours, theirs = (np.concatenate(each)[scored_rows] for each in (model, twin))
+    safety = (
+        own_twin(renumbered[ours], labels, Holdout.separate(len(labels)))
+        if is_own_twin
+        else judge_on_test(renumbered[ours], renumbered[theirs], labels)
+    )
+    confusion: dict[str, dict[str, int]] = defaultdict(dict)
+    for (true, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):
+        confusion[classes[true]][known[predicted]] = count
+
+    warnings = (
+        rows.warnings
+        + read.warnings
+        + _caveats(audited, {ids[row] for row in scored_rows}, classes)
+    )
+    if skipped := read.labels.null_count:
+        warnings.append(f"Rows without a label are not scored: {skipped:,}.")
+    return Evaluation(
+        **describe_safety(safety, classes).model_dump(),
+        model=audited.model,
+        version=audited.number,
+        rows=len(labels),
+        confusion=confusion,
+        warnings=warnings,
+    )
+
+
+def _caveats(audited: AuditedVersion, ids: set[str | None], classes: list[str]) -> list[str]:
+    n_labels = len(audited.artifact.kept_rows.labels)
+    labeled = select(Sample.id).where(
+        Sample.version_id == audited.version_id, Sample.rank <= n_labels
+    )
+    with audited.db.read() as session:
+        seen = [row_id for row_id in session.scalars(labeled) if row_id in ids]
+    caveats = []
+    if seen:
+        caveats.append(
+            f"The version was trained on labels for {len(seen):,} of these ids, which flatters it: "
+            f"{quote_some(seen)}."
+        )
+    if strangers := [name for name in classes if name not in audited.artifact.header.classes]:
+        caveats.append(
+            f"The version has no class {quote_some(strangers)}, so those rows are errors."
+        )
+    return caveats
+
+
+def compare_versions(
+    db: Database, name: str, reference: str, base_reference: str, limit: int
+) -> Comparison:
+    before, after = aliased(Sample), aliased(Sample)
+    relabeled = before.label.is_distinct_from(after.label)
+    repredicted = before.predicted != after.predicted
+    movement = func.abs(after.risk - before.risk)
+    # Risk means another thing without a label, so a newly labeled row is left out.
+    moved = (movement >= NOTABLE_RISK_CHANGE) & (before.label.is_(None) == after.label.is_(None))
+    with db.read() as session:
+        base, version = (find_version(session, name, r) for r in (base_reference, reference))
+
+        def of_shared_rows(*columns: Any) -> Select[*tuple[Any, ...]]:
+            pairs = select(*columns).join_from(after, before, before.id == after.id)
+            return pairs.where(before.version_id == base.id, after.version_id == version.id)
+
+        kinds = (true(), relabeled, repredicted, moved)
+        counts = of_shared_rows(*(func.count().filter(kind) for kind in kinds))
+        shared, labels_changed, predictions_changed, risks_changed = session.execute(counts).one()
+        added, removed = (v.report["rows"] - v.erased_rows - shared for v in (version, base))
+        kept = exists().where(after.version_id == version.id, after.id == before.id)
+        gone = select(before.id).where(before.version_id == base.id, ~kept).order_by(before.rank)
+        labels = of_shared_rows(after.id, before.label, after.label).where(relabeled)
+        predictions = of_shared_rows(after.id, before.predicted, after.predicted).where(repredicted)
+        risks = of_shared_rows(after.id, before.risk, after.risk).where(moved)
+
+        def changes(query: Select[*tuple[Any, ...]]) -> list[Change[Any]]:
+            rows = session.execute(query.order_by(after.rank).limit(limit))
+            return [Change(id=row_id, before=old, after=new) for row_id, old, new in rows]
+
+        return Comparison(
+            model=name,
+            base=Side.model_validate(present(session, base)),
+            version=Side.model_validate(present(session, version)),
+            shared_rows=shared,
+            rows_added=added,
+            rows_removed=removed,
+            labels_changed=labels_changed,
+            predictions_changed=predictions_changed,
+            risks_changed=risks_changed,
+            removed=session.scalars(gone.limit(min(limit, removed))).all(),
+            labels=changes(labels) if labels_changed else [],
+            predictions=changes(predictions),
+            risks=changes(risks.order_by(movement.desc())),
+        )

@@ -1,0 +1,215 @@
+"""The version that an audit is about, and ways into its samples.
+
+Why a version thinks what it does of one training row.
+
+The labels that moved a prediction most.
+
+A version's rows on a plane.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
+import numpy as np
+from sqlalchemy import select
+
+from safelabel.errors import InvalidInputError, NotFoundError
+from safelabel.features.cells import TableCells
+from safelabel.learning.audit.projection import project
+from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.model.inputs import Input, from_source
+from safelabel.schemas.audit import (
+    Evidence,
+    Explanation,
+    Explanations,
+    Influence,
+    LabeledRow,
+    MapPoint,
+    Neighbour,
+    RowMap,
+)
+from safelabel.schemas.datasets import VoteAnswer
+from safelabel.schemas.models import SampleAnswer
+from safelabel.schemas.predictions import RowPrediction
+from safelabel.schemas.reviews import ReviewAnswer
+from safelabel.service.access import Caller
+from safelabel.service.datasets.review_effects import load_effects
+from safelabel.service.datasets.snapshot import Snapshot, load_at, standing_votes
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import Review, Sample
+from safelabel.service.models import samples as row_values
+from safelabel.service.models.cache import LoadedVersion, ModelCache
+from safelabel.service.models.versions import find_version, require_published
+from safelabel.service.serving.predicting import predict
+from safelabel.tables.options import ReadOptions
+from safelabel.tables.source import Source
+from safelabel.tables.values import as_json_rows
+
+_RANKS_PER_QUERY = 5_000
+
+NEIGHBOURS = 5
+
+MAX_ROWS = 20
+INFLUENCES = 5
+
+_MAPPED_OF_EACH_KIND = 1_500
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedVersion(LoadedVersion):
+    db: Database
+    snapshot: Snapshot
+    erased_rows: int
+
+    @classmethod
+    def load(cls, db: Database, cache: ModelCache, name: str, reference: str) -> Self:
+        with db.read() as session:
+            version = find_version(session, name, reference)
+            snapshot = Snapshot.model_validate(version.snapshot)
+        artifact, number = cache.get(str(version.blob_id)), version.number or 0
+        loaded = (name, number, artifact, cache.sentences, version.id)
+        return cls(*loaded, db=db, snapshot=snapshot, erased_rows=version.erased_rows)
+
+    def samples_at(self, places: Iterable[int]) -> dict[int, Sample]:
+        """The samples at these places among the kept rows, in the same order, less any erased."""
+        at_rank = {int(self.artifact.kept_rows.ranks[place]): int(place) for place in places}
+        ranks = list(at_rank)
+        found: dict[int, Sample] = {}
+        with self.db.read() as session:
+            for start in range(0, len(ranks), _RANKS_PER_QUERY):
+                wanted = Sample.rank.in_(ranks[start : start + _RANKS_PER_QUERY])
+                query = select(Sample).where(Sample.version_id == self.version_id, wanted)
+                found |= {sample.rank: sample for sample in session.scalars(query)}
+            if len(found) < len(ranks):
+                require_published(session, self.version_id)
+        return {place: found[rank] for rank, place in at_rank.items() if rank in found}
+
+    def first_samples(self, places: Ints, count: int) -> dict[int, Sample]:
+        """Of the first so many places whose rows have not been erased."""
+        return dict(islice(self.samples_at(places[: count + self.erased_rows]).items(), count))
+
+    def by_class(self, values: Floats) -> dict[str, float]:
+        return dict(zip(self.artifact.header.classes, values.tolist(), strict=True))
+
+
+def evidence_on(audited: AuditedVersion, row_id: str) -> Evidence:
+    sample, reviews = _stored(audited, row_id)
+    snapshot = audited.snapshot
+    votes = standing_votes(audited.db, snapshot.dataset_id, snapshot.last_annotation, [row_id])
+    artifact, kept_rows = audited.artifact, audited.artifact.kept_rows
+    values = load_at(audited.db, snapshot, [sample.source])
+    features = artifact.encoder.encode(values).features
+    extras = audited.extras(TableCells(values))
+    distances = kept_rows.label_distances(artifact.predictor.scaled(features)[0])
+    itself = kept_rows.ranks[: len(kept_rows.labels)] == sample.rank
+    agrees = kept_rows.labels == artifact.header.classes.index(sample.label or sample.predicted)
+
+    def nearest(among: Bools) -> list[Neighbour]:
+        places = np.flatnonzero(among)[np.argsort(distances[among], kind="stable")]
+        rows = audited.first_samples(places, NEIGHBOURS)
+        texts = row_values.texts(audited.db, snapshot, [row.source for row in rows.values()])
+        return [
+            Neighbour(**dict(LabeledRow.model_validate(row)), distance=distances[place], text=text)
+            for (place, row), text in zip(rows.items(), texts, strict=True)
+        ]
+
+    return Evidence(
+        **SampleAnswer.model_validate(sample).model_dump(),
+        values=as_json_rows(values)[0],
+        probabilities=audited.by_class(
+            artifact.predictor.predict(features, extras).probabilities[0]
+        ),
+        held_out=audited.by_class(kept_rows.held_out[itself][0]) if sample.labeled else None,
+        supporting=nearest(agrees & ~itself),
+        opposing=nearest(~agrees),
+        votes=[VoteAnswer(annotator=who, label=label) for _, who, label in votes],
+        reviews=reviews,
+    )
+
+
+def _stored(audited: AuditedVersion, row_id: str) -> tuple[Sample, list[ReviewAnswer]]:
+    its_reviews = select(Review).filter_by(dataset_id=audited.snapshot.dataset_id, id=row_id)
+    with audited.db.read() as session:
+        sample = session.scalar(select(Sample).filter_by(version_id=audited.version_id, id=row_id))
+        reviews = session.scalars(its_reviews.order_by(Review.number.desc())).all()
+    if sample is None:
+        snapshot = audited.snapshot
+        effects = load_effects(audited.db, snapshot.dataset_id, snapshot.last_review, [row_id])
+        excluded = any(effect.excluded for effect in effects.values())
+        raise NotFoundError(
+            f"Version {audited.number} of {audited.model!r} was not trained on a row {row_id!r}."
+            + " A review excluded it." * excluded
+        )
+    return sample, [ReviewAnswer.model_validate(review) for review in reviews]
+
+
+def explain(
+    audited: AuditedVersion, caller: Caller, source: Source, options: ReadOptions
+) -> Explanations:
+    if source.n_rows > MAX_ROWS:
+        raise InvalidInputError(
+            f"Up to {MAX_ROWS} rows are explained at once, not {source.n_rows:,}."
+        )
+    parts = list(from_source(audited.artifact, source, options).parts)
+    predictions = [
+        row for part in predict(audited, caller, Input(parts, [])) for row in part.rows()
+    ]
+    explained = [
+        audited.artifact.predictor.explain(part.encoded.features, audited.extras(part.cells))
+        for part in parts
+    ]
+    rows = [row for each in explained for row in zip(each.scores, each.influence, strict=True)]
+    return Explanations(
+        model=audited.model,
+        version=audited.number,
+        covers=_covers(explained[0].untraced),
+        explanations=[
+            _explain_row(audited, prediction, *row)
+            for prediction, row in zip(predictions, rows, strict=True)
+        ],
+    )
+
+
+def _covers(untraced: tuple[str, ...]) -> str:
+    if not untraced:
+        return "The labels' effects cover the whole model, but for one constant a class."
+    return (
+        "The labels' effects cover the model's kernels. They leave out what cannot be traced to "
+        f"single labels: {', '.join(untraced)}."
+    )
+
+
+def _explain_row(
+    audited: AuditedVersion, prediction: RowPrediction, scores: Floats, influence: Floats
+) -> Explanation:
+    first, second = np.argsort([-p for p in prediction.probabilities.values()], kind="stable")[:2]
+    effects = influence[:, first] - influence[:, second]
+    places = np.argsort(-np.abs(effects), kind="stable")
+    return Explanation(
+        **prediction.model_dump(),
+        runner_up=audited.artifact.header.classes[second],
+        lead=scores[first] - scores[second],
+        traced_lead=effects.sum(),
+        influences=[
+            Influence(**LabeledRow.model_validate(row).model_dump(), effect=effects[place])
+            for place, row in audited.first_samples(places, INFLUENCES).items()
+        ],
+    )
+
+
+def draw_map(audited: AuditedVersion) -> RowMap:
+    kept_rows = audited.artifact.kept_rows
+    n_labels = len(kept_rows.labels)
+    riskiest = np.argsort(kept_rows.ranks[:n_labels])[:_MAPPED_OF_EACH_KIND]
+    places = np.r_[riskiest, np.arange(n_labels, len(kept_rows.ranks))[:_MAPPED_OF_EACH_KIND]]
+    plane, variance_shown = project(kept_rows.features[places])
+    shown = set(MapPoint.model_fields) - {"x", "y"}
+    samples = audited.samples_at(places)
+    points = [
+        MapPoint(x=x, y=y, **{field: getattr(samples[place], field) for field in shown})
+        for (x, y), place in zip(plane.round(4), places, strict=True)
+        if place in samples
+    ]
+    return RowMap(points=points, variance_shown=variance_shown)

@@ -1,0 +1,83 @@
+"""One self-contained HTML file that shows how a version came to be, and how it is doing."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+from sqlalchemy import select
+
+from safelabel.model import answers
+from safelabel.schemas.predictions import Deciding
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import AliasMove, Review, Sample, now
+from safelabel.service.models.cache import ModelCache
+from safelabel.service.models.versions import find_model, find_version, load_version, present
+from safelabel.service.serving import drift
+
+_LONG_WORD = re.compile(r"(\S{25,})")
+_AFTER_PUNCTUATION = re.compile(r"(?<=[/_.:@=])")
+
+
+def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[int, str]:
+    """Give the version's number and the report."""
+    with db.read() as session:
+        stored = find_version(session, name, reference)
+        flagged = select(Sample).filter_by(version_id=stored.id, flagged=True)
+        flagged = flagged.where(Sample.rank <= stored.labeled).order_by(Sample.rank)
+        its_sample = (Sample.version_id == stored.id) & (Sample.id == Review.id)
+        reviews = select(Review, Sample).outerjoin(Sample, its_sample)
+        reviews = reviews.where(Review.dataset_id == stored.dataset_id).order_by(Review.number)
+        moves = select(AliasMove).filter_by(model=name).order_by(AliasMove.id)
+        version = present(session, stored)
+        trail = session.execute(reviews).all()
+        facts: dict[str, object] = {
+            "flagged": session.scalars(flagged).all(),
+            "reviews": trail,
+            "undone_by": {review.undoes: review.number for review, _ in trail if review.undoes},
+            "annotators": stored.annotators or [],
+            "discoveries": stored.discoveries,
+            "moves": session.scalars(moves).all(),
+            "model": find_model(session, name),
+        }
+    loaded = load_version(db, cache, name, str(version.version))
+    can_decide = loaded.artifact.track_record is not None
+    facts["coverage"] = answers.coverage(loaded, Deciding()) if can_decide else None
+    facts["drift"] = drift.measure(db, loaded.version_id)
+    return version.version, _template().render(version=version, written_at=now(), **facts)
+
+
+@functools.cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("safelabel.service.audit", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: "–" if value is None else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share: None if share is None else f"{share:.1%}"
+    environment.filters["utc"] = "{:%Y-%m-%d %H:%M:%S} UTC".format
+    environment.filters["breakable"] = _breakable
+    environment.filters["with_code"] = _with_code
+    return environment.get_template("report.html")
+
+
+def _breakable(value: object) -> object:
+    """Lets a long id or class wrap at its punctuation."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return _alternating(
+        _LONG_WORD.split(value), lambda word: Markup("<wbr>").join(_AFTER_PUNCTUATION.split(word))
+    )
+
+
+def _with_code(note: str) -> Markup:
+    return _alternating(re.split("`([^`]+)`", note), Markup("<code>{}</code>").format)
+
+
+def _alternating(parts: list[str], mark_up: Callable[[str], Markup]) -> Markup:
+    """Every second part is marked up, and the others are escaped."""
+    return Markup().join(mark_up(part) if at % 2 else part for at, part in enumerate(parts))

@@ -1,0 +1,184 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query
+from fastapi.responses import HTMLResponse
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from safelabel.model import answers
+from safelabel.model.inputs import expected_by
+from safelabel.schemas.audit import (
+    Comparison,
+    Evaluation,
+    Evidence,
+    Explanations,
+    RowMap,
+    Suggestion,
+)
+from safelabel.schemas.common import NAME_PATTERN, PRINTABLE, Page, Scope
+from safelabel.schemas.predictions import Coverage, Deciding
+from safelabel.schemas.reviews import Discovery, Naming, StoredReviews
+from safelabel.service.audit import evaluation, evidence, report, suggestions
+from safelabel.service.audit.evidence import AuditedVersion
+from safelabel.service.http.dependencies import (
+    CallerDep,
+    DatabaseDep,
+    Guard,
+    LimitsDep,
+    ModelPath,
+    PagingQuery,
+    VersionPath,
+)
+from safelabel.service.http.files import ROWS_BODY, UploadDep
+from safelabel.service.http.limits import HEAVY
+from safelabel.service.models.routes import CacheDep
+from safelabel.service.models.versions import load_version
+from safelabel.service.serving.routes import UP_TO_DATE
+from safelabel.tables.expected import Expected
+from safelabel.tables.options import LabeledReadOptions, ReadOptions
+from safelabel.tables.reader import read_table
+
+_ALSO_PREDICTS = [Depends(Guard(Scope.PREDICT))]
+_HTML: dict[str, Any] = {"content": {"text/html": {"example": "<!doctype html>…"}}}
+
+reading_router = APIRouter(prefix="/v1", tags=["Audit"])
+
+
+def _audited(
+    db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath
+) -> AuditedVersion:
+    return AuditedVersion.load(db, cache, name, version)
+
+
+AuditedDep = Annotated[AuditedVersion, Depends(_audited)]
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # An id may hold slashes, and line breaks too.
+
+
+register_url_convertor("text", _AnyText())
+
+
+@reading_router.get("/models/{name}/versions/{version}/samples/{sample_id:text}")
+def get_sample(
+    audited: AuditedDep, sample_id: Annotated[str, Path(pattern=PRINTABLE, examples=["w009"])]
+) -> Evidence:
+    """One training row, by your own id for it, with the evidence for and against its label."""
+    return evidence.evidence_on(audited, sample_id)
+
+
+@reading_router.post(
+    "/models/{name}/versions/{version}/explain",
+    openapi_extra=ROWS_BODY,
+    dependencies=_ALSO_PREDICTS,
+)
+def explain(
+    limits: LimitsDep,
+    caller: CallerDep,
+    audited: AuditedDep,
+    upload: UploadDep,
+    options: Annotated[ReadOptions, Query()],
+) -> Explanations:
+    """Predict up to 20 rows, each with the labeled rows that moved its prediction most."""
+    source = read_table(upload.file, options, limits, expected_by(audited.artifact))
+    return evidence.explain(audited, caller, source, options)
+
+
+@reading_router.post(
+    "/models/{name}/versions/{version}/evaluate",
+    openapi_extra=ROWS_BODY,
+    dependencies=_ALSO_PREDICTS,
+)
+def evaluate(
+    limits: LimitsDep,
+    caller: CallerDep,
+    audited: AuditedDep,
+    upload: UploadDep,
+    options: Annotated[LabeledReadOptions, Query()],
+) -> Evaluation:
+    """Score the version and its twin on a labeled test file."""
+    source = read_table(upload.file, options, limits, Expected.of(audited.snapshot.table_schema))
+    return evaluation.evaluate(audited, caller, source, options)
+
+
+@reading_router.get("/models/{name}/versions/{version}/label-next", dependencies=[HEAVY])
+def label_next(
+    audited: AuditedDep, limit: Annotated[int, Query(ge=1, le=1_000)] = 20
+) -> Page[Suggestion]:
+    """A varied batch of the unlabeled rows whose labels would help most, the best first."""
+    return suggestions.label_next(audited, limit)
+
+
+@reading_router.get("/models/{name}/versions/{version}/coverage")
+def get_coverage(
+    db: DatabaseDep,
+    cache: CacheDep,
+    name: ModelPath,
+    version: VersionPath,
+    asked: Annotated[Deciding, Query()],
+) -> Coverage:
+    """The share of rows that each precision would accept, and each class's precision and recall."""
+    return answers.coverage(load_version(db, cache, name, version), asked)
+
+
+@reading_router.get("/models/{name}/versions/{version}/map", dependencies=[HEAVY])
+def get_map(audited: AuditedDep) -> RowMap:
+    """Up to 1,500 labeled and 1,500 unlabeled rows on their first two principal axes."""
+    return evidence.draw_map(audited)
+
+
+@reading_router.get("/models/{name}/versions/{version}/comparison", dependencies=[HEAVY])
+def compare(
+    db: DatabaseDep,
+    name: ModelPath,
+    version: VersionPath,
+    base: Annotated[
+        str, Query(pattern=NAME_PATTERN, description="The version to compare with.", examples=["1"])
+    ],
+    limit: Annotated[int, Query(ge=1, le=10_000, description="Of each list of changes.")] = 100,
+) -> Comparison:
+    """The rows, labels, predictions and risks that changed: their totals, and the first of each."""
+    return evaluation.compare_versions(db, name, version, base, limit)
+
+
+@reading_router.get(
+    "/models/{name}/versions/{version}/report",
+    response_class=HTMLResponse,
+    responses={200: _HTML},
+    dependencies=[HEAVY, UP_TO_DATE],
+)
+def get_report(
+    db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath
+) -> HTMLResponse:
+    """A self-contained audit report: how the version came to be, and how it is doing."""
+    number, html = report.render(db, cache, name, version)
+    disposition = f'inline; filename="{name}-v{number}-audit.html"'
+    return HTMLResponse(html, headers={"Content-Disposition": disposition})
+
+
+audit_router = APIRouter(prefix="/v1", tags=["Audit"])
+
+
+@audit_router.get("/models/{name}/versions/{version}/discoveries")
+def list_discoveries(
+    db: DatabaseDep, name: ModelPath, version: VersionPath, paging: PagingQuery
+) -> Page[Discovery]:
+    """Groups of unlabeled rows that no class explains, the largest first."""
+    return suggestions.list_discoveries(db, name, version, paging)
+
+
+@audit_router.post("/models/{name}/versions/{version}/discoveries/{number}/review", status_code=201)
+def name_discovery(
+    db: DatabaseDep,
+    limits: LimitsDep,
+    caller: CallerDep,
+    name: ModelPath,
+    version: VersionPath,
+    number: Annotated[int, Path(ge=1, examples=[1])],
+    naming: Naming,
+) -> StoredReviews:
+    """Give a whole group one label. Unlike other reviewed labels, these can still be flagged.
+
+    Naming it again renames the rows that were named, and leaves the skipped ones alone.
+    """
+    return suggestions.name_group(db, name, version, number, naming, caller.name, limits)

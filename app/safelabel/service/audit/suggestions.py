@@ -1,0 +1,135 @@
+"""The unlabeled rows that are most worth labeling.
+
+Listing a version's discoveries, and naming one.
+"""
+
+import math
+from contextlib import suppress
+from itertools import islice, zip_longest
+
+import numpy as np
+from sqlalchemy import select
+
+from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
+from safelabel.learning.audit.suggestion import suggest
+from safelabel.schemas.audit import Suggestion
+from safelabel.schemas.common import Page, Paging
+from safelabel.schemas.reviews import Discovery, GroupDecision, Naming, StoredReviews
+from safelabel.service.audit.evidence import AuditedVersion
+from safelabel.service.datasets import catalog, reviews
+from safelabel.service.datasets.review_effects import load_effects
+from safelabel.service.datasets.snapshot import Snapshot, load_keys
+from safelabel.service.db.engine import Database
+from safelabel.service.db.queries import page_of
+from safelabel.service.db.tables import Version
+from safelabel.service.models.versions import find_version, lacks
+from safelabel.tables.limits import Limits
+from safelabel.tables.spelling import quote_some
+
+_NOVEL_SHARE, _OF_EACH = 0.25, 3
+"""At most this much of a batch is set aside for discoveries, and so many rows for each."""
+
+
+def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
+    """Rows that have been labeled or excluded since the version was trained count as known."""
+    kept_rows = audited.artifact.kept_rows
+    n_labels = len(kept_rows.labels)
+    pool = audited.samples_at(range(n_labels, len(kept_rows.ranks)))
+    snapshot = catalog.snapshot_of(audited.db, audited.snapshot.name)
+    keys = load_keys(audited.db, snapshot, only=[sample.id for sample in pool.values()])
+    still_open = set(keys.ids.filter(keys.labels.is_null()).to_pylist())
+    places = {sample.id: place for place, sample in pool.items() if sample.id in still_open}
+    known = ~np.isin(np.arange(len(kept_rows.ranks)), list(places.values()))
+    groups = [[places[row] for row in ids if row in places] for ids in _discoveries(audited)]
+    typical_first = (place for turn in zip_longest(*groups) for place in turn if place is not None)
+    novel = list(
+        islice(typical_first, min(math.ceil(limit * _NOVEL_SHARE), _OF_EACH * len(groups)))
+    )
+    known[novel] = True
+    numbers = {place: number for number, group in enumerate(groups, 1) for place in group}
+    suggestions = [
+        Suggestion(
+            id=pool[place].id,
+            predicted=pool[place].predicted,
+            margin=kept_rows.margins[place],
+            novelty=pool[place].novelty,
+            discovery=numbers.get(place),
+        )
+        for place in novel
+        + suggest(kept_rows.features, kept_rows.margins, known, limit - len(novel))
+    ]
+    reviews.remember_advice(
+        audited.db, audited.snapshot.dataset_id, [each.id for each in suggestions]
+    )
+    return Page(items=suggestions, next=None)
+
+
+def _discoveries(audited: AuditedVersion) -> list[list[str]]:
+    with audited.db.read() as session:
+        stored = session.scalar(select(Version.discoveries).filter_by(id=audited.version_id))
+    return [each["ids"] for each in stored or []]
+
+
+def list_discoveries(db: Database, name: str, reference: str, paging: Paging) -> Page[Discovery]:
+    dataset, discoveries = _stored(db, name, reference)
+    page = page_of(discoveries, paging)
+    with suppress(NotFoundError):  # A version outlives its dataset.
+        snapshot = catalog.snapshot_of(db, dataset)
+        for discovery in page.items:
+            discovery.named = _named(db, snapshot, set(discovery.ids))
+    return page
+
+
+def name_group(
+    db: Database,
+    name: str,
+    reference: str,
+    number: int,
+    naming: Naming,
+    caller: str,
+    limits: Limits,
+) -> StoredReviews:
+    """Rows that have been labeled one by one or excluded since keep that."""
+    dataset, discoveries = _stored(db, name, reference)
+    if number > len(discoveries):
+        raise NotFoundError(f"There is no discovery {number}: the version has {len(discoveries)}.")
+    members = discoveries[number - 1].ids
+    if strangers := sorted(set(naming.skip) - set(members)):
+        raise InvalidInputError(f"skip: the group has no row {quote_some(strangers)}.")
+    snapshot = catalog.snapshot_of(db, dataset)
+    chosen = set(members) - set(naming.skip)
+    # Whoever renames a group may not know which rows the first naming skipped.
+    if named := _named(db, snapshot, chosen):
+        if not (ids := [row for row, label in named.items() if label != naming.label]):
+            raise ConflictError(
+                f"Discovery {number} is already named {naming.label!r}. To add rows that were "
+                "skipped, review them."
+            )
+    else:
+        keys = load_keys(db, snapshot, only=chosen)
+        if not (ids := keys.ids.filter(keys.labels.is_null()).to_pylist()):
+            raise ConflictError(f"No row of discovery {number} is still without a label.")
+    decisions = [GroupDecision(id=row, label=naming.label, note=naming.note) for row in ids]
+    stored = reviews.append(db, dataset, decisions, naming.reviewer, caller, limits)
+    reviews.remember_advice(db, snapshot.dataset_id, ids)
+    return stored
+
+
+def _named(db: Database, snapshot: Snapshot, rows: set[str]) -> dict[str, str]:
+    """The labels of those rows that still have theirs from a naming."""
+    effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only=rows)
+    given = {row: each.label for row, each in effects.items() if each.label and not each.confirmed}
+    if not given:
+        return {}
+    keys = load_keys(db, snapshot, only=set(given))
+    labels = zip(keys.ids.to_pylist(), keys.labels.to_pylist(), strict=True)
+    return {row: label for row, label in labels if label == given[row]}
+
+
+def _stored(db: Database, name: str, reference: str) -> tuple[str, list[Discovery]]:
+    """With the name of the version's dataset."""
+    with db.read() as session:
+        version = find_version(session, name, reference)
+        if version.discoveries is None:
+            raise lacks(name, version.number, "look for new classes")
+        return version.report["dataset"], list(map(Discovery.model_validate, version.discoveries))

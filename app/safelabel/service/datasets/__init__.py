@@ -1,0 +1,1 @@
+"""Batches, reviews and votes, and the rows that they come to."""

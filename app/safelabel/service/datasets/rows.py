@@ -1,0 +1,133 @@
+"""Reading a dataset back, a page or a whole file at a time.
+
+What a dataset holds, and what in it deserves a look before training.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from safelabel.features import duplicates, screening
+from safelabel.features.shift import measure_shift
+from safelabel.schemas.datasets import (
+    ColumnProfile,
+    Conflict,
+    LabeledShift,
+    Profile,
+    RowFilter,
+    RowPage,
+)
+from safelabel.service.datasets import batch_values, catalog
+from safelabel.service.datasets.review_effects import load_effects
+from safelabel.service.datasets.snapshot import Keys, Snapshot, load_keys, load_values
+from safelabel.service.db.engine import Database
+from safelabel.settings import MEGABYTE
+from safelabel.tables.export import FileFormat, export
+from safelabel.tables.schema import Column
+from safelabel.tables.values import as_json_rows
+
+_FIRST_ROWS = 100
+"""They show how large rows are, and so how many make `_BYTES_AT_ONCE`."""
+_BYTES_AT_ONCE = 16 * MEGABYTE
+
+_MOST_LISTED = 100
+_MOST_IDS = 20
+
+
+def page(db: Database, name: str, wanted: RowFilter) -> RowPage:
+    """A page of large rows is cut short. Its cursor outlasts new batches and reviews."""
+    snapshot = catalog.snapshot_of(db, name)
+    keys = _keys(db, snapshot, wanted)
+    start = stop = int(keys.arrivals.searchsorted(int(wanted.cursor or 0)))
+    items, n_bytes = [], 0
+    for part in _parts(db, snapshot, keys, range(start, len(keys.ids))[: wanted.limit]):
+        items += as_json_rows(part)
+        stop += len(part)
+        if (n_bytes := n_bytes + part.nbytes) >= _BYTES_AT_ONCE / 2:
+            break
+    return RowPage(items=items, next=str(keys.arrivals[stop]) if stop < len(keys.ids) else None)
+
+
+def as_file(db: Database, name: str, wanted: RowFilter, kind: FileFormat) -> Iterator[bytes]:
+    snapshot = catalog.snapshot_of(db, name)
+    keys = _keys(db, snapshot, wanted)
+    schema = _read(db, snapshot, keys, range(0)).schema
+    return export(schema, _parts(db, snapshot, keys, range(len(keys.ids))), kind)
+
+
+def _keys(db: Database, snapshot: Snapshot, wanted: RowFilter) -> Keys:
+    only = None if wanted.id is None else [wanted.id]
+    if wanted.excluded:
+        effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only)
+        only = [row for row, effect in effects.items() if effect.excluded]
+    return load_keys(db, snapshot, with_excluded=wanted.excluded, only=only)
+
+
+def _parts(db: Database, snapshot: Snapshot, keys: Keys, rows: range) -> Iterator[pa.Table]:
+    size = _FIRST_ROWS
+    while rows:
+        yield (part := _read(db, snapshot, keys, rows[:size]))
+        rows, size = rows[size:], 1 + len(part) * _BYTES_AT_ONCE // part.nbytes
+
+
+def _read(db: Database, snapshot: Snapshot, keys: Keys, rows: range) -> pa.Table:
+    schema, places = snapshot.table_schema, np.arange(rows.start, rows.stop)
+    values = batch_values.read(db, snapshot.dataset_id, schema, keys.sources[places])
+    # Deleting a batch moves the later values, which would then go out under the wrong ids.
+    with db.read() as session:
+        snapshot.require_intact(catalog.find(session, snapshot.name))
+    return pa.table(
+        [keys.ids.take(places), *values.columns, keys.labels.take(places)],
+        [schema.id_column, *values.column_names, schema.label_column],
+    )
+
+
+def profile(db: Database, name: str) -> Profile:
+    snapshot = catalog.snapshot_of(db, name)
+    keys = load_keys(db, snapshot)
+    values, columns = load_values(db, snapshot, keys), snapshot.table_schema.columns
+    labeled, labels = keys.labeled()
+    screened = screening.screen(values, snapshot.table_schema, labeled, labels)
+    used = screened.columns
+    codes = duplicates.row_codes(values, used) if used else np.arange(len(keys.ids), dtype="u8")
+    conflicts = duplicates.conflicts(codes[labeled], labels)
+    shift = measure_shift(values, used, labeled)
+    return Profile(
+        **keys.counts().model_dump(),
+        columns=[_column(column, values[column.name], column in used) for column in columns],
+        duplicate_rows=len(codes) - duplicates.count_distinct(codes),
+        conflicting_rows=sum(map(len, conflicts)),
+        conflicts=[_conflict(keys, labeled[group]) for group in conflicts[:_MOST_LISTED]],
+        labeled_shift=shift
+        and LabeledShift(
+            differs=shift.differs,
+            auc=shift.auc,
+            columns=shift.columns,
+            ids=keys.ids.take(shift.isolated[:_MOST_LISTED]).to_pylist(),
+        ),
+        notes=screened.notes + screening.leak_notes(values, used, labeled, labels),
+    )
+
+
+def _column(column: Column, cells: pa.ChunkedArray, is_used: bool) -> ColumnProfile:
+    codes = duplicates.cell_codes(column, cells.drop_null())
+    return ColumnProfile(
+        name=column.name,
+        type=column.type,
+        missing=cells.null_count / (len(cells) or 1),
+        distinct=duplicates.count_distinct(codes),
+        used=is_used,
+    )
+
+
+def _conflict(keys: Keys, rows: NDArray[np.intp]) -> Conflict:
+    # One row of each label comes first, so that a long group still shows its disagreement.
+    _, firsts = np.unique(keys.labels.take(rows).to_pylist(), return_index=True)
+    shown = np.sort(np.r_[rows[firsts], np.delete(rows, firsts)][:_MOST_IDS])
+    return Conflict(
+        rows=len(rows),
+        ids=keys.ids.take(shown).to_pylist(),
+        labels=keys.labels.take(shown).to_pylist(),
+    )

@@ -1,0 +1,1 @@
+"""Tables and transactions, alike on SQLite and PostgreSQL."""

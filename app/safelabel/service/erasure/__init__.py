@@ -1,0 +1,1 @@
+"""Erasing rows and deleting datasets, with all that was made of them."""

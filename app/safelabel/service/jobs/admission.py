@@ -1,0 +1,232 @@
+"""Why a snapshot cannot be learned from, found without loading it.
+
+How large a dataset will be once it is loaded, told from its counts and its first rows.
+
+The memory that a job will need, and the memory that there is for it.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import psutil
+import pyarrow as pa
+
+from safelabel.errors import InvalidInputError
+from safelabel.features.pipeline import expected_width, feature_type
+from safelabel.features.screening import usable_columns
+from safelabel.learning import votes
+from safelabel.learning.audit import discovery
+from safelabel.learning.auto import memory as auto
+from safelabel.learning.contract import Method, Size, Streaming
+from safelabel.model.training import require_usable
+from safelabel.schemas.datasets import Counts
+from safelabel.service.datasets.catalog import count
+from safelabel.service.datasets.snapshot import (
+    Keys,
+    Snapshot,
+    load_first_rows,
+    load_keys,
+    load_keys_in_parts,
+    load_values,
+)
+from safelabel.service.db.engine import Database
+from safelabel.settings import MEGABYTE, Settings
+
+_FEWEST_LABELS_TO_JUDGE = 10
+_MOST_CLASSES_PER_LABEL = 0.8
+
+_PROCESS_BYTES = 300 * MEGABYTE
+"""The fitting process with its libraries, before it has any rows."""
+_SAMPLE_BYTES = 200
+"""A row's weight, risk and classes on their way to the database."""
+_VOTE_BYTES = 700
+"""A vote on its way from the database."""
+_CGROUP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+"""By the name of the hierarchy, which version 2 leaves empty."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    counts: Counts
+    rows_read: int
+    """By the fit. A method that streams leaves the others to its shards."""
+    features: int
+    texts: int
+    key_bytes: int
+    table_bytes: int
+    """Of the typed values, which only a method that takes extras keeps once they are encoded."""
+    votes: int
+    """At most. Where there are any, the label column's count as votes too."""
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        counts: Counts,
+        keys: Keys,
+        first: pa.Table,
+        streaming: Streaming | None,
+    ) -> Self:
+        """`keys` are those of the `first` rows."""
+        schema, n_rows = snapshot.table_schema, counts.rows
+        if streaming:
+            n_rows = min(n_rows, counts.labeled + streaming.most_unlabeled)
+        features = sum(
+            expected_width(column, first[column.name], schema.notation, n_rows)
+            for column in schema.features
+        )
+        texts = sum(column.type == "text" for column in schema.features)
+        # Putting rows that were replaced back in their places makes a copy of all.
+        n_held = n_rows * (1 + (snapshot.stored_rows > counts.rows + counts.excluded))
+        key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
+        key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
+        table_bytes = n_held * (first.nbytes // len(first))
+        votes = snapshot.last_annotation and snapshot.last_annotation + counts.labeled
+        return cls(counts, n_rows, features, texts, key_bytes, table_bytes, votes)
+
+    @property
+    def size(self) -> Size:
+        counts = self.counts
+        return Size(self.rows_read, counts.labeled, self.features, len(counts.classes), self.texts)
+
+    @property
+    def feature_bytes(self) -> int:
+        n_values = self.rows_read * self.features
+        return n_values * np.dtype(feature_type(n_values)).itemsize
+
+
+def require_trainable(
+    db: Database, snapshot: Snapshot, streaming: Streaming | None = None
+) -> Extent:
+    counts, dataset = count(db, snapshot), f"Dataset {snapshot.name!r}"
+    if counts.rows == 0:
+        cause = "Reviews have excluded them all." if counts.excluded else "Send it a batch first."
+        raise InvalidInputError(f"{dataset} has no rows. {cause}")
+    label_column = snapshot.table_schema.label_column
+    if counts.labeled == 0:
+        raise InvalidInputError(
+            f"{dataset} has no labels in its label column, {label_column!r}, and no annotations."
+        )
+    if len(counts.classes) == 1:
+        raise InvalidInputError(
+            f"{dataset} has only one class, {next(iter(counts.classes))!r}. Training needs two."
+        )
+    if (
+        counts.labeled >= _FEWEST_LABELS_TO_JUDGE
+        and len(counts.classes) > _MOST_CLASSES_PER_LABEL * counts.labeled
+    ):
+        raise InvalidInputError(
+            f"{dataset} has {len(counts.classes)} classes among {counts.labeled} labels: nearly "
+            f"every label is different. Does {label_column!r} hold ids or measurements?"
+        )
+    # Nearly always the first rows show a usable column, and the rest need not be read.
+    first, keys = load_first_rows(db, snapshot)
+    still_there = first.take(keys.sources[keys.sources < len(first)])
+    if not usable_columns(still_there, snapshot.table_schema.features)[0]:
+        values = load_values(db, snapshot, keys_to_fit(db, snapshot, streaming, seed=0))
+        require_usable(values, snapshot.table_schema, snapshot.name)
+    return Extent.of(snapshot, counts, keys, first, streaming)
+
+
+def estimate(method: Method[Any], extent: Extent) -> int:
+    """The peak bytes of the fitting process, which loads, then fits, then saves."""
+    size = extent.size
+    saving = size.rows * (_SAMPLE_BYTES + 4 * 8 * size.classes) + 2 * extent.key_bytes
+    saving += discovery.peak_bytes(size)
+    throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
+    throughout += _VOTE_BYTES * extent.votes
+    stages = (_weighing_bytes(extent), method.memory(size), saving)
+    if method.takes_extras:
+        return throughout + extent.table_bytes + max(stages)
+    return throughout + max(extent.table_bytes, *stages)
+
+
+def _weighing_bytes(extent: Extent) -> int:
+    """Whatever the method, votes are weighed with the help of `auto`'s twin."""
+    if not extent.votes:
+        return 0
+    size = extent.size
+    twin = auto.peak_memory(replace(size, rows=size.labels))
+    return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))
+
+
+@dataclass(frozen=True)
+class MemoryLimit:
+    max_bytes: int
+    source: str
+    """What sets it, to go before the amount in a sentence."""
+    remedy: str
+
+    def why_exceeded(self, method: Method[Any], extent: Extent) -> str | None:
+        if (needed := estimate(method, extent)) <= self.max_bytes:
+            return None
+        size, voted = extent.size, f" with {extent.votes:,} votes" if extent.votes else ""
+        return (
+            f"Method {method.name!r} needs an estimated {needed // MEGABYTE:,} MB of memory for "
+            f"{extent.counts.rows:,} rows, {size.features:,} features, {size.labels:,} labels"
+            f"{voted} and {size.classes:,} classes, and {self.source} "
+            f"{self.max_bytes // MEGABYTE:,} MB. {self.remedy}, or train on fewer rows, columns or "
+            "labels."
+        )
+
+
+def limit_known_to_api(settings: Settings) -> MemoryLimit | None:
+    """Only SQLite ties the workers to this machine, and they may still be in other containers."""
+    shared_machine = None if settings.database_url else _of_machine()
+    return _lowest(_of_setting(settings), shared_machine)
+
+
+def limit_of_worker(settings: Settings) -> MemoryLimit:
+    machine = _of_machine()
+    return _lowest(_of_setting(settings), machine, of_cgroup(Path("/"))) or machine
+
+
+def of_cgroup(root: Path) -> MemoryLimit | None:
+    """The lowest limit on this process's control group and those above it."""
+    limits = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, hierarchy, group = line.split(":", 2)
+            if name := _CGROUP_FILES.get(hierarchy):
+                mount, own = root / "sys/fs/cgroup" / hierarchy, Path(group.lstrip("/"))
+                limits += [_read_limit(mount / folder / name) for folder in (own, *own.parents)]
+    return _lowest(*limits)
+
+
+def _read_limit(file: Path) -> MemoryLimit | None:
+    with suppress(OSError, ValueError):  # It is not mounted here, or it says "max".
+        return MemoryLimit(int(file.read_text()), "the worker's container has", "Give it more")
+    return None
+
+
+def _of_setting(settings: Settings) -> MemoryLimit | None:
+    if (megabytes := settings.job_memory_mb) is None:
+        return None
+    return MemoryLimit(megabytes * MEGABYTE, "SAFELABEL_JOB_MEMORY_MB allows", "Raise it")
+
+
+def _of_machine() -> MemoryLimit:
+    total = psutil.virtual_memory().total
+    return MemoryLimit(total, "the worker's machine has", "Use a larger one")
+
+
+def _lowest(*limits: MemoryLimit | None) -> MemoryLimit | None:
+    return min(filter(None, limits), key=lambda limit: limit.max_bytes, default=None)
+
+
+def keys_to_fit(db: Database, snapshot: Snapshot, streaming: Streaming | None, seed: int) -> Keys:
+    """Every labeled row, and of more unlabeled rows than the method can use, a random share."""
+    n_unlabeled = count(db, snapshot).unlabeled
+    if not streaming or n_unlabeled <= streaming.most_unlabeled:
+        return load_keys(db, snapshot)
+    rng, ids = np.random.default_rng(seed), []
+    for part in load_keys_in_parts(db, snapshot):
+        is_drawn = np.array(part.labels.is_valid())
+        is_drawn[~is_drawn] = (
+            rng.random(part.labels.null_count) < streaming.most_unlabeled / n_unlabeled
+        )
+        ids += part.ids.filter(is_drawn).to_pylist()
+    return replace(load_keys(db, snapshot, only=ids), is_sample=True)

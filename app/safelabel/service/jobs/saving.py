@@ -1,0 +1,209 @@
+"""What the parts of a training job share: the job, and how far each takes its progress.
+
+The end of a training job: the samples are stored, and then the version is revealed.
+
+Storing a version: many short transactions out of sight, then one that reveals it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from safelabel.learning.audit.kept_rows import KeptRows
+from safelabel.model import archive
+from safelabel.model.reference import Reference
+from safelabel.model.report import with_unlabeled
+from safelabel.model.trained import Artifact
+from safelabel.schemas.models import VersionReport
+from safelabel.schemas.reviews import Discovery
+from safelabel.service.datasets.batch_keys import GROUP_ROWS, regrouped
+from safelabel.service.datasets.snapshot import Snapshot
+from safelabel.service.db import blobs, queries
+from safelabel.service.db.queries import among
+from safelabel.service.db.tables import ModelLine, Sample, TrainingJob, Version, now
+from safelabel.service.jobs import attempts
+from safelabel.service.jobs.attempts import Attempt, Stage
+from safelabel.service.jobs.workspace import Reporter, Workspace
+from safelabel.service.models import aliases
+from safelabel.service.models.aliases import Contestant
+from safelabel.service.models.cache import LoadedVersion
+
+LOADED, EMBEDDED, FITTED, SCORED = 0.05, 0.5, 0.7, 0.85
+
+EMBEDDING = Stage("embedding", then="fitting", name="embedding text", ends_at=EMBEDDED)
+SCORING = Stage("scoring", then="saving", name="scoring every row", ends_at=SCORED)
+
+
+def held_job(attempt: Attempt) -> tuple[TrainingJob, Snapshot]:
+    with attempt.db.write() as session:
+        job = attempt.hold_as(session, TrainingJob)
+        return job, Snapshot.model_validate(job.snapshot)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """All that a version stores."""
+
+    artifact: Artifact
+    report: VersionReport
+    samples: pa.Table
+    annotators: list[dict[str, Any]]
+    discoveries: list[Discovery]
+    reference: Reference
+
+
+def save(attempt: Attempt, workspace: Workspace, trained: Trained) -> None:
+    """For a fit that has scored every row itself."""
+    with attempt.db.write() as session:
+        draft_id = new_draft(session, attempt, trained).id
+    _write(attempt, draft_id, [trained.samples], len(trained.samples))
+    _reveal(attempt, workspace, draft_id, trained.artifact, totals={})
+
+
+def save_with_shards(attempt: Attempt, workspace: Workspace) -> None:
+    """The draft knows only the rows that the fit scored, which this step was given."""
+    db, (task, own) = attempt.db, attempts.read(attempt)
+    with db.write() as session:
+        attempt.hold(session)
+        draft = session.get_one(Version, task["draft"])
+        report = VersionReport.model_validate(draft.report)
+        reference = archive.read(Reference, draft.reference or b"")
+    for samples in attempts.results(attempt, SCORING):
+        report, reference = with_unlabeled(report, samples), reference.with_unlabeled(samples)
+
+    ranked = ranked_with_rest(own, attempts.results(attempt, SCORING), report.rows)
+    _write(attempt, draft.id, ranked, report.rows)
+
+    artifact = workspace.draft_model(task["model"])
+    artifact = replace(artifact, kept_rows=_ranked_anew(attempt, draft.id, artifact.kept_rows, own))
+    totals = {
+        "report": report.model_dump(mode="json"),
+        "reference": bytes(archive.write(reference)),
+    }
+    _reveal(attempt, workspace, draft.id, artifact, totals)
+    blobs.discard(db, [task["model"]])
+    workspace.draft_model.cache_clear()
+
+
+def _write(attempt: Attempt, draft_id: int, ranked: Iterable[pa.Table], n_rows: int) -> None:
+    progress = Reporter(attempt).between(SCORED, 1)
+    write_samples(attempt, draft_id, ranked, lambda stored: progress("saving", stored / n_rows))
+
+
+def _ranked_anew(attempt: Attempt, draft_id: int, kept: KeptRows, own: pa.Table) -> KeptRows:
+    ids = own["id"].take(kept.ranks - 1).to_pylist()
+    stored = select(Sample.id, Sample.rank).filter_by(version_id=draft_id)
+    with attempt.db.write() as session:
+        attempt.hold(session)
+        rank_of = {
+            row: rank for part in among(session, stored, Sample.id, ids) for row, rank in part
+        }
+    return replace(kept, ranks=np.array([rank_of[row] for row in ids]))
+
+
+def _reveal(
+    attempt: Attempt,
+    workspace: Workspace,
+    draft_id: int,
+    artifact: Artifact,
+    totals: dict[str, Any],
+) -> None:
+    job, snapshot = held_job(attempt)
+    challenger = Contestant(LoadedVersion(job.model, 0, artifact, workspace.sentences), snapshot)
+    promote = aliases.prepare_promotion(attempt.db, workspace.models, job, challenger)
+    reveal(attempt, draft_id, artifact, promote, totals)
+
+
+def new_draft(session: Session, attempt: Attempt, trained: Trained) -> Version:
+    job = attempt.hold_as(session, TrainingJob)
+    dialect = sqlite if attempt.db.embedded else postgresql
+    session.execute(dialect.insert(ModelLine).values(name=job.model).on_conflict_do_nothing())
+    draft = Version(
+        model=job.model,
+        job_id=job.id,
+        attempt=job.attempt,
+        dataset_id=job.dataset_id,
+        last_position=job.last_position,
+        labeled=trained.report.labeled,
+        snapshot=job.snapshot,
+        report=trained.report.model_dump(mode="json"),
+        annotators=trained.annotators,
+        discoveries=[each.model_dump(mode="json") for each in trained.discoveries],
+        reference=bytes(archive.write(trained.reference)),
+    )
+    session.add(draft)
+    session.flush()
+    return draft
+
+
+def write_samples(
+    attempt: Attempt, draft_id: int, ranked: Iterable[pa.Table], report: Callable[[int], None]
+) -> None:
+    """From where an earlier turn left off. `report` is told how many are stored."""
+    db, passed = attempt.db, 0
+    with db.read() as session:
+        stored = session.scalar(select(func.max(Sample.rank)).filter_by(version_id=draft_id)) or 0
+    for samples in ranked:
+        for start in range(max(stored - passed, 0), len(samples), queries.ROWS_PER_TRANSACTION):
+            report(passed + start)
+            some = samples.slice(start, queries.ROWS_PER_TRANSACTION)
+            some = some.append_column("version_id", pa.repeat(draft_id, len(some)))
+            insert = queries.prepare_insert(db, Sample, some)
+            with db.write() as session:
+                attempt.hold(session)
+                insert(session)
+        passed += len(samples)
+    if passed > queries.ROWS_PER_TRANSACTION:
+        queries.refresh_statistics(db, Sample)
+
+
+def reveal(
+    attempt: Attempt,
+    draft_id: int,
+    artifact: Artifact,
+    on_reveal: Callable[[Session, TrainingJob], None],
+    amended: dict[str, Any],
+) -> None:
+    """Make the version and end its job together, so that a job yields one whole model or none."""
+    db = attempt.db
+    with blobs.staged(db, archive.write(artifact)) as blob_id, db.write() as session:
+        job = attempt.hold_as(session, TrainingJob)
+        line = session.scalars(select(ModelLine).filter_by(name=job.model).with_for_update()).one()
+        line.last_number += 1
+        if scored_with := session.scalar(select(Version.blob_id).filter_by(id=draft_id)):
+            blobs.release(session, [scored_with])
+        final = amended | {"number": line.last_number, "blob_id": blob_id, "created_at": now()}
+        session.execute(update(Version).filter_by(id=draft_id).values(final))
+        blobs.claim(session, blob_id)
+        job.version, job.progress = line.last_number, 1
+        on_reveal(session, job)
+        job.finish("succeeded")
+
+
+def ranked_with_rest(own: pa.Table, rest: Iterable[pa.Table], n_rows: int) -> Iterator[pa.Table]:
+    """All `n_rows` samples in rank order, from a fit's `own` and those of the other rows.
+
+    The fit's unlabeled rows are a random sample, so they show where to cut all into even groups.
+    """
+    last_rank = len(own) - own["label"].null_count
+    yield own[:last_rank]
+    unlabeled = own[last_rank:].drop_columns("rank")
+    step = 1 + len(unlabeled) * GROUP_ROWS // n_rows
+    cuts = np.sort(_places(unlabeled))[step::step]
+    for group in regrouped(chain([unlabeled], rest), lambda some: cuts.searchsorted(_places(some))):
+        ranks = last_rank + 1 + np.arange(len(group))
+        yield group.take(np.argsort(_places(group))).append_column("rank", pa.array(ranks))
+        last_rank += len(group)
+
+
+def _places(samples: pa.Table) -> NDArray[np.complex128]:
+    """NumPy orders complex numbers by their real part, and breaks ties by the imaginary."""
+    return np.asarray(-samples["risk"].to_numpy() + 1j * samples["source"].to_numpy())

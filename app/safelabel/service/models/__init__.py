@@ -1,0 +1,1 @@
+"""Versions, their samples and their aliases."""

@@ -1,0 +1,302 @@
+"""Moving aliases. Every move is recorded in the transaction that makes it.
+
+Moving an alias, at a caller's request or at the end of a job.
+
+The versions are compared outside any transaction, so the move checks that the alias has stayed put.
+
+Two versions on the same labeled rows, less any whose labels either was trained on.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from safelabel.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotBetterError,
+    NotFoundError,
+    SafelabelError,
+)
+from safelabel.features.duplicates import count_distinct, row_codes
+from safelabel.features.roles import Roles
+from safelabel.learning.evaluation.verdict import gain_interval
+from safelabel.learning.holdout import Holdout
+from safelabel.learning.numerics.arrays import Bools
+from safelabel.model.inputs import from_values
+from safelabel.schemas.common import Contest, Page, Scope
+from safelabel.schemas.jobs import Promote, Promotion
+from safelabel.schemas.models import HistoryFilter, Move, MoveAnswer
+from safelabel.service.access import Caller
+from safelabel.service.datasets import catalog
+from safelabel.service.datasets.snapshot import (
+    Keys,
+    Snapshot,
+    load_keys,
+    load_keys_in_parts,
+    load_values,
+)
+from safelabel.service.db.engine import Database
+from safelabel.service.db.queries import paginate
+from safelabel.service.db.tables import Alias, AliasMove, ModelLine, TrainingJob
+from safelabel.service.models.cache import LoadedVersion, ModelCache
+from safelabel.service.models.versions import find_model, find_version, load_version, locate
+from safelabel.service.serving.predicting import predict
+from safelabel.tables.labels import class_named
+from safelabel.tables.spelling import quote_some
+from safelabel.tables.values import conform
+
+_JUDGE = Caller("promotion", frozenset({Scope.PREDICT}))
+_LEAST_DISTINCT = 0.5
+"""With fewer distinct rows among the labeled, equal values are no sign of the same row."""
+
+
+def resolve(db: Database, model: str, reference: str | None = None) -> int:
+    """A version's number. With none named, `production`'s, or else the newest."""
+    for each in (reference,) if reference else ("production", "latest"):
+        if found := locate(db, model, each):
+            return found.number
+    with db.read() as session:
+        return find_version(session, model, reference or "latest").number or 0
+
+
+def target_of(session: Session, model: str, alias: str) -> int | None:
+    return session.scalar(select(Alias.version).filter_by(model=model, alias=alias))
+
+
+def move(session: Session, entry: AliasMove) -> None:
+    """To the entry's version or, without one, away. The model must be locked."""
+    entry.previous_version = target_of(session, entry.model, entry.alias)
+    session.add(entry)
+    if entry.version is None:
+        session.execute(delete(Alias).filter_by(model=entry.model, alias=entry.alias))
+    else:
+        session.merge(Alias(model=entry.model, alias=entry.alias, version=entry.version))
+
+
+def remove(db: Database, model: str, alias: str, who: str, reason: str | None) -> None:
+    with db.write() as session:
+        find_model(session, model, lock=True)
+        if target_of(session, model, alias) is None:
+            raise NotFoundError(f"Model {model!r} has no alias {alias!r}.")
+        move(session, AliasMove(model=model, alias=alias, moved_by=who, reason=reason))
+
+
+def history(db: Database, model: str, wanted: HistoryFilter) -> Page[MoveAnswer]:
+    """It stays readable after the model's versions are deleted."""
+    moves = select(AliasMove).filter_by(model=model)
+    if wanted.alias:
+        moves = moves.filter_by(alias=wanted.alias)
+    with db.read() as session:
+        if session.scalar(select(ModelLine.id).filter_by(name=model)) is None:
+            raise NotFoundError(f"There is no model named {model!r}.")
+        return paginate(
+            session, moves, AliasMove.id, wanted, MoveAnswer.model_validate, descending=True
+        )
+
+
+@dataclass(frozen=True)
+class _Labeled:
+    """The labeled rows of a dataset."""
+
+    snapshot: Snapshot
+    keys: Keys
+    values: pa.Table
+
+    @classmethod
+    def load(cls, db: Database, snapshot: Snapshot) -> Self:
+        parts = (
+            part.ids.filter(part.labels.is_valid()) for part in load_keys_in_parts(db, snapshot)
+        )
+        keys = load_keys(db, snapshot, only=[row for ids in parts for row in ids.to_pylist()])
+        return cls(snapshot, keys, load_values(db, snapshot, keys))
+
+    def as_read_by(self, version: LoadedVersion) -> pa.Table:
+        encoder, schema = version.artifact.encoder, self.snapshot.table_schema
+        own = {name: schema.column_named(name) for name in encoder.names}
+        if missing := [name for name, column in own.items() if not column]:
+            raise InvalidInputError(
+                f"if_better_on: dataset {self.snapshot.name!r} has no column {quote_some(missing)}."
+            )
+        values = pa.table(
+            {name: self.values[column.name] for name, column in own.items() if column}
+        )
+        values = conform([values], encoder.columns, encoder.notation)
+        for name, unit in encoder.notation.units.items():
+            if (column := own.get(name)) and schema.notation.units.get(column.name, unit) != unit:
+                raise InvalidInputError(
+                    f"if_better_on: {name!r} is not in the same unit as in the version's rows."
+                )
+        for name, length in encoder.notation.vector_lengths.items():
+            if (column := own.get(name)) and schema.notation.vector_lengths.get(
+                column.name, length
+            ) != length:
+                raise InvalidInputError(
+                    f"if_better_on: the vectors of {name!r} need {length} numbers."
+                )
+        return values
+
+
+@dataclass(frozen=True)
+class Contestant:
+    version: LoadedVersion
+    trained_on: Snapshot
+
+    @classmethod
+    def load(cls, db: Database, cache: ModelCache, model: str, reference: str) -> Self:
+        version = load_version(db, cache, model, reference)
+        with db.read() as session:
+            stored = find_version(session, model, str(version.number))
+            return cls(version, Snapshot.model_validate(stored.snapshot))
+
+    def has_seen(self, db: Database, test: _Labeled) -> Bools:
+        """In another dataset an id may mean another row, so there the values tell."""
+        training = _Labeled.load(db, self.trained_on)
+        same_id = np.asarray(pc.is_in(test.keys.ids, training.keys.ids))
+        both = pa.concat_tables([each.as_read_by(self.version) for each in (training, test)])
+        codes = row_codes(both, self.version.artifact.encoder.columns)
+        trained, tested = np.split(codes, [len(training.values)])
+        values_tell = count_distinct(trained) >= _LEAST_DISTINCT * len(trained)
+        is_own = test.snapshot.dataset_id == self.trained_on.dataset_id
+        return np.asarray((same_id & is_own) | (np.isin(tested, trained) & (same_id | values_tell)))
+
+    def is_right(self, test: _Labeled, rows: Bools) -> Bools:
+        classes = list(self.version.artifact.header.classes)
+        unseen = from_values(self.version.artifact, test.as_read_by(self.version).filter(rows))
+        given = [label for part in predict(self.version, _JUDGE, unseen) for label in part.labels]
+        truth = test.keys.labels.filter(rows).to_pylist()
+        spelt = {label: class_named(label, classes) for label in set(truth)}
+        return np.array([spelt[true] == label for true, label in zip(truth, given, strict=True)])
+
+
+@dataclass(frozen=True)
+class _Condition:
+    """Of `if_better_on`. An alias that points nowhere yet has no version to beat."""
+
+    alias: str
+    contest: Contest | None
+
+    @classmethod
+    def test(
+        cls, db: Database, cache: ModelCache, challenger: Contestant, alias: str, dataset: str
+    ) -> Self:
+        model, snapshot = challenger.version.model, catalog.snapshot_of(db, dataset)
+        with db.read() as session:
+            present = target_of(session, model, alias)
+        if present is None:
+            return cls(alias, None)
+        incumbent = Contestant.load(db, cache, model, str(present))
+        return cls(alias, compare(db, challenger, incumbent, snapshot))
+
+    def require(self, session: Session, model: str) -> None:
+        contest = self.contest
+        beaten = contest.previous_version if contest else None
+        if target_of(session, model, self.alias) != beaten:
+            raise ConflictError(f"{self.alias!r} was moved while the versions were being compared.")
+        if contest and contest.gain_interval[0] <= 0:
+            low, high = (100 * end for end in contest.gain_interval)
+            raise NotBetterError(
+                f"{self.alias!r} stays at version {beaten}. On {contest.rows:,} rows of "
+                f"{contest.dataset!r} that is {contest.previous_accuracy:.1%} right and the other "
+                f"{contest.accuracy:.1%}. The gain, {low:+.1f} to {high:+.1f} points, is not "
+                "surely above 0.",
+                contest.model_dump(mode="json"),
+            )
+
+
+def move_if_better(
+    db: Database, cache: ModelCache, model: str, alias: str, wanted: Move, who: str
+) -> MoveAnswer:
+    reference, condition = str(wanted.version), None
+    if wanted.if_better_on:
+        challenger = Contestant.load(db, cache, model, reference)
+        condition = _Condition.test(db, cache, challenger, alias, wanted.if_better_on)
+        reference = str(challenger.version.number)
+    entry = AliasMove(model=model, alias=alias, moved_by=who, reason=wanted.reason)
+    with db.write() as session:
+        find_model(session, model, lock=True)
+        entry.version = find_version(session, model, reference).number
+        _move(session, entry, condition)
+    return MoveAnswer.model_validate(entry)
+
+
+def prepare_promotion(
+    db: Database, cache: ModelCache, job: TrainingJob, challenger: Contestant
+) -> Callable[[Session, TrainingJob], None]:
+    """Compare now, and give what to do as the version is revealed. A refusal fails no job."""
+    if not job.promote:
+        return lambda _session, _job: None
+    wanted = Promote.model_validate(job.promote)
+    condition, refusal = None, None
+    try:
+        if wanted.if_better_on:
+            condition = _Condition.test(db, cache, challenger, wanted.alias, wanted.if_better_on)
+    except SafelabelError as error:
+        refusal = f"{wanted.alias!r} stays where it is. {error}"
+
+    def on_reveal(session: Session, job: TrainingJob) -> None:
+        failure = refusal or _try_move(session, job, wanted.alias, condition)
+        job.promotion = Promotion(
+            alias=wanted.alias,
+            moved=not failure,
+            detail=failure or f"{wanted.alias!r} now points to version {job.version}.",
+            comparison=condition.contest if condition else None,
+        ).model_dump(mode="json")
+
+    return on_reveal
+
+
+def _try_move(
+    session: Session, job: TrainingJob, alias: str, condition: _Condition | None
+) -> str | None:
+    """Why not, if it did not move."""
+    entry = AliasMove(model=job.model, alias=alias, version=job.version)
+    entry.moved_by, entry.reason = str(job.submitted_by), f"Job {job.id} asked for it."
+    try:
+        _move(session, entry, condition)
+    except ConflictError as error:
+        return str(error)
+    return None
+
+
+def _move(session: Session, entry: AliasMove, condition: _Condition | None) -> None:
+    if condition:
+        condition.require(session, entry.model)
+    if condition and condition.contest:
+        entry.comparison = condition.contest.model_dump(mode="json")
+    move(session, entry)
+
+
+def compare(
+    db: Database, challenger: Contestant, incumbent: Contestant, snapshot: Snapshot
+) -> Contest:
+    test = _Labeled.load(db, snapshot)
+    if not len(test.keys.ids):
+        raise InvalidInputError(f"if_better_on: dataset {snapshot.name!r} has no labels.")
+    unseen = ~(challenger.has_seen(db, test) | incumbent.has_seen(db, test))
+    if not unseen.any():
+        raise InvalidInputError(
+            f"if_better_on: one version or the other was trained on every label of "
+            f"{snapshot.name!r}, so none is left to compare them on."
+        )
+    new, old = (each.is_right(test, unseen) for each in (challenger, incumbent))
+    places = np.arange(len(unseen))
+    roles = Roles.read(
+        snapshot.table_schema, test.values, places.astype(np.uint64), test.keys.labeled()[1]
+    )
+    holdout = Holdout.of(places[:, None] + 0.0, roles.groups, roles.times).among(unseen)
+    return Contest(
+        dataset=snapshot.name,
+        rows=len(new),
+        left_out=len(unseen) - len(new),
+        accuracy=new.mean(),
+        previous_version=incumbent.version.number,
+        previous_accuracy=old.mean(),
+        gain_interval=gain_interval(new, old, holdout),
+    )

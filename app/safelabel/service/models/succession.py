@@ -1,0 +1,232 @@
+"""Handing people's work on to a new dataset of the same model, as when a file is trained again.
+
+What earlier versions, and the advice that they gave, mean for a new one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from safelabel.errors import ConflictError
+from safelabel.schemas.datasets import Inheritance
+from safelabel.service.datasets import catalog
+from safelabel.service.datasets import reviews as advice
+from safelabel.service.datasets import votes as vote_storage
+from safelabel.service.datasets.matching import Counterparts
+from safelabel.service.datasets.review_effects import stands
+from safelabel.service.datasets.reviews import Classes
+from safelabel.service.datasets.snapshot import Keys, Snapshot
+from safelabel.service.db.engine import Database
+from safelabel.service.db.tables import (
+    AdvisedRow,
+    Annotation,
+    Batch,
+    Dataset,
+    Review,
+    Sample,
+    TrainingJob,
+    Version,
+)
+from safelabel.tables.limits import Limits
+from safelabel.tables.spelling import level_key, name_key
+
+_SETTINGS = {"id_column", "label_column", "group_column", "time_column", "declared"}
+
+_NOTABLE_SHARE = 0.05
+
+
+@dataclass
+class _Estate:
+    """By the ids of the heir's rows."""
+
+    reviews: dict[str, list[Review]] = field(default_factory=dict)
+    votes: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    advised: set[str] = field(default_factory=set)
+
+    def add(self, work: "_Work", ids: dict[str, str]) -> None:
+        """From newer datasets first. A row keeps the reviews of whichever has its latest."""
+        for old, history in work.reviews.items():
+            held = self.reviews.get(ids.get(old, ""))
+            if old in ids and (not held or held[-1].reviewed_at < history[-1].reviewed_at):
+                self.reviews[ids[old]] = history
+        votes = {(ids[v.id], v.annotator): v.label for v in work.votes if v.id in ids}
+        self.votes = votes | self.votes
+        self.advised |= {ids[row] for row in work.advised if row in ids}
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What people have added to a dataset's files."""
+
+    reviews: dict[str, list[Review]]
+    votes: list[Annotation]
+    advised: list[str]
+
+    @classmethod
+    def load(cls, session: Session, dataset_id: int) -> "_Work":
+        reviews = defaultdict(list)
+        its = select(Review).filter_by(dataset_id=dataset_id).order_by(Review.number)
+        for review in session.scalars(its):
+            reviews[review.id].append(review)
+        in_a_file = select(Batch).filter_by(dataset_id=dataset_id)
+        in_a_file = in_a_file.where(Annotation.number.between(Batch.first_vote, Batch.last_vote))
+        votes = select(Annotation).filter_by(dataset_id=dataset_id).where(~in_a_file.exists())
+        return cls(
+            reviews,
+            list(session.scalars(votes.order_by(Annotation.number))),
+            list(session.scalars(select(AdvisedRow.id).filter_by(dataset_id=dataset_id))),
+        )
+
+
+def inherit(db: Database, name: str, model: str, limits: Limits) -> Inheritance:
+    """Give a dataset the reviews and votes that the model's other datasets have on its rows."""
+    heir = catalog.snapshot_of(db, name)
+    with db.read() as session:
+        earlier = [each for each in _datasets_of(session, model) if _is_same_target(each, heir)]
+        if earlier and _is_copy(session, heir, earlier[0]):
+            return Inheritance(same_as=earlier[0].name)
+    estate, unmatched = _Estate(), 0
+    for old in earlier:
+        with db.read() as session:
+            work = _Work.load(session, old.dataset_id)
+        if work.reviews or work.votes or work.advised:
+            pairs = Counterparts.between(db, old, heir).table()
+            ids = dict(zip(*pairs.to_pydict().values(), strict=True))
+            estate.add(work, ids)
+            unmatched += len(work.reviews.keys() - ids.keys()) if old is earlier[0] else 0
+    with db.write() as session:
+        dataset = catalog.find(session, name, lock=True)
+        for each in (heir, *earlier):
+            each.require_intact(catalog.find(session, each.name))
+        if dataset.last_review:
+            raise ConflictError(f"Dataset {name!r} has reviews of its own already.")
+        dataset.inherited_from = earlier[0].dataset_id if earlier else None
+        _store(db, session, dataset, estate, Classes(dataset.schema["classes"], limits))
+    advice.remember_advice(db, heir.dataset_id, list(estate.advised))
+    return Inheritance(reviewed=len(estate.reviews), unmatched=unmatched, votes=len(estate.votes))
+
+
+def _datasets_of(session: Session, model: str) -> list[Snapshot]:
+    """The latest version's first."""
+    its = select(Dataset).join(Version).where(Version.model == model, Version.number.is_not(None))
+    latest_first = its.group_by(Dataset.id).order_by(func.max(Version.number).desc())
+    return [Snapshot.of(dataset) for dataset in session.scalars(latest_first)]
+
+
+def _is_same_target(old: Snapshot, heir: Snapshot) -> bool:
+    """Decisions about other classes mean nothing here. A file for votes may have no class yet."""
+    before, after = old.table_schema, heir.table_schema
+    classes = set(map(level_key, after.classes))
+    return (
+        old.dataset_id != heir.dataset_id
+        and name_key(before.label_column) == name_key(after.label_column)
+        and (not classes or not classes.isdisjoint(map(level_key, before.classes)))
+    )
+
+
+def _is_copy(session: Session, heir: Snapshot, old: Snapshot) -> bool:
+    def made_from(snapshot: Snapshot) -> object:
+        files = select(Batch.fingerprint).filter_by(dataset_id=snapshot.dataset_id)
+        settings = snapshot.table_schema.model_dump(include=_SETTINGS)
+        return settings, session.scalars(files.order_by(Batch.position)).all()
+
+    return made_from(heir) == made_from(old)
+
+
+def _store(
+    db: Database, session: Session, dataset: Dataset, estate: _Estate, classes: Classes
+) -> None:
+    def spelt(label: str | None) -> str | None:
+        if label is not None:
+            classes.admit(label := classes.named(label), "reviews")
+        return label
+
+    numbers: dict[tuple[int, int | None], int] = {}
+    for row, review in _in_order(estate.reviews):
+        dataset.last_review = numbers[review.dataset_id, review.number] = dataset.last_review + 1
+        session.add(
+            Review(
+                dataset_id=dataset.id,
+                number=dataset.last_review,
+                # They precede the file, which overrules them as any later batch would.
+                after_position=0,
+                id=row,
+                action=review.action,
+                label=spelt(review.label),
+                previous_label=review.previous_label and classes.named(review.previous_label),
+                note=review.note,
+                reviewed_by=review.reviewed_by,
+                reviewed_at=review.reviewed_at,
+                undoes=numbers.get((review.dataset_id, review.undoes)),
+            )
+        )
+    if votes := [
+        {"id": row, "annotator": annotator, "label": spelt(label)}
+        for (row, annotator), label in estate.votes.items()
+    ]:
+        vote_storage.store(db, session, dataset, pa.Table.from_pylist(votes))
+    dataset.schema = {**dataset.schema, "classes": [*classes.known, *classes.added]}
+
+
+def _in_order(reviews: dict[str, list[Review]]) -> Iterable[tuple[str, Review]]:
+    flat = [(row, review) for row, history in reviews.items() for review in history]
+    return sorted(flat, key=lambda each: (each[1].dataset_id, each[1].number))
+
+
+def notes_on_succession(db: Database, job: TrainingJob) -> list[str]:
+    """Reviews belong to a dataset, so a model that moves to another may leave them behind."""
+    published = select(Version).where(Version.model == job.model, Version.number.is_not(None))
+    with db.read() as session:
+        latest = session.scalar(published.order_by(Version.number.desc()).limit(1))
+        if latest is None or latest.dataset_id == job.dataset_id:
+            return []
+        earlier = session.get_one(Dataset, latest.dataset_id)
+        is_heir = session.get_one(Dataset, job.dataset_id).inherited_from == earlier.id
+    if is_heir or earlier.last_review == 0:
+        return []
+    return [
+        f"Version {latest.number} was trained on another dataset, {earlier.name!r}, whose reviews "
+        "do not apply here. To keep them, add new rows to that dataset."
+    ]
+
+
+def notes_on_advice(db: Database, snapshot: Snapshot, keys: Keys) -> list[str]:
+    its_versions = select(Version.id).filter_by(dataset_id=snapshot.dataset_id)
+    flagged = select(Sample).where(
+        Sample.version_id.in_(its_versions),
+        Sample.id == Review.id,
+        Sample.flagged,
+        Sample.label.is_not(None),
+    )
+    reviews = select(Review.id).where(
+        Review.dataset_id == snapshot.dataset_id,
+        Review.number <= snapshot.last_review,
+        stands(snapshot.last_review),
+        Review.label.is_distinct_from(Review.previous_label),
+        flagged.exists(),
+    )
+    with db.read() as session:
+        offered = session.scalars(
+            select(AdvisedRow.id).filter_by(dataset_id=snapshot.dataset_id)
+        ).all()
+        mended = len(set(session.scalars(reviews)))
+    labeled = keys.ids.filter(keys.labels.is_valid())
+    picked, notes = pc.is_in(labeled, pa.array(offered, pa.string())).true_count, []
+    if picked >= _NOTABLE_SHARE * len(labeled):
+        notes.append(
+            f"{picked:,} of the {len(labeled):,} labels were picked on our advice, so they are not "
+            "a random sample. Rows from `label-next` are harder than most and those of a discovery "
+            "easier, which sways held-out accuracy. Evaluate on a test file of random rows."
+        )
+    if mended >= _NOTABLE_SHARE * len(labeled):
+        notes.append(
+            f"{mended:,} labels were changed or excluded on our advice, after they were flagged. "
+            "That raises held-out accuracy by itself, as wrong labels that a model agrees with "
+            "stay. Compare versions on one test file."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""Predictions, their log, and drift."""

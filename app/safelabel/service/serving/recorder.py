@@ -1,0 +1,86 @@
+"""Keeping what was predicted, off the path of the request.
+
+A request only adds to a list. A moment later another thread counts the rows for drift and, where
+it is asked for, logs them. What cannot be written is dropped and counted.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from threading import Lock, Timer
+
+from safelabel.model.plain_rows import gather
+from safelabel.service.db.engine import UNAVAILABLE, Database
+from safelabel.service.serving import drift, log
+from safelabel.service.serving.predicting import Served
+
+logger = logging.getLogger(__name__)
+
+_DELAY_SECONDS = 0.5
+_MOST_WAITING = 2**24
+"""In values, so about 130 MB."""
+_OVERHEAD = 500
+"""Of a request's objects, in the same unit."""
+
+
+class Recorder:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.dropped = 0
+        """Rows that should have been logged."""
+        self._waiting: list[Served] = []
+        self._load = 0
+        self._timer: Timer | None = None
+        self._lock, self._writing = Lock(), Lock()
+
+    def __call__(self, served: Served) -> None:
+        with self._lock:
+            if self._load >= _MOST_WAITING:
+                self.dropped += _rows_to_log([served])
+                return
+            self._waiting.append(served)
+            self._load += _weight(served)
+            if not self._timer:
+                self._timer = Timer(_DELAY_SECONDS, self.flush)
+                self._timer.start()
+
+    def flush(self) -> None:
+        """Return once all that this process has served so far is written or dropped."""
+        with self._writing:
+            with self._lock:
+                taken, self._waiting = self._waiting, []
+                if self._timer:
+                    self._timer.cancel()
+                self._timer = None
+            by_version: dict[int, list[Served]] = defaultdict(list)
+            for served in taken:
+                by_version[served.version.version_id].append(served)
+            for parts in by_version.values():
+                self._write(parts)
+                with self._lock:
+                    self._load -= sum(map(_weight, parts))
+
+    def _write(self, parts: list[Served]) -> None:
+        unlogged = _rows_to_log(parts)
+        try:
+            values = gather([each.cells for each in parts], parts[0].version.artifact.encoder)
+            for written in log.append(self._db, parts, values):
+                unlogged -= written
+            drift.append_tallies(self._db, parts, values)
+        except UNAVAILABLE as error:
+            logger.warning("Predictions went unrecorded: %s", getattr(error, "orig", error))
+        except Exception:
+            logger.exception("Predictions went unrecorded")
+        with self._lock:
+            self.dropped += unlogged
+
+
+def _rows_to_log(parts: Sequence[Served]) -> int:
+    return sum(len(each.cells) for each in parts if each.version.is_logged)
+
+
+def _weight(served: Served) -> int:
+    artifact = served.version.artifact
+    return _OVERHEAD + len(served.cells) * (
+        len(artifact.encoder.blocks) + 2 * len(artifact.header.classes)
+    )

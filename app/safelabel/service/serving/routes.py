@@ -1,0 +1,137 @@
+"""What the routes that serve traffic are handed.
+
+What a route needs before it reads the traffic.
+"""
+
+from typing import IO, Annotated
+
+from anyio import from_thread
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from safelabel.schemas.common import DatasetName, Page, Scope
+from safelabel.schemas.predictions import (
+    AddedFromLog,
+    Drift,
+    FromLog,
+    LogFilter,
+    LoggedAnswer,
+    Predictions,
+    PredictOptions,
+)
+from safelabel.service.http.dependencies import (
+    CallerDep,
+    DatabaseDep,
+    Guard,
+    LimitsDep,
+    ModelPath,
+    VersionPath,
+)
+from safelabel.service.http.files import (
+    MEDIA_TYPES,
+    ROWS_BODY,
+    also_as_files,
+    download,
+    received,
+    wanted_format,
+)
+from safelabel.service.http.limits import HEAVY, take_turn
+from safelabel.service.models.routes import CacheDep
+from safelabel.service.models.versions import load_version
+from safelabel.service.serving import drift, log, predicting
+from safelabel.service.serving.express import ExpressRoute
+from safelabel.service.serving.predicting import Live
+
+_CSV = """id,label,baseline,probability_barbera,probability_barolo,warnings,novelty
+n1,barolo,barolo,0.04,0.96,,0.41
+"""
+
+
+async def live_request(request: Request) -> Live:
+    return Live(request.state.request_id, request.app.state.recorder)
+
+
+LiveDep = Annotated[Live, Depends(live_request)]
+
+
+def _flush(request: Request) -> None:
+    request.app.state.recorder.flush()
+
+
+UP_TO_DATE = Depends(_flush)
+"""So that a client finds what it has just had predicted, if this process served it."""
+
+predictions_router = APIRouter(prefix="/v1", tags=["Predictions"], route_class=ExpressRoute)
+
+
+@predictions_router.post(
+    "/models/{name}/versions/{version}/predict",
+    response_model=Predictions,
+    responses=also_as_files(_CSV),
+    openapi_extra=ROWS_BODY,
+)
+async def predict(
+    request: Request,
+    db: DatabaseDep,
+    cache: CacheDep,
+    limits: LimitsDep,
+    caller: CallerDep,
+    live: LiveDep,
+    name: ModelPath,
+    version: VersionPath,
+    options: Annotated[PredictOptions, Query()],
+) -> Response:
+    """Score rows. Columns are matched by name, and extra ones are passed over. Every row is
+    checked before the answer begins, and a long answer is streamed.
+    """
+    kind = wanted_format(request, options.format)
+
+    def answer(file: IO[bytes]) -> Response:
+        loaded = load_version(db, cache, name, version)
+        result = predicting.predict_file(loaded, caller, file, options, limits, live)
+        pieces = result.written_as(kind)
+        # Streaming would hand each piece of a short answer to a thread of its own.
+        if kind == "json" and result.is_short:
+            return Response(b"".join(pieces), media_type=MEDIA_TYPES[kind])
+        return download(pieces, kind, f"{name}-predictions")
+
+    async with received(request) as file:
+        return await run_in_threadpool(answer, file)
+
+
+traffic_router = APIRouter(prefix="/v1", tags=["Live traffic"])
+
+
+@traffic_router.get(
+    "/models/{name}/predictions",
+    response_model=Page[LoggedAnswer],
+    responses=also_as_files(log.CSV_EXAMPLE),
+    dependencies=[UP_TO_DATE],
+)
+def list_logged_predictions(
+    request: Request, db: DatabaseDep, name: ModelPath, wanted: Annotated[LogFilter, Query()]
+) -> Page[LoggedAnswer] | Response:
+    """An entry for each row predicted while the model's `log_predictions` was on. Newest first."""
+    if (kind := wanted_format(request, wanted.format)) == "json":
+        return log.search(db, name, wanted)
+    from_thread.run(take_turn, request)
+    return download(log.as_file(db, name, wanted, kind), kind, f"{name}-log")
+
+
+@traffic_router.post(
+    "/datasets/{name}/logged-rows", dependencies=[Depends(Guard(Scope.READ)), HEAVY, UP_TO_DATE]
+)
+def add_logged_rows(
+    db: DatabaseDep,
+    limits: LimitsDep,
+    name: Annotated[DatasetName, Path()],
+    wanted: FromLog,
+) -> AddedFromLog:
+    """Add the rows of a model's log as one unlabeled batch. Asking again adds only new ones."""
+    return log.add_to_dataset(db, name, wanted, limits)
+
+
+@traffic_router.get("/models/{name}/versions/{version}/drift", dependencies=[UP_TO_DATE])
+def get_drift(db: DatabaseDep, name: ModelPath, version: VersionPath) -> Drift:
+    """The last 500 rows that it predicted, against its training rows. It needs no log."""
+    return drift.of_version(db, name, version)

@@ -1,0 +1,194 @@
+"""A source checked against its dataset's schema, and split into keys and values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from safelabel.errors import InvalidInputError
+from safelabel.tables.annotated import read_annotators
+from safelabel.tables.cells import quantities
+from safelabel.tables.cells.column import Cells
+from safelabel.tables.inference import code_hints, declared_unit, infer_types
+from safelabel.tables.labels import read_labels
+from safelabel.tables.options import LabeledReadOptions
+from safelabel.tables.schema import EDITION, Column, Schema
+from safelabel.tables.short_text import is_prose, is_text
+from safelabel.tables.source import Source
+from safelabel.tables.spelling import name_key, quote_some
+from safelabel.tables.values import ValueReader
+
+_CELLS_TO_SHOW_PROSE, _CELLS_JUDGED = 20, 2_000
+_MOST_WARNINGS = 10
+
+
+@dataclass(frozen=True)
+class ParsedBatch:
+    schema: Schema
+    """The dataset's schema once this batch is in it."""
+    ids: Cells
+    """All null when the service is to assign them."""
+    labels: pa.Array
+    reader: ValueReader
+    """Of its values. It has no columns in a batch that only sets labels."""
+    warnings: list[str]
+    votes: pa.Table | None = None
+    """`id`, `annotator` and `label`, from a file in which a row has several annotations."""
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.reader.columns)
+
+    def values_at(self, source: Source, ascending: NDArray[np.intp]) -> pa.Table:
+        """A few of its rows, read again."""
+        parts, start = [], 0
+        for chunk in source:
+            stop = start + len(chunk.rows)
+            if len(own := ascending[slice(*ascending.searchsorted([start, stop]))]):
+                parts.append(self.reader.read(chunk.take(own - start)))
+            if (start := stop) > ascending[-1]:
+                break
+        return pa.concat_tables(parts)
+
+
+def parse_batch(
+    source: Source,
+    schema: Schema,
+    options: LabeledReadOptions,
+    unlabeled: str | None,
+    keep: Callable[[pa.Table], None] = lambda _: None,
+) -> ParsedBatch:
+    """The typed values go to `keep`, a chunk at a time."""
+    warnings = list(source.warnings)
+    if not schema.columns:
+        schema = schema.with_notation(edition=EDITION)
+    ids = read_ids(source, schema.id_column, schema)
+    if schema.id_column in source:
+        _check_ids(ids)
+    elif name_key(schema.id_column) != "id":
+        warnings.append(f"There is no column {schema.id_column!r}, so the service assigns ids.")
+    if schema.label_column not in source:
+        warnings.append(f"There is no column {schema.label_column!r}, so this gives no labels.")
+    annotations = source.annotations if source.has_votes else None
+    labels = read_labels(
+        annotations or source,
+        schema.label_column,
+        schema.classes,
+        unlabeled,
+        exact=options.exact_labels,
+    )
+    warnings += labels.warnings
+    schema = schema.model_copy(update={"classes": labels.classes})
+    given, votes = labels.labels, None
+    if annotations:
+        given, votes = pa.nulls(source.n_rows, pa.string()), _votes(annotations, schema, given)
+    if votes:
+        warnings.append(
+            f"Rows have several annotations each, so all {len(votes):,} were taken as annotators' "
+            "votes."
+        )
+
+    keys = {name_key(schema.id_column), name_key(schema.label_column)}
+    names = [name for key, name in source.names.items() if key not in keys]
+    if not names:
+        if len(source.names) < 2:
+            raise InvalidInputError("A batch needs feature columns, or both an id and a label.")
+        reader = ValueReader(source, (), schema.notation, options)
+        return ParsedBatch(schema, ids, given, reader, warnings, votes)
+
+    schema = _settle_columns(source, names, schema, warnings).require_roles_fit()
+    reader = ValueReader(source, schema.columns, schema.notation, options, can_declare=True)
+    for chunk in source:
+        keep(reader.read(chunk))
+    schema = schema.model_copy(update={"notation": reader.notation})
+    return ParsedBatch(schema, ids, given, reader, warnings + reader.warnings, votes)
+
+
+def read_ids(source: Source, column: str, schema: Schema) -> Cells:
+    return source.whole_column(column, as_keys=schema.notation.edition > 1)
+
+
+def _votes(annotations: Source, schema: Schema, labels: pa.Array) -> pa.Table:
+    ids = read_ids(annotations, schema.id_column, schema).values
+    annotators = read_annotators(annotations, labels.is_valid())
+    votes = pa.table({"id": ids, "annotator": annotators, "label": labels})
+    return votes.filter(labels.is_valid())
+
+
+def _check_ids(ids: Cells) -> None:
+    text = ids.values
+    ids.refuse(text.is_null(), "is empty. Give every row an id, or leave the column out")
+    ids.require_short("an id")
+    # Distinct ids are numbered as they first come, so a repeat is the first that falls behind.
+    order = text.dictionary_encode().indices.to_numpy()
+    if len(repeats := np.flatnonzero(order != np.arange(len(order)))):
+        first = ids.rows[order[repeats[0]]]
+        ids.refuse_at(int(repeats[0]), f"is an id used twice: row {first} has it too")
+
+
+def _settle_columns(
+    source: Source, names: list[str], schema: Schema, warnings: list[str]
+) -> Schema:
+    declared = schema.declared_by_key
+    known = {name_key(column.name) for column in schema.columns}
+    new = [name for name in names if name_key(name) not in known]
+    if known and (strangers := [name for name in new if name_key(name) not in declared]):
+        raise InvalidInputError(
+            f"The dataset has no column {quote_some(strangers)}. To add or pass over one, declare "
+            f'it in the dataset\'s `columns`, such as {{"{strangers[0]}": "ignore"}}.'
+            + source.header_advice
+        )
+    if not known and (absent := [name for name in schema.declared if name not in source]):
+        warnings.append(f"The table lacks the declared {quote_some(absent)}.")
+    types = {column.name: column.type for column in schema.columns}
+    types |= {name: declared.get(name_key(name), "ignore") for name in new}
+    guessed = [name for name in types if name_key(name) not in declared and name in source]
+    for name in guessed:
+        if types[name] == "category" and _turns_out_text(source, name, schema):
+            types[name] = "text"
+            warnings.append(f"Column {name!r} now holds free text, so its type is `text`.")
+    inferred = infer_types(source, [name for name in guessed if types[name] == "ignore"], warnings)
+    group, time = (name_key(name or "") for name in (schema.group_column, schema.time_column))
+    for name, (kind, _) in inferred.items():
+        # As numbers, long ids of two groups could round to the same.
+        types[name] = "category" if kind == "number" and name_key(name) == group != time else kind
+    if empty := [name for name in guessed if types[name] == "ignore"]:
+        first = next(iter(source))
+        opaque = [name for name in empty if first.cells(name).are_opaque]
+        if valueless := [name for name in empty if name not in opaque]:
+            warnings.append(f"Ignored until a batch has a value for it: {quote_some(valueless)}.")
+        if opaque:
+            warnings.append(
+                f"Ignored, as only lists of numbers or strings are read: {quote_some(opaque)}."
+            )
+    units = {name: unit for name, (_, unit) in inferred.items() if unit and types[name] == "number"}
+    for name in new:
+        if declared.get(name_key(name)) == "number" and (unit := declared_unit(source, name)):
+            units[name] = unit
+    warnings += _unit_warnings(units)
+    warnings += code_hints(source, [n for n in inferred if types[n] == "number" and n not in units])
+    columns = tuple(Column(name=name, type=kind) for name, kind in types.items())
+    tags = {name for name in types if source.stated_types.get(name_key(name)) == "text"}
+    settled = schema.with_notation(
+        units=units | schema.notation.units, tag_lists=sorted(tags.union(schema.notation.tag_lists))
+    )
+    return settled.model_copy(update={"columns": columns})
+
+
+def _unit_warnings(units: dict[str, str]) -> list[str]:
+    return [
+        f"Read as {quantities.described(unit)}: "
+        f"{quote_some(name for name in units if units[name] == unit)}. The dataset's `columns` "
+        "declares another type."
+        for unit in list(dict.fromkeys(units.values()))[:_MOST_WARNINGS]
+    ]
+
+
+def _turns_out_text(source: Source, name: str, schema: Schema) -> bool:
+    """A small first batch can make text look like a category."""
+    text = next(iter(source)).cells(name).text.drop_null()[:_CELLS_JUDGED]
+    is_marked = name_key(name) in source.stated_types
+    judge = is_text if schema.notation.edition > 1 and not is_marked else is_prose
+    return len(text) >= _CELLS_TO_SHOW_PROSE and judge(text)

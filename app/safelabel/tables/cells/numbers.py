@@ -1,0 +1,139 @@
+"""Numbers as people write them: `1e-3`, `1,234.5`, `1.234,5`, `12%`, `$5`, `(5)`."""
+
+import re
+import unicodedata
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from safelabel.tables.cells.column import MIXED, CellError, Cells, without_missing
+from safelabel.tables.options import DecimalMark
+
+LARGEST = 1e30
+"""Beyond it, sums of squares overflow."""
+
+# These three are for Arrow's RE2, on cells that hold a number and perhaps a sign or currency.
+_EITHER = r"^[^\d.,]*[1-9]\d?\d?[.,]\d\d\d[^\d.,eE]*$"
+_SHOWS = {
+    ".": r"^[^.]*\.\d+([eE][-+]?\d+)?[^\d.,]*$|\d,\d+,\d",
+    ",": r"^[^,]*,\d+([eE][-+]?\d+)?[^\d.,]*$|\d\.\d+\.\d",
+}
+
+_CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹₩₽₺₪฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
+_DRESSED = re.compile(
+    rf"(?P<sign>[-+])? ?(?:{_CURRENCY} ?)?(?P<inner_sign>[-+])?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?P<exponent>[-+]?[0-9]{1,4}))?"
+    rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<last_sign>-)?"
+)
+_GROUPED = {
+    mark: re.compile(
+        # Groups of three, or of two before the last as in India.
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{other}' ])(?:(?:\d{{3}}(?P=gap))*"
+        rf"|(?:\d\d(?P=gap))+)\d{{3}})(?:[{mark}](?P<fraction>\d*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_LOOKALIKES = str.maketrans("−–’", "--'")
+_INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
+
+
+def to_numbers(cells: Cells, mark: DecimalMark | None, advice: str = "") -> pa.Array:
+    """With no `mark`, a cell that could have either is refused."""
+    if cells.are_numbers:
+        # A decimal goes by way of its digits, to become the same float as in a CSV file.
+        values = cells.text if pa.types.is_decimal(cells.values.type) else cells.values
+        numbers = values.cast(pa.float64(), safe=False)
+    elif cells.values.type == MIXED:
+        text = Cells(cells.name, cells.written, cells.rows)
+        numbers = pc.coalesce(cells.values.field("number"), _from_text(text, mark, advice))
+    else:
+        numbers = _from_text(cells, mark, advice)
+    cells.refuse(pc.greater(pc.abs(numbers), LARGEST), "is infinite or too large")
+    is_nan = pc.is_nan(numbers)
+    return pc.if_else(is_nan, None, numbers) if is_nan.true_count else numbers
+
+
+def is_number(cell: str) -> bool:
+    return bool(_readings(cell))
+
+
+def marks_shown(text: pa.Array) -> set[DecimalMark]:
+    """The decimal marks that some cell can only be read with."""
+    marked = _marked(text)
+    plain = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER)))
+    marks: tuple[DecimalMark, ...] = (".", ",")
+    return {mark for mark in marks if pc.match_substring_regex(plain, _SHOWS[mark]).true_count}
+
+
+def marks_in_doubt(text: pa.Array) -> set[str]:
+    """The marks in cells like 1,234, where they may be decimal or divide thousands."""
+    marked = _marked(text)
+    either = marked.filter(pc.match_substring_regex(marked, _EITHER))
+    return {mark for mark in ".," if pc.match_substring(either, mark).true_count}
+
+
+def _marked(text: pa.Array) -> pa.Array:
+    # A look at the raw bytes spares a table of integers the regular expression.
+    characters = bytes(text.buffers()[2] or b"")
+    has_marks = b"." in characters or b"," in characters
+    return text.filter(pc.match_substring_regex(text, "[.,]")) if has_marks else text[:0]
+
+
+def _from_text(cells: Cells, mark: DecimalMark | None, advice: str) -> pa.Array:
+    # Arrow reads plain numbers many times faster than `parse`, and to the same floats.
+    if mark == "." and cells.values.type == pa.string():
+        with suppress(pa.ArrowInvalid):
+            return cells.values.cast(pa.float64())
+    text = without_missing(cells.text)
+    with suppress(pa.ArrowInvalid):
+        if mark == ".":
+            return text.cast(pa.float64())
+        if mark == "," and not pc.match_substring(text, ".").true_count:
+            return pc.replace_substring(text, ",", ".").cast(pa.float64())
+    return cells.parse_each(text, lambda cell: parse(cell, mark, advice), pa.float64())
+
+
+def parse(cell: str, mark: DecimalMark | None, advice: str) -> float:
+    readings = _readings(cell)
+    if not readings:
+        raise CellError(f"is not a number. {advice}".removesuffix(". "))
+    if mark in readings:
+        return readings[mark]
+    if mark:
+        raise CellError(
+            f"is not a number with the decimal mark {mark!r}, which the rest of the table has or "
+            "the option `decimal` gave"
+        )
+    if len(set(readings.values())) > 1:
+        raise CellError(
+            f"may be {readings['.']:g} or {readings[',']:g}. Give the decimal mark with the "
+            "option `decimal`"
+        )
+    return next(iter(readings.values()))
+
+
+def _readings(cell: str) -> dict[DecimalMark | None, float]:
+    """The cell's value under each decimal mark that makes it a number."""
+    if len(cell) > 400:
+        return {}
+    if not cell.isascii():
+        # NFKC would turn 5² into 52.
+        if any(unicodedata.category(character) == "No" for character in cell):
+            return {}
+        cell = unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
+    if _INFINITE.fullmatch(cell):
+        return {".": float("inf"), ",": float("inf")}
+    bracketed = cell[:1] == "(" and cell[-1:] == ")"
+    if not (dressed := _DRESSED.fullmatch(cell[1:-1] if bracketed else cell)):
+        return {}
+    sign = "-" * bracketed + "".join(filter(None, dressed.group("sign", "inner_sign", "last_sign")))
+    if len(sign) > 1:
+        return {}
+    exponent = int(dressed["exponent"] or 0) - 2 * bool(dressed["percent"])
+    readings: dict[DecimalMark | None, float] = {}
+    for mark in (".", ","):
+        if parts := _GROUPED[mark].fullmatch(dressed["digits"]):
+            whole = parts["whole"].replace(parts["gap"] or " ", "")
+            readings[mark] = float(f"{sign}0{whole}.{parts['fraction'] or 0}e{exponent}")
+    return readings

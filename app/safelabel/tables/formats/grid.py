@@ -1,0 +1,209 @@
+"""Rows of cells under a header, as in a CSV file or a sheet. Row numbers are a spreadsheet's."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from safelabel.errors import InvalidInputError
+from safelabel.tables.formats.header import (
+    NO_HEADER_ADVICE,
+    Row,
+    column_names,
+    doubts_about,
+    find_header,
+    is_blank,
+    is_unnamed,
+    numbered_names,
+)
+from safelabel.tables.formats.records import to_array
+from safelabel.tables.formats.spills import Spills
+from safelabel.tables.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
+from safelabel.tables.source import Source
+from safelabel.tables.spelling import require_names
+
+HEAD_ROWS = 50
+_MOST_WARNINGS = 3
+
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+
+
+def read(
+    rows: Iterator[Row],
+    header_row: int | None,
+    source: Source,
+    *,
+    is_text: bool,
+) -> None:
+    head = []
+    for row in islice(rows, (header_row or 0) + HEAD_ROWS):
+        source.limits.check_shape(0, len(row))
+        head.append(row)
+    if header_row and len(head) < header_row:
+        raise InvalidInputError(f"header_row: the table has only {len(head)} rows.")
+    if all(map(_is_empty, head[: header_row or None])):
+        raise InvalidInputError(
+            "The table has no rows at its top. The option `header_row` says where the header is."
+            if head
+            else "The file is empty."
+        )
+    position = _header_position(head, header_row, source)
+    below = [row for row in head[position + 1 :] if not _is_empty(row)]
+    header = head[position] if position >= 0 else numbered_names(_width(below, source))
+    body = _Body(header, below, source, is_text)
+    body.read(enumerate(chain(head[position + 1 :], rows), position + 2))
+
+
+def _header_position(head: list[Row], header_row: int | None, source: Source) -> int:
+    """-1 where there is none."""
+    if header_row is not None:
+        return header_row - 1
+    position = find_header(head, source.expected)
+    header, below = head[position], head[position + 1 :]
+    if not any(name in source.expected for name in column_names(header)):
+        if all(name in source.expected for name in numbered_names(2)):
+            source.warnings.append(
+                "The table was read without a header, like those before it. The option "
+                "`header_row` names one."
+            )
+            return -1
+        source.warnings += doubts_about(header, position + 1, [r for r in below if r != header])
+    if not all(map(_is_empty, head[:position])):
+        source.warnings.append(
+            f"The header was taken to be row {position + 1}, and the rows above it were skipped. "
+            "The option `header_row` names another."
+        )
+    return position
+
+
+def _width(head: list[Row], source: Source) -> int:
+    """Of a table without a header. The rows of a sheet end at their last value."""
+    if source.separator:
+        return len(column_names(head[0])) if source.separator == " " else len(head[0])
+    width = max(map(len, head))
+    while f"column_{width + 1}" in source.expected:
+        width += 1
+    return width
+
+
+class _Body:
+    def __init__(self, header: Row, head: list[Row], source: Source, is_text: bool) -> None:
+        self._names = column_names(header)
+        # Where the names are numbers, a row of the same numbers is data.
+        self._header = header if re.search(r"[^\W\d]", "".join(self._names)) else None
+        self._n_decorations = 0
+        self._source, self._is_text = source, is_text
+        self._kept = [i for i, name in enumerate(self._names) if not is_unnamed(name)]
+        if not self._kept:
+            raise InvalidInputError("The header names no column. See the option `header_row`.")
+        try:
+            require_names(
+                f"(column {i + 1})" if is_unnamed(name) else name
+                for i, name in enumerate(self._names)
+            )
+        except InvalidInputError as error:
+            is_header = any(name in source.expected for name in self._names)
+            advice = "Rename one." if is_header else NO_HEADER_ADVICE
+            raise InvalidInputError(f"{error} {advice}") from None
+        self._spills = Spills(len(self._names), head, source.separator or ",")
+        # Before the first name stands an index. After it, cells without a name would be lost.
+        self._gaps = [i for i, name in enumerate(self._names) if not name and i > self._kept[0]]
+        self._has_margin = is_text and len(header) > len(self._names)
+
+    def read(self, numbered: Iterator[tuple[int, Row]]) -> None:
+        rows: list[Row] = []
+        numbers: list[int] = []
+        width, n_empty, length = len(self._names), 0, 0
+        most_rows = rows_per_chunk(width)
+        for number, row in numbered:
+            if _is_empty(row):
+                n_empty += 1
+                continue
+            if row == self._header or (not rows and _is_rule(row)):
+                self._warn_of_decoration(number)
+                continue
+            if len(rows) >= most_rows or length >= CHARACTERS_PER_CHUNK:
+                self._add(rows, numbers)
+                rows, numbers, length = [], [], 0
+            rows.append(row if len(row) == width and not self._gaps else self._fit(row, number))
+            numbers.append(number)
+            length += len("".join(row)) if self._is_text else len(str(row))
+        if _ends_in_total(rows):
+            self._source.warnings.append(f"Row {numbers.pop()} holds totals, and was skipped.")
+            rows.pop()
+        if rows:
+            self._add(rows, numbers)
+        self._source.warnings += self._spills.warnings(self._names, self._source.n_rows)
+        if n_empty:
+            self._source.warnings.append(f"Empty rows were skipped: {n_empty:,}.")
+        if self._kept[0] > 0:
+            self._source.warnings.append("The unnamed first column was skipped as an index.")
+        if self._has_margin or len(self._kept) < width - self._kept[0]:
+            self._source.warnings.append("Columns without a name were skipped.")
+
+    def _warn_of_decoration(self, number: int) -> None:
+        self._n_decorations += 1
+        if self._n_decorations <= _MOST_WARNINGS:
+            self._source.warnings.append(
+                f"Row {number} repeats or underlines the header, and was skipped."
+            )
+
+    def _fit(self, row: Row, number: int) -> Row:
+        """The row at the header's width, if no cell is lost or out of place."""
+        names, width = self._names, len(self._names)
+        advice = ""
+        if self._is_text:
+            advice = f" The separator was taken to be {self._source.separator!r}"
+            advice += " (option `separator`)."
+        if len(row) < width and self._is_text:
+            raise InvalidInputError(
+                f"Row {number} has {len(row)} cells where the header has {width}: it ends before "
+                f"column {names[len(row)]!r}.{advice}"
+            )
+        if len(row) > width:
+            row = self._spills.mended(row, number)
+        for i in chain(self._gaps, range(width, len(row))):
+            if i < len(row) and not is_blank(row[i]):
+                before = names[max(kept for kept in self._kept if kept < i)]
+                raise InvalidInputError(
+                    f"Row {number}, column {i + 1}: {row[i]!r:.60} is in a column after "
+                    f"{before!r} that the header does not name. Name it, or quote the cell that it "
+                    f"belongs to.{advice}"
+                )
+        if len(row) > width and self._is_text:
+            self._has_margin = True
+        return [*row[:width], *[None] * (width - len(row))]
+
+    def _add(self, rows: list[Row], numbers: list[int]) -> None:
+        names = [self._names[i] for i in self._kept]
+        if self._is_text:
+            # One conversion of all cells, and then a stride, is much faster than transposing.
+            cells = pa.array(rows, pa.list_(pa.string())).flatten()
+            starts = np.arange(len(rows)) * len(self._names)
+            columns = [cells.take(starts + i) for i in self._kept]
+        else:
+            columns = [to_array([row[i] for row in rows]) for i in self._kept]
+        self._source.add(names, columns, np.array(numbers))
+
+
+def _is_empty(row: Row) -> bool:
+    return all(map(is_blank, row))
+
+
+def _is_rule(row: Row) -> bool:
+    """Dashes, as below a header in Markdown, or for columns that have no unit."""
+    return all(is_blank(cell) or re.fullmatch(r"[-=:\s]+", str(cell)) for cell in row)
+
+
+def _ends_in_total(rows: list[Row]) -> bool:
+    """The last row starts with a word like Total that no other has, and has no other word."""
+    if len(rows) < 3:
+        return False
+    (column, word), *others = [(i, c) for i, c in enumerate(rows[-1]) if not is_blank(c)]
+    return (
+        bool(_TOTAL.fullmatch(str(word)))
+        and not any(isinstance(c, str) and re.search(r"[^\W\d_eE]", c) for _, c in others)
+        and not any(row[column] == word for row in rows[:-1])
+    )

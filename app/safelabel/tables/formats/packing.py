@@ -1,0 +1,206 @@
+"""Taking a file out of its gzip or zip wrapping, and telling what kind it is."""
+
+import gzip
+import lzma
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import SEEK_END
+from tempfile import TemporaryFile
+from typing import IO, Literal, NoReturn, cast
+
+from safelabel.errors import InvalidInputError
+from safelabel.settings import MEGABYTE
+from safelabel.tables.formats.faults import damage_refused
+from safelabel.tables.limits import Limits
+
+Kind = Literal["text", "parquet", "workbook", "several"]
+Glance = Callable[[IO[bytes]], None]
+"""Is shown a text that swells greatly before it is unpacked, and may refuse it."""
+
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_FEW_BYTES, _SUSPICIOUS_RATIO = 16 * MEGABYTE, 20
+_GLANCED_BYTES = 256 * MEGABYTE
+_MOST_RATIO = 1_032
+"""That Deflate can reach."""
+_MOST_MEMBERS = 200
+_CANNOT_UNPACK = "The file cannot be unpacked"
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"ARROW1": "in Arrow's format",
+    b"\x93NUMPY": "a NumPy array",
+    b"SQLite format 3": "an SQLite database",
+    b"Obj\x01": "in Avro's format",
+    b"$FL2": "an SPSS file",
+    b"<stata_dta>": "a Stata file",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    _GZIP: "compressed twice",
+}
+# zipfile raises RuntimeError for a password, and a subclass of it for an unknown method.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
+
+
+@contextmanager
+def unpacked(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[IO[bytes], Kind]]:
+    start = _start(file)
+    if not start.startswith((_GZIP, _ZIP)):
+        yield file, _kind(file)
+        return
+    with TemporaryFile() as copy:
+        plain: IO[bytes] = copy
+        with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
+            if start.startswith(_GZIP):
+                _gunzip(file, plain, limits, glance)
+                kind = _kind(plain)
+            else:
+                plain, kind = _unzip(file, plain, limits, glance)
+        yield plain, kind
+
+
+def members(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[str, IO[bytes]]]:
+    """The files of an archive of several, each until the next is asked for."""
+    with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
+        archive = open_archive(file, limits)
+    for name in _file_names(archive):
+        with TemporaryFile() as copy:
+            with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
+                _extract(archive, name, copy, glance)
+            yield name, copy
+
+
+def refuse_several(file: IO[bytes]) -> NoReturn:
+    n_files = len(_file_names(zipfile.ZipFile(file)))
+    raise InvalidInputError(f"The zip archive holds {n_files} files. Send one table at a time.")
+
+
+def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(file)
+    # zipfile stops at the size that a member declares, if it can unpack it a piece at a time.
+    limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    if {m.compress_type for m in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise InvalidInputError("The zip archive must use the usual compression, Deflate.")
+    return archive
+
+
+class _FarEnoughError(Exception):
+    pass
+
+
+class _Gzip(gzip.GzipFile):
+    def read1(self, size: int = -1) -> bytes:
+        """As a glance reads it. Further on, measuring the size alone is quicker."""
+        if self.tell() > _GLANCED_BYTES:
+            raise _FarEnoughError
+        return super().read1(size)
+
+
+def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, glance: Glance) -> None:
+    size = file.seek(0, SEEK_END)
+    file.seek(max(size - 4, 0))
+    # The last member's size, modulo 4 GB. It can prove the file too large, but never small.
+    at_least = int.from_bytes(file.read(), "little")
+    file.seek(0)
+    packed = cast(IO[bytes], _Gzip(fileobj=file, mode="rb"))
+    while plain.tell() <= _suspicious(size):
+        if not plain.write(packed.read(MEGABYTE)):
+            return
+        limits.check_unpacked(plain.tell())
+    # In a file that was cut short, those four bytes are noise.
+    if at_least <= _MOST_RATIO * size:
+        limits.check_unpacked(at_least)
+    _glance_at(packed, glance)
+    # It is measured before the rest is written, so that a bomb never fills the disk.
+    while packed.read(MEGABYTE):
+        limits.check_unpacked(packed.tell())
+    packed.seek(plain.tell())
+    shutil.copyfileobj(packed, plain)
+
+
+def _extract(archive: zipfile.ZipFile, name: str, copy: IO[bytes], glance: Glance) -> None:
+    about = archive.getinfo(name)
+    with archive.open(name) as member:
+        if about.file_size > _suspicious(about.compress_size):
+            _glance_at(member, glance)
+            member.seek(0)
+        shutil.copyfileobj(member, copy)
+    copy.seek(0)
+
+
+def _suspicious(packed_size: int) -> int:
+    return max(_SUSPICIOUS_RATIO * packed_size, _FEW_BYTES)
+
+
+def _glance_at(packed: IO[bytes], glance: Glance) -> None:
+    if _kind(packed) == "text":
+        with suppress(_FarEnoughError):
+            glance(packed)
+
+
+def _unzip(
+    file: IO[bytes], copy: IO[bytes], limits: Limits, glance: Glance
+) -> tuple[IO[bytes], Kind]:
+    """The archive's one file, or else the archive itself."""
+    archive = open_archive(file, limits)
+    if "[Content_Types].xml" in archive.namelist():
+        return file, "workbook"
+    if "content.xml" in archive.namelist():
+        raise InvalidInputError("The file is an OpenDocument file. Save it as xlsx or CSV.")
+    if len(names := _file_names(archive)) == 1:
+        _extract(archive, names[0], copy, glance)
+        return copy, _kind(copy)
+    are_text = all(name.endswith((".jsonl", ".json", ".csv")) for name in names)
+    if not (are_text and 1 < len(names) <= _MOST_MEMBERS):
+        refuse_several(file)
+    return file, "several"
+
+
+def _file_names(archive: zipfile.ZipFile) -> list[str]:
+    return [
+        name
+        for name in archive.namelist()
+        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+    ]
+
+
+def _kind(file: IO[bytes]) -> Kind:
+    start = _start(file)
+    if start.startswith(_ZIP):
+        return "workbook"
+    # A CSV file may well start with a column named PAR1, but not with a control character next.
+    if start.startswith(b"PAR1") and min(start) < ord("\t"):
+        return "parquet"
+    for signature, what in _UNREAD.items():
+        if start.startswith(signature):
+            raise InvalidInputError(
+                f"The file is {what}. Send CSV, JSON, JSON Lines, Parquet or xlsx, "
+                "plain or in gzip or zip."
+            )
+    return "text"
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(256)
+    file.seek(0)
+    return start

@@ -1,0 +1,182 @@
+"""Telling a column's type from its cells."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from safelabel.tables.cells import quantities
+from safelabel.tables.cells.column import Cells, without_missing
+from safelabel.tables.cells.dates import is_date
+from safelabel.tables.cells.numbers import is_number
+from safelabel.tables.cells.vectors import is_vector
+from safelabel.tables.schema import ColumnType
+from safelabel.tables.short_text import is_text
+from safelabel.tables.source import Source
+from safelabel.tables.spelling import name_key, name_words, quote_some
+
+_MOST_CELLS_PER_COLUMN = 20_000
+_MOST_CELLS = 2_000_000
+_MOST_BYTES_PER_COLUMN = 2**22
+_TESTS: dict[ColumnType, Callable[[str], bool]] = {
+    "number": is_number,
+    "date": is_date,
+    "vector": is_vector,
+}
+_CODE_WORDS = {"code", "cd", "zip", "zipcode", "postcode", "plz", "id", "type", "category", "sku"}
+_CELLS_TO_SHOW_CODES = 2_000
+
+
+class Guess(NamedTuple):
+    type: ColumnType
+    unit: str | None = None
+
+
+def infer_types(source: Source, names: Sequence[str], warnings: list[str]) -> dict[str, Guess]:
+    """From each column's first cells that have a value. A column with none is `ignore`."""
+    wanted = min(_MOST_CELLS_PER_COLUMN, _MOST_CELLS // max(len(names), 1))
+    guesses: dict[str, Guess] = {}
+    samples = {name: pa.array([], pa.string()) for name in names}
+    for chunk in source:
+        for name in list(samples):
+            cells = chunk.cells(name)
+            if not len(samples[name]) and (guess := _stated(cells, source)):
+                guesses[name] = guess
+                del samples[name]
+                continue
+            more = _text(cells).drop_null()[: wanted - len(samples[name])]
+            samples[name] = sample = pa.concat_arrays([samples[name], more])
+            if len(sample) >= wanted or sample.nbytes > _MOST_BYTES_PER_COLUMN:
+                guesses[name] = _infer(name, samples.pop(name), source, warnings)
+        if not samples:
+            break
+    return guesses | {name: _infer(name, text, source, warnings) for name, text in samples.items()}
+
+
+def declared_unit(source: Source, name: str) -> str | None:
+    """That of a column which is declared to hold numbers."""
+    for cells in (chunk.cells(name) for chunk in source):
+        if cells.are_durations:
+            return quantities.CLOCK
+        if len(text := without_missing(cells.written).drop_null()[:_MOST_CELLS_PER_COLUMN]):
+            with suppress(pa.ArrowInvalid):
+                text.cast(pa.float64())
+                return None
+            return quantities.unit_shown(_counts(text), is_declared=True)
+        if cells.are_numbers:
+            break
+    return None
+
+
+def code_hints(source: Source, names: Sequence[str]) -> list[str]:
+    """For columns of numbers that may stand for things, and not for amounts."""
+    first = next(iter(source))
+    if not (likely := [name for name in names if _look_like_codes(first.cells(name))]):
+        return []
+    return [
+        f"Taken as numbers, though they look like codes: {quote_some(likely)}. If their order "
+        "means nothing, declare them in the dataset's `columns`, such as "
+        f'{{"{likely[0]}": "category"}}.'
+    ]
+
+
+def _stated(cells: Cells, source: Source) -> Guess | None:
+    if cells.values.is_null(nan_is_null=True).false_count == 0:
+        return None
+    marked = source.stated_types.get(name_key(cells.name))
+    if cells.are_numbers:
+        return Guess(marked or "number")
+    if cells.are_durations:
+        return Guess("number", quantities.CLOCK)
+    if cells.are_opaque:
+        return Guess("ignore")
+    return Guess("date") if cells.are_dates else Guess("vector") if cells.are_vectors else None
+
+
+def _text(cells: Cells) -> pa.Array:
+    return without_missing(cells.text)
+
+
+def _counts(text: pa.Array) -> dict[str, int]:
+    tally = pc.value_counts(text)
+    return dict(zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True))
+
+
+def _infer(name: str, text: pa.Array, source: Source, warnings: list[str]) -> Guess:
+    if len(text) == 0:
+        return Guess("ignore")
+    marked = source.stated_types.get(name_key(name))
+    if marked == "text":
+        return Guess("text")
+    with suppress(pa.ArrowInvalid):
+        text.cast(pa.float64())
+        return Guess("category" if marked or _are_codes(text) else "number")
+    counts = _counts(text)
+    with_digits = [cell for cell in counts if re.search(r"[\d\[]|^[-+]?(?i:inf|infinity)$", cell)]
+    n_warnings = len(warnings)
+    for kind, test in _TESTS.items():
+        fitting = list(filter(test, with_digits))
+        share = sum(counts[cell] for cell in fitting) / len(text)
+        if share <= 0.5 or (marked and kind == "number"):
+            continue
+        if _strays_are_mistakes(share, len(text), len(fitting), len(counts) - len(fitting)):
+            return Guess(kind)
+        stray = next(cell for cell in counts if not test(cell))
+        warnings.append(
+            f"Column {name!r} was not taken as `{kind}`, because of cells like {stray!r:.60}. "
+            "The dataset's `columns` declares its type."
+        )
+    if not marked and len(warnings) == n_warnings and 2 * len(with_digits) > len(counts):
+        if unit := quantities.unit_shown(counts):
+            return Guess("number", unit)
+        warnings += _mixed_units(name, counts)
+    return Guess("text" if is_text(text) else "category")
+
+
+def _mixed_units(name: str, counts: dict[str, int]) -> list[str]:
+    some = dict(list(counts.items())[:200])
+    units = quantities.units_among(some)
+    if 2 * units.total() <= sum(some.values()) or len(some) < 10:
+        return []
+    usual = units.most_common(1)[0][0]
+    stray = next((cell for cell in counts if usual not in quantities.units_among({cell: 1})), "")
+    return [
+        f"Column {name!r} was not taken as {quantities.described(usual)}, because of cells like "
+        f"{stray!r:.60}. Write those like the others, or leave them empty."
+    ]
+
+
+def _are_codes(text: pa.Array) -> bool:
+    """Postcodes and the like: digits only, with leading zeros that a number would lose."""
+    return bool(
+        pc.ascii_is_decimal(text).false_count == 0
+        and pc.match_substring_regex(text, r"^0\d\d").true_count
+    )
+
+
+def _look_like_codes(cells: Cells) -> bool:
+    """Whole numbers that repeat, and are so named, or are few, far apart and of one length."""
+    try:
+        numbers = cells.values[:_CELLS_TO_SHOW_CODES].drop_null()
+        if numbers.type == pa.string():
+            numbers = numbers.filter(pc.not_equal(numbers, ""))
+        codes = np.unique(numbers.cast(pa.int64()))
+    except pa.ArrowException:
+        return False
+    if not 3 <= len(codes) <= len(numbers) / 2 or codes[0] < 0:
+        return False
+    if _CODE_WORDS.intersection(name_words(cells.name)[-1:]):
+        return True
+    is_sparse = np.median(np.diff(codes)) > 3 and (np.diff(codes) % 5 > 0).mean() > 0.5
+    is_one_length = len(str(codes[0])) == len(str(codes[-1])) > 2
+    return bool(is_sparse and is_one_length and len(codes) <= len(numbers) / 4)
+
+
+def _strays_are_mistakes(share: float, n_cells: int, n_fitting: int, n_strays: int) -> bool:
+    """A word among measurements is a mistake. Among a few codes, like 0, 1, 2, 3+, it is not."""
+    is_lone = round((1 - share) * n_cells) <= 1 and n_fitting > 2
+    return share >= 0.98 or is_lone or (share >= 0.9 and n_fitting > 20 and n_strays <= 5)

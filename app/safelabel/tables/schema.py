@@ -1,0 +1,127 @@
+"""What a dataset's columns are called, what they hold, and how its files spell things."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from safelabel.errors import InvalidInputError
+from safelabel.tables.options import DateOrder, DecimalMark
+from safelabel.tables.spelling import name_key, quote_some, require_names
+
+ColumnType = Literal["number", "category", "date", "text", "vector", "ignore"]
+
+EDITION = 2
+
+_ORDERED = ("date", "number", "ignore")
+"""An ignored column is kept as text, which is read when its times are needed."""
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str = Field(examples=["alcohol"])
+    type: ColumnType = Field(examples=["number"])
+
+
+class Notation(BaseModel):
+    """How earlier files wrote numbers, dates and vectors, for a row that leaves it open."""
+
+    model_config = ConfigDict(frozen=True)
+
+    decimal_marks: dict[str, list[DecimalMark]] = {}
+    """By the file's separator, which is empty for formats that have none."""
+    date_orders: dict[str, list[DateOrder]] = {}
+    """By column."""
+    vector_lengths: dict[str, int] = {}
+    units: dict[str, str] = {}
+    """Of the number columns that have one. It is settled with their type, and never changes."""
+    tag_lists: list[str] = []
+    """The text columns that came as lists of strings."""
+    edition: int = 1
+    """Of the rules that the first batch was read by. A dataset keeps to them, so that in the
+    first, decimal ids keep their padding and only prose turns a category into text."""
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True)
+
+    id_column: str
+    label_column: str
+    group_column: str | None = None
+    time_column: str | None = None
+    declared: dict[str, ColumnType] = {}
+    columns: tuple[Column, ...] = ()
+    """Empty until the first batch. One that has had no value yet is `ignore`, but not declared."""
+    classes: tuple[str, ...] = ()
+    """The spelling of every class that a batch has had."""
+    notation: Notation = Field(Notation(), alias="habits")
+    """The alias is its key in stored datasets."""
+
+    @property
+    def declared_by_key(self) -> dict[str, ColumnType]:
+        return {name_key(name): kind for name, kind in self.declared.items()}
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The names of the group and time columns that it has, by setting."""
+        named = {"group_column": self.group_column, "time_column": self.time_column}
+        return {role: name for role, name in named.items() if name}
+
+    @property
+    def features(self) -> list[Column]:
+        """A group or time column is among them only if it has a declared type."""
+        aside = set(map(name_key, self.roles.values())) - self.declared_by_key.keys()
+        return [column for column in self.columns if name_key(column.name) not in aside]
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self.features if column.type == "text"]
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.text_columns)
+
+    @property
+    def names(self) -> list[str]:
+        """Every name that a header is expected to have."""
+        known = (column.name for column in self.columns)
+        return [self.id_column, self.label_column, *self.roles.values(), *self.declared, *known]
+
+    def declare(self, types: Mapping[str, ColumnType]) -> Self:
+        require_names(types)
+        new = {name_key(name): kind for name, kind in types.items()}
+        for role, name in (("id", self.id_column), ("label", self.label_column)):
+            # Ids and labels are text already, so to declare as much changes nothing.
+            if new.get(name_key(name), "text") not in ("text", "category"):
+                raise InvalidInputError(f"columns: {name!r} is the {role} column, and has no type.")
+        kept = {name: kind for name, kind in self.declared.items() if name_key(name) not in new}
+        columns = tuple(
+            Column(name=column.name, type=new.get(name_key(column.name), column.type))
+            for column in self.columns
+        )
+        return self.model_copy(update={"declared": {**kept, **types}, "columns": columns})
+
+    def with_notation(self, **changes: object) -> Self:
+        return self.model_copy(update={"notation": self.notation.model_copy(update=changes)})
+
+    def column_named(self, name: str | None) -> Column | None:
+        return next((c for c in self.columns if name_key(c.name) == name_key(name or "")), None)
+
+    def require_roles_fit(self) -> Self:
+        keys = {name_key(self.id_column): "id", name_key(self.label_column): "label"}
+        for role, name in self.roles.items():
+            column = self.column_named(name)
+            if name_key(name) in keys:
+                raise InvalidInputError(f"{role}: {name!r} is the {keys[name_key(name)]} column.")
+            if self.columns and not column and name_key(name) not in self.declared_by_key:
+                raise InvalidInputError(
+                    f"The {role} is {name!r}, but the table has no such column. It has "
+                    f"{quote_some(each.name for each in self.columns)}."
+                )
+        if (time := self.column_named(self.time_column)) and time.type not in _ORDERED:
+            raise InvalidInputError(
+                f"The time_column, {time.name!r}, is of type `{time.type}`. It needs dates or "
+                "numbers, such as 2024-03-31 or 202403."
+            )
+        return self

@@ -1,0 +1,147 @@
+"""A source's cells as typed columns. Batches and predictions are read by the same rules."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from safelabel.errors import InvalidInputError
+from safelabel.tables import conventions
+from safelabel.tables.cells import dates, numbers, quantities, vectors
+from safelabel.tables.cells.column import Cells, declare_advice, moment_text
+from safelabel.tables.limits import Limits
+from safelabel.tables.options import DecimalMark, ReadOptions
+from safelabel.tables.schema import Column, Notation
+from safelabel.tables.source import Chunk, Source
+from safelabel.tables.spelling import quote_some
+
+_ARROW_TYPES = {"number": pa.float64(), "date": dates.MOMENT, "vector": vectors.VECTOR}
+
+
+def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
+    return pa.schema({c.name: _ARROW_TYPES.get(c.type, pa.string()) for c in columns})
+
+
+class ValueReader:
+    def __init__(
+        self,
+        source: Source,
+        columns: Sequence[Column],
+        notation: Notation,
+        options: ReadOptions,
+        *,
+        can_declare: bool = False,
+    ) -> None:
+        _require_columns(source, columns)
+        self.warnings: list[str] = []
+        self._source, self.columns, self._earlier = source, columns, notation
+        self._can_declare = can_declare
+        self._lengths = dict(notation.vector_lengths)
+        # The point in 00:01:02.500 says nothing of the other columns' decimal mark.
+        clocks = (quantities.CLOCK, quantities.STOPWATCH)
+        numeric = (column.name for column in columns if column.type == "number")
+        names = [name for name in numeric if notation.units.get(name) not in clocks]
+        self._marks: Mapping[str, DecimalMark | None]
+        self._marks, self._marks_seen = (
+            (dict.fromkeys(names, options.decimal), {options.decimal})
+            if options.decimal
+            else conventions.decimal_marks(source, names, notation, self.warnings)
+        )
+        names = [column.name for column in columns if column.type == "date"]
+        self._orders = (
+            dict.fromkeys(names, options.date_order)
+            if options.date_order
+            else conventions.date_orders(source, names, notation)
+        )
+
+    def read(self, chunk: Chunk) -> pa.Table:
+        typed = [self._convert(column, chunk.cells(column.name)) for column in self.columns]
+        return pa.table(typed, schema=arrow_schema(self.columns))
+
+    @property
+    def notation(self) -> Notation:
+        """The earlier ones, with what this source has added to them."""
+        marks, orders = dict(self._earlier.decimal_marks), dict(self._earlier.date_orders)
+        if self._marks_seen:
+            separator = self._source.separator
+            marks[separator] = sorted({*marks.get(separator, ()), *self._marks_seen})
+        for name, order in self._orders.items():
+            if order:
+                orders[name] = sorted({*orders.get(name, ()), order})
+        added = {"decimal_marks": marks, "date_orders": orders, "vector_lengths": self._lengths}
+        return self._earlier.model_copy(update=added)
+
+    def _convert(self, column: Column, cells: Cells) -> pa.Array:
+        advice = declare_advice(column.name) if self._can_declare else ""
+        if column.type == "number":
+            mark = self._marks.get(column.name, ".")
+            if unit := self._earlier.units.get(column.name):
+                return quantities.to_quantities(cells, unit, mark, advice)
+            return numbers.to_numbers(cells, mark, advice)
+        if column.type == "date":
+            return dates.to_dates(cells, self._orders[column.name], advice)
+        if column.type == "vector":
+            read = vectors.to_vectors(cells, self._lengths.get(column.name))
+            if length := vectors.first_length(read):
+                fault = f"The vectors of column {column.name!r} have over {{}} numbers"
+                self._source.limits.check("max_columns", length, fault)
+                self._lengths[column.name] = length
+            return read
+        if column.type == "ignore":
+            # Kept where it can be, to be shown with the row and for a later change of type.
+            with suppress(InvalidInputError):
+                return cells.checked_text()
+            return pa.nulls(len(cells.rows), pa.string())
+        return cells.checked_text()
+
+
+def conform(pieces: Sequence[pa.Table], columns: Sequence[Column], notation: Notation) -> pa.Table:
+    """A stored batch under the dataset's present columns, which may be more or of other types."""
+    wanted = arrow_schema(columns)
+    n_rows = sum(map(len, pieces))
+    stored = pa.concat_tables(pieces)
+    held = dict(zip(stored.column_names, stored.columns, strict=True))
+    for column, field in zip(columns, wanted, strict=True):
+        if column.name not in held:
+            held[column.name] = pa.nulls(n_rows, field.type)
+        elif held[column.name].type != field.type:
+            held[column.name] = _retype(held[column.name], column, notation)
+    return pa.table([held[name] for name in wanted.names], schema=wanted)
+
+
+def as_source(name: str, stored: pa.ChunkedArray) -> Source:
+    # The rows were within the limits when they came, whatever those were.
+    source = Source(Limits(**dict.fromkeys(Limits.model_fields, 2**31 - 1)))
+    for piece in stored.chunks:
+        source.add([name], [piece], np.arange(len(piece)) + source.n_rows + 1)
+    return source
+
+
+def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.ChunkedArray:
+    source = as_source(column.name, stored)
+    # Later batches change the rest of the notation, and stored rows must always read the same.
+    settled = Notation(vector_lengths=notation.vector_lengths, units=notation.units)
+    reader = ValueReader(source, [column], settled, ReadOptions())
+    return pa.concat_tables(map(reader.read, source))[column.name]
+
+
+def _require_columns(source: Source, columns: Sequence[Column]) -> None:
+    missing = [c.name for c in columns if c.type != "ignore" and c.name not in source]
+    if missing:
+        which = "Column {} is" if len(missing) == 1 else "Columns {} are"
+        raise InvalidInputError(
+            f"{which.format(quote_some(missing))} missing: the table has "
+            f"{quote_some(source.names.values()) or 'no columns'}. "
+            "Where a value is unknown, send null or an empty cell." + source.header_advice
+        )
+
+
+def as_json_rows(values: pa.Table) -> list[dict[str, Any]]:
+    """Typed values to show to a user, with dates in ISO 8601."""
+    for position, cells in enumerate(values.columns):
+        if cells.type == dates.MOMENT:
+            values = values.set_column(position, values.column_names[position], moment_text(cells))
+    rows: list[dict[str, Any]] = values.to_pylist()
+    return rows

@@ -1,1 +1,0 @@
-"""Untyped cells as text, numbers, dates, vectors, ids and labels."""

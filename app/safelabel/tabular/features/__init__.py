@@ -1,1 +1,0 @@
-"""Typed columns as numbers to learn from, one kind of column a file."""

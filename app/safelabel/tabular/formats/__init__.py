@@ -1,1 +1,0 @@
-"""One reader a file format. Each fills a `Source` with untyped cells."""
