@@ -1,4 +1,4 @@
-"""Alembic's entry point. `safelabel.service.db.migrate` runs it on a connection that it has prepared."""
+"""Alembic's entry point. `service.db.migrate` runs it on a connection that it has prepared."""
 
 from typing import Any
 

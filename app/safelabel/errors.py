@@ -3,7 +3,8 @@
 Why a stored model is refused. None is ever read in part.
 """
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -80,3 +81,8 @@ class UnreadableModelError(ConflictError):
             "Otherwise it is damaged: restore it from a backup, or train it again."
         )
         self.fault = fault
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, SafelabelWarning, stacklevel=3)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -109,3 +110,13 @@ def as_array(cells: Any) -> "pa.Array":
 def is_missing(value: object) -> bool:
     # NaN differs from itself, and pandas' NA answers a comparison with NA.
     return value is None or str(value == value) in ("False", "<NA>")
+
+
+def refuse_overwriting(target: str | Path, *inputs: object) -> None:
+    """Under any of its names, links included. An input that is no path cannot be overwritten."""
+    for source in inputs:
+        with suppress(OSError):
+            if isinstance(source, str | Path) and Path(target).samefile(source):
+                raise InvalidInputError(
+                    f"Saving in {target} would overwrite the input, {source}. Name another file."
+                )

@@ -15,13 +15,13 @@ from benchmarks.learning.draws import draw_rows, flip_a_fifth, percent_right
 from benchmarks.learning.few_labels import MAIN
 from benchmarks.sentences import sentence_encoder
 from benchmarks.tables import real_sets
+from safelabel.arrays import Ints
 from safelabel.features.cells import TableCells
 from safelabel.features.pipeline import ExtraEncoder, TrainingExtras
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto import reweighting
 from safelabel.learning.auto.candidates import student
 from safelabel.learning.contract import TrainingSet, no_progress
-from safelabel.learning.numerics.arrays import Ints
 from safelabel.tables.schema import Column
 
 _TEXTS = {each.__name__: each for each in (real_sets.food_reviews, real_sets.fortunes)}

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.io import loadmat
 from sklearn.decomposition import PCA
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 
 BOOK = {"digit1": 1, "usps": 2, "coil2": 3, "bci": 4, "g241c": 5, "coil": 6, "g241n": 7}
 FASHION = Path("/usr/share/datasets/fashion-mnist")

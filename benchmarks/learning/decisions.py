@@ -9,11 +9,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.audit.discovery import discover
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.contract import TrainingSet, no_progress
 from safelabel.learning.evaluation.decisions import TrackRecord
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 
 SETS = (
     *("coil", "german", "letter", "magic", "optdigits", "penbased", "phoneme", "satimage"),

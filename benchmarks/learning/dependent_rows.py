@@ -11,9 +11,9 @@ from sklearn.preprocessing import scale
 
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, percent_right
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.contract import TrainingSet, no_progress
-from safelabel.learning.numerics.arrays import Floats, Ints
 
 SETS = ("australian", "german", "pima", "segment", "spambase", "vehicle", "phoneme", "satimage")
 _PEOPLE, _COPIES, _JITTER = 60, 6, 0.05

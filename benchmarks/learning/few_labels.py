@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from benchmarks.learning.datasets import BOOK, Table, book_split, load
 from benchmarks.learning.draws import draw_rows, fit_auto, flip_a_fifth, percent_right
 from benchmarks.learning.peers import PEERS, cleanlab_audit
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 
 MAIN = (
     *BOOK,

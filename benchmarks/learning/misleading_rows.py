@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, fit_auto, percent_right
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 
 SETS = (
     *("coil", "digit1", "g241c", "german", "letter", "optdigits", "penbased", "satimage"),

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from benchmarks.learning.draws import percent_right
 from benchmarks.paper.protocol import KERNELS, LABELS, Run, table
 from benchmarks.paper.tables import under_flips
+from safelabel.arrays import Floats
 from safelabel.learning.contract import no_progress
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import decode
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.twin import fit_twin

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.learning.datasets import BOOK, book_split, load
 from benchmarks.learning.draws import draw_rows, flip
+from safelabel.arrays import Ints
 from safelabel.learning.contract import TrainingSet
 from safelabel.learning.methods import METHODS
-from safelabel.learning.numerics.arrays import Ints
 from safelabel.learning.paper.params import LAMBDAS
 
 UCI_SETS = ("heart", "housevotes", "ionosphere", "sonar")

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from benchmarks.learning.draws import percent_right
 from benchmarks.scale.synthetic import as_parquet, draw
 from benchmarks.service import Server, safelabel
-from safelabel.learning.numerics.arrays import Ints
+from safelabel.arrays import Ints
 
 _POLL_SECONDS = 0.2
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.learning.datasets import book_split, load
 from benchmarks.learning.draws import percent_right
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import TrainingSet, no_progress
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.paper.choice import Setting

@@ -12,9 +12,9 @@ from scipy.stats import spearmanr
 from benchmarks.learning.datasets import load
 from benchmarks.learning.draws import percent_right
 from benchmarks.scale.synthetic import spoil
+from safelabel.arrays import Ints
 from safelabel.learning.contract import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
-from safelabel.learning.numerics.arrays import Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.paper import search
 from safelabel.learning.paper.params import MAX_ROWS

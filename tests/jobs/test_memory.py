@@ -4,9 +4,10 @@ import pytest
 
 from safelabel.errors import TooLargeError
 from safelabel.learning.methods import METHODS
+from safelabel.model.memory import estimate
 from safelabel.service.datasets.catalog import snapshot_of
 from safelabel.service.jobs import attempts
-from safelabel.service.jobs.admission import estimate, of_cgroup, require_trainable
+from safelabel.service.jobs.admission import of_cgroup, require_trainable
 from safelabel.service.jobs.comparing import compare
 from safelabel.service.jobs.training import load_training_data, train
 from safelabel.service.jobs.workspace import Workspace

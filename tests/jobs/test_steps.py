@@ -10,7 +10,8 @@ from sqlalchemy import func, select
 from safelabel.features.sentence_encoder import Network
 from safelabel.learning.auto import recipe
 from safelabel.learning.methods import METHODS
-from safelabel.model import report, training
+from safelabel.model import preparation, report
+from safelabel.model.memory import estimate
 from safelabel.service.datasets import batch_keys
 from safelabel.service.datasets.catalog import snapshot_of
 from safelabel.service.datasets.embeddings import Library
@@ -19,7 +20,7 @@ from safelabel.service.db import queries
 from safelabel.service.db.tables import Blob, Sample, Step, Version
 from safelabel.service.jobs import admission, attempts
 from safelabel.service.jobs import training as scoring
-from safelabel.service.jobs.admission import estimate, require_trainable
+from safelabel.service.jobs.admission import require_trainable
 from safelabel.service.jobs.attempts import SupersededError
 from safelabel.service.jobs.child import WORK
 from safelabel.service.jobs.workspace import Workspace
@@ -45,7 +46,7 @@ def moons(n=N_ROWS):
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     monkeypatch.setattr(recipe, "STUDENT_ROWS", 100)
-    monkeypatch.setattr(training, "POOL", 120)
+    monkeypatch.setattr(preparation, "POOL", 120)
     monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", 200)
     monkeypatch.setattr(scoring, "SHARD_ROWS", 150)
     monkeypatch.setattr(queries, "ROWS_PER_TRANSACTION", 100)

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from safelabel.service.http.limits import JsonLimits
+from safelabel.tables.limits import JsonLimits
 from tests.support.tickets import NEW_TICKETS, tickets
 
 INFER = "/v2/models/m/infer"

@@ -54,6 +54,8 @@ def migrate() -> None:
 def _prepare() -> Settings:
     if sys.platform == "win32":
         raise SetupError("The service does not run on Windows. Use WSL or Docker.")
+    # Arrow would set 1 GB aside as it loads, which counts against a limit on the address space.
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
     settings = load_settings()
     processes.configure_logging(settings)
     return settings

@@ -10,7 +10,8 @@ import typer
 from safelabel.cli import display, options
 from safelabel.cli.options import ApiKey, TableFile, Url
 from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL, refuse_overwriting
+from safelabel.client.base import DEFAULT_URL
+from safelabel.frames import refuse_overwriting
 from safelabel.schemas.audit import Explanations
 from safelabel.schemas.predictions import Predictions
 

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from safelabel.client.base import Base, LabeledReading, Reading, Version, version_path, warn
+from safelabel.client.base import Base, LabeledReading, Version, version_path
 from safelabel.client.connection import given
+from safelabel.errors import warn
 from safelabel.frames import DataFrame, Rows
 from safelabel.schemas.audit import (
-    Comparison,
     Evaluation,
     Evidence,
     Explanations,
     RowMap,
     Suggestion,
+    VersionDiff,
 )
 from safelabel.schemas.common import Page
 from safelabel.schemas.models import AnnotatorAnswer, Order, SampleAnswer, WeightHistogram
+from safelabel.schemas.predictions import Reading
 from safelabel.schemas.reviews import Discovery, SpotCheckAnswer, StoredReviews
 
 
@@ -79,10 +81,10 @@ class Audit(Base):
 
     def compare(
         self, model: str, base: Version, version: Version = "latest", *, limit: int | None = None
-    ) -> Comparison:
+    ) -> VersionDiff:
         """What changed since the `base` version."""
         route = version_path(model, version, "comparison")
-        return self._service.get(Comparison, route, base=base, limit=limit)
+        return self._service.get(VersionDiff, route, base=base, limit=limit)
 
     def label_next(
         self, model: str, version: Version = "latest", *, limit: int = 20

@@ -1,21 +1,17 @@
 """What every part of the client shares."""
 
 import os
-import warnings
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from safelabel import frames, home
 from safelabel.client.connection import Connection, path
-from safelabel.errors import InvalidInputError, SafelabelWarning
 from safelabel.frames import DataFrame
-from safelabel.schemas.common import AnswerFormat
+from safelabel.schemas.common import format_of
 from safelabel.schemas.models import Resolved
-from safelabel.tables.options import DateOrder, DecimalMark
+from safelabel.schemas.predictions import Reading
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -23,28 +19,9 @@ Version = int | str
 """A number, an alias or `latest`."""
 
 
-class Reading(TypedDict, total=False):
-    """What the reader of a file would otherwise guess."""
-
-    separator: str
-    decimal: DecimalMark
-    encoding: str
-    date_order: DateOrder
-    sheet: str
-    header_row: int
-    quoted: bool
-
-
 class LabeledReading(Reading, total=False):
     unlabeled: str | int
     exact_labels: bool
-
-
-class Predicting(Reading, total=False):
-    precision: float | None
-    """Accept only rows for which held-out labels support it, and refer the rest."""
-    cost: Mapping[Any, float] | None
-    """By class: how many times another mistake it costs to miss that class."""
 
 
 class Base:
@@ -107,29 +84,3 @@ def default_url() -> str:
 
 def version_path(model: str, version: Version, *steps: object) -> str:
     return path("models", model, "versions", version, *steps)
-
-
-def deciding(precision: float | None, cost: Mapping[Any, float] | None) -> dict[str, Any]:
-    return {"precision": precision, "cost": [f"{name}:{n}" for name, n in (cost or {}).items()]}
-
-
-def format_of(file: str | Path, *allowed: AnswerFormat) -> AnswerFormat:
-    for kind in allowed:
-        if Path(file).suffix.lower() == f".{kind}":
-            return kind
-    raise InvalidInputError(f"The name of {file} must end in .{' or .'.join(allowed)}.")
-
-
-def refuse_overwriting(target: str | Path, *inputs: object) -> None:
-    """Under any of its names, links included. An input that is no path cannot be overwritten."""
-    for source in inputs:
-        with suppress(OSError):
-            if isinstance(source, str | Path) and Path(target).samefile(source):
-                raise InvalidInputError(
-                    f"Saving in {target} would overwrite the input, {source}. Name another file."
-                )
-
-
-def warn(messages: Iterable[str]) -> None:
-    for message in messages:
-        warnings.warn(message, SafelabelWarning, stacklevel=3)

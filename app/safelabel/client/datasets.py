@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from safelabel import frames
-from safelabel.client.base import Base, LabeledReading, warn
+from safelabel.client.base import Base, LabeledReading
 from safelabel.client.connection import given, once, path
+from safelabel.errors import warn
 from safelabel.frames import DataFrame, Rows
 from safelabel.schemas.datasets import (
     AnnotationAnswer,

@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypedDict, TypeVar, Unpack
 from uuid import uuid4
 
-from safelabel.client.base import version_path, warn
+from safelabel.client.base import version_path
 from safelabel.client.connection import given, once, path
 from safelabel.client.datasets import Datasets, DatasetSettings, Declarations, Uploading
 from safelabel.client.progress import bar
-from safelabel.errors import InvalidInputError, ServiceError
+from safelabel.errors import InvalidInputError, ServiceError, warn
 from safelabel.frames import Rows
 from safelabel.schemas.common import Page
 from safelabel.schemas.jobs import JobAnswer, MethodAnswer, MethodComparison, Status

@@ -6,17 +6,10 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from safelabel import frames
-from safelabel.client.base import (
-    Base,
-    Predicting,
-    Version,
-    deciding,
-    format_of,
-    refuse_overwriting,
-    version_path,
-)
+from safelabel.client.base import Base, Version, version_path
 from safelabel.client.connection import given, path
-from safelabel.frames import DataFrame, Rows
+from safelabel.frames import DataFrame, Rows, refuse_overwriting
+from safelabel.schemas.common import format_of
 from safelabel.schemas.models import ModelAnswer, MoveAnswer, VersionAnswer
 from safelabel.schemas.predictions import (
     AddedFromLog,
@@ -24,7 +17,9 @@ from safelabel.schemas.predictions import (
     Decision,
     Drift,
     LoggedAnswer,
+    Predicting,
     Predictions,
+    deciding,
 )
 
 

@@ -16,6 +16,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.estimators import inputs
 from safelabel.estimators.inputs import RoleColumns
@@ -29,11 +30,10 @@ from safelabel.learning.contract import (
     Safety,
     Scaling,
     TrainingSet,
-    no_progress,
 )
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.model import training as model_training
 from safelabel.settings import load_settings
 from safelabel.tables.schema import ColumnType
 
@@ -142,21 +142,14 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warn_of_markers(self.classes_)
 
         self._reader: inputs.MatrixReader | inputs.TableReader
-        notes: list[str] = []
         if is_table:
-            layout = inputs.Layout(
-                self.id_column, self.group_column, self.time_column, self.columns or {}
-            )
-            encoders = LocalEncoders(self.text_encoder or load_settings().text_encoder)
-            self._reader, targets, training, notes = inputs.prepare_table(
-                X, targets, layout, encoders, self.scaling, seed
-            )
+            targets, training, fit, notes = self._train_on_table(X, targets, params, seed)
         else:
             self._reader, targets, training = inputs.prepare_matrix(
                 features, targets, self._roles, X, self.blocks, seed
             )
-        training = replace(training, shares=targets.shares[training.labeled])
-        fit = auto.fit(training, params, seed, no_progress)
+            training = replace(training, shares=targets.shares[training.labeled])
+            fit, notes = model_training.fit(auto.METHOD, training, params, seed), []
 
         self._model, self._class_order = fit.predictor, np.argsort(targets.classes)
         self._describe_rows(X, fit, training, targets)
@@ -195,11 +188,28 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    def _train_on_table(
+        self, X: Any, targets: Targets, params: auto.AutoParams, seed: int
+    ) -> tuple[Targets, TrainingSet, Fit, list[str]]:
+        layout = inputs.Layout(
+            self.id_column, self.group_column, self.time_column, self.columns or {}
+        )
+        table, targets, doubts = inputs.read_training_table(X, targets, layout)
+        encoders = LocalEncoders(self.text_encoder or load_settings().text_encoder)
+        plan = model_training.Plan(auto.METHOD, dict(params), seed, encoders)
+        trained = model_training.train(table, plan, shares=targets.shares[targets.labeled])
+        names, roles = inputs.as_table(X[:1]).column_names, list(table.schema.roles.values())
+        self._reader = inputs.TableReader(trained.model.without_audit(), names, roles)
+        return targets, trained.data.training, trained.fit, doubts + trained.data.notes
+
     def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self, "_model")
-        if isinstance(self._reader, inputs.MatrixReader):
+        if isinstance(self._reader, inputs.TableReader):
+            found = self._reader.predict(X)
+        else:
             X = validate_data(self, self._roles.drop(X), reset=False, **_AS_MATRIX)
-        found, order = self._reader.predict(self._model, X), self._class_order
+            found = self._model.predict(self._reader.features(X))
+        order = self._class_order
         return replace(
             found, probabilities=found.probabilities[:, order], baseline=found.baseline[:, order]
         )

@@ -6,7 +6,6 @@ The estimator's group and time columns, in an array or a DataFrame.
 """
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, fields
 from datetime import date
 from numbers import Integral
@@ -21,25 +20,20 @@ from sklearn.impute import SimpleImputer
 from sklearn.utils import _safe_indexing  # Public, in spite of its name.
 
 from safelabel import frames
+from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.estimators.targets import Targets
-from safelabel.features.pipeline import Encoder, ExtraEncoder
-from safelabel.features.sentence_encoder import LocalEncoders
 from safelabel.frames import is_missing
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.contract import Prediction, Predictor, Scaling, TrainingSet
-from safelabel.learning.numerics.arrays import Floats, Ints
-from safelabel.model import file as offline
-from safelabel.model.trained import Artifact, Header
-from safelabel.model.training import prepare_training_data
-from safelabel.schemas.predictions import PredictOptions
-from safelabel.service.datasets.snapshot import Keys
-from safelabel.service.models.cache import LoadedVersion
+from safelabel.learning.contract import Prediction, TrainingSet
+from safelabel.model import inputs
+from safelabel.model.keys import Keys
+from safelabel.model.model import Model
+from safelabel.model.preparation import Table
 from safelabel.tables.batch import parse_batch
 from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
-from safelabel.tables.options import LabeledReadOptions
-from safelabel.tables.reader import read_table
+from safelabel.tables.options import LabeledReadOptions, ReadOptions
+from safelabel.tables.reader import read_arrow
 from safelabel.tables.schema import ColumnType, Schema
 from safelabel.tables.spelling import name_key
 
@@ -76,25 +70,17 @@ class Layout:
 
 @dataclass(frozen=True)
 class TableReader:
-    header: Header
-    encoder: Encoder
-    extra_encoder: ExtraEncoder | None
-    encoders: LocalEncoders
+    model: Model
     names: list[str]
     """Of X, for rows that come without any."""
     roles: list[str]
 
-    def predict(self, predictor: Predictor, rows: Any) -> Prediction:
-        artifact = Artifact(
-            self.header, self.encoder, self.extra_encoder, predictor, KeptRows.none(), None
-        )
+    def predict(self, rows: Any) -> Prediction:
         table = as_table(rows)
         if not has_names(rows):
             table = table.rename_columns(self._names_of(table.num_columns))
-        version = LoadedVersion("estimator", 0, artifact, self.encoders)
-        parts = [
-            part.prediction for part in offline.predict(version, table, PredictOptions()).scored
-        ]
+        answer = self.model.answer(inputs.from_arrow(self.model.artifact, table, ReadOptions()))
+        parts = [part.prediction for part in answer.scored]
         return Prediction(
             *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Prediction))
         )
@@ -106,15 +92,10 @@ class TableReader:
         return features if width == len(features) else self.names
 
 
-def prepare_table(
-    rows: Any,
-    targets: Targets,
-    layout: Layout,
-    encoders: LocalEncoders,
-    scaling: Scaling,
-    seed: int,
-) -> tuple[TableReader, Targets, TrainingSet, list[str]]:
-    """With the warnings and notes that the service would give."""
+def read_training_table(
+    rows: Any, targets: Targets, layout: Layout
+) -> tuple[Table, Targets, list[str]]:
+    """With the warnings that the service would give."""
     table = as_table(rows)
     schema = layout.schema(table.column_names)
     # A class has its place in the service by its name, and ties go to the earlier.
@@ -126,16 +107,7 @@ def prepare_table(
         values = values.take(targets.rows)
     places, ids = np.arange(len(values)), pa.array(targets.rows).cast(pa.string())
     keys = Keys(ids, labels, places, places, np.zeros(len(values), dtype=bool))
-    data = prepare_training_data(
-        "X", schema, keys, lambda _: values, seed, scaling, sentences=encoders
-    )
-    columns = tuple(column.name for column in schema.columns)
-    header = Header("auto", tuple(data.classes), schema.id_column, columns)
-    roles = list(schema.roles.values())
-    reader = TableReader(
-        header, data.encoder, data.extra_encoder, encoders, table.column_names, roles
-    )
-    return reader, targets, data.training, warnings + data.notes
+    return Table("X", schema, keys, lambda _: values), targets, warnings
 
 
 @dataclass(frozen=True)
@@ -228,8 +200,7 @@ def _read(table: pa.Table, schema: Schema) -> tuple[pa.Table, Schema, list[str]]
     table = table.append_column(schema.id_column, pa.array(np.arange(len(table))))
     table = table.append_column(_LABEL, pa.nulls(len(table), pa.string()))
     options, pieces = LabeledReadOptions(), list[pa.Table]()
-    with closing(frames.opened(table)) as file:
-        source = read_table(file, options, Limits(), Expected.of(schema))
+    source = read_arrow(table, Limits(), Expected.of(schema))
     parsed = parse_batch(source, schema, options, None, pieces.append)
     if not pieces:
         raise InvalidInputError("X has no column to learn from.")
@@ -254,9 +225,6 @@ class MatrixReader:
     def features(self, matrix: Any) -> Floats:
         dense = self._dense(matrix)
         return self.imputer.transform(dense) if np.isnan(dense).any() else dense
-
-    def predict(self, predictor: Predictor, matrix: Any) -> Prediction:
-        return predictor.predict(self.features(matrix))
 
     def _dense(self, matrix: Any) -> Floats:
         if self.reduction:

@@ -10,9 +10,9 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from safelabel import frames
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError, SafelabelWarning, TooLargeError
 from safelabel.learning.auto.recipe import MAX_LABELS
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.tables.labels import MARKERS
 
 _MOST_COPIES = 10

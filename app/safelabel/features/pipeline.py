@@ -18,6 +18,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from safelabel.arrays import Floats, Ints
+from safelabel.features.blocks import Extras, Texts
 from safelabel.features.categories import Category, count_levels
 from safelabel.features.cells import Cells, ColumnEncoder, Encoded, TableCells
 from safelabel.features.dates import MOST_DATE_FEATURES, Date, TimeOfDay, goes_round_the_clock
@@ -25,8 +27,6 @@ from safelabel.features.numbers import Numbers, Vector
 from safelabel.features.screening import why_values_are_useless
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.features.text import Spelling, Text
-from safelabel.learning.extras import Extras, Texts
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.tables.cells.quantities import CLOCK
 from safelabel.tables.schema import Column, ColumnType, Notation
 

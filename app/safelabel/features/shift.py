@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import stats
+from scipy.stats import hypergeom
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
+from safelabel.arrays import Ints
+from safelabel.features.histograms import Event, totals_of
 from safelabel.features.pipeline import Encoder
 from safelabel.features.screening import usable_columns
 from safelabel.tables.schema import Column, Notation
@@ -29,6 +33,10 @@ _LEAST_GAP = 0.15
 """Between two distribution functions. A smaller one may be real, but is harmless."""
 _ISOLATED = 2.0
 """Times the distance within which 99 in 100 unlabeled rows have a neighbour."""
+
+_LEAST_EFFECT = 0.2
+"""Cohen's h, as from 50% to 60% or from none to 1%. Many rows would make any change certain."""
+_CERTAIN = 1e-9
 
 
 @dataclass(frozen=True)
@@ -139,3 +147,27 @@ def _isolated(features: Doubles, is_labeled: NDArray[np.bool_]) -> NDArray[np.in
     distances = search.kneighbors(features[is_labeled])[0][:, 0]
     farthest_first = np.argsort(-distances)
     return np.asarray(farthest_first[distances[farthest_first] > _ISOLATED * usual])
+
+
+class Change(NamedTuple):
+    chance: float
+    """Of so large a change in any of the part's events, were there no drift."""
+    summary: str
+
+
+def largest_change(events: list[Event], then: Ints, lately: Ints) -> Change | None:
+    old, new = totals_of(events, then), totals_of(events, lately)
+    rise_only = [event.rise_only for event in events]
+    n_old, n_new = then.sum(), lately.sum()
+    effects = 2 * (np.arcsin(np.sqrt(new / n_new)) - np.arcsin(np.sqrt(old / n_old)))
+    large = np.flatnonzero(np.where(rise_only, effects, abs(effects)) >= _LEAST_EFFECT)
+    if not len(large):
+        return None
+    drawn = (n_old + n_new, (old + new)[large], n_new)
+    tails = np.minimum(hypergeom.cdf(new[large], *drawn), hypergeom.sf(new[large] - 1, *drawn))
+    # Where values went says more than where they no longer are.
+    clearest = large[tails <= max(tails.min(), _CERTAIN)]
+    best = max(clearest, key=lambda event: (effects[event] > 0, abs(effects[event])))
+    now_share, old_share = new[best] / n_new, old[best] / n_old
+    summary = f"{now_share:.0%} {events[best].words}, against {old_share:.0%} in training."
+    return Change(2 * len(events) * tails.min(), summary)

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from safelabel.learning.extras import Points, Texts
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
+from safelabel.features.blocks import Texts
+from safelabel.learning.extras import Points
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 from safelabel.learning.numerics.products import times
 

@@ -11,9 +11,10 @@ from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from safelabel.learning.extras import Extras, ExtraSource, SomeExtras
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.blocks import Extras
+from safelabel.learning.extras import ExtraSource, SomeExtras
 from safelabel.learning.holdout import RECENT_PERIODS, Holdout
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.spot_check import Noise, SpotCheck

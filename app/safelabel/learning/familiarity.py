@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 
 _BALLS, _ROWS_PER_BALL = 64, 16

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 
 LATER_HALF = 0.5
 _EARLY_PERIODS = (0.125, 0.25)

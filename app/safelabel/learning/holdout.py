@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.folds import LATER_HALF, Folds, periods_of, places_in_time
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 
 RECENT_PERIODS = 2
 _STRETCHES = 16

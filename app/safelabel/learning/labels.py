@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 
 
 def commonness(labels: Ints) -> Floats:

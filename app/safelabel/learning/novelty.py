@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.centres import Centres
 from safelabel.learning.extras import Points
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.threads import slices
 
 NOVEL_ABOVE = 0.95

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Scaling, TrainingSet
-from safelabel.learning.numerics.arrays import Floats
 
 _SAMPLE = 20_000
 _BLOCK_SAMPLE = 2_000

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto.twin import TwinFit
 from safelabel.learning.contract import Scaling, TrainingSet
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.threads import Report
 from safelabel.learning.votes import Votes, weigh
 

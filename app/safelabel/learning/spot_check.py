@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 
 TAIL = 0.05
 _DISTRUST = 0.15

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 
 _ROUNDS = 30
 _LEAST_CREDENCE = 0.05

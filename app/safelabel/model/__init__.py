@@ -1,1 +1,1 @@
-"""Training and predicting on typed tables, and the stored form of a model. It knows no SQL or HTTP."""
+"""Training and predicting on typed tables, and the stored form of a model. No SQL, no HTTP."""

@@ -1,57 +1,40 @@
-"""How a request wants probabilities turned into labels and decisions.
+"""What a model says of some rows: labels and decisions, as JSON, CSV or Parquet."""
 
-Scored rows as JSON, CSV or Parquet.
-
-What each precision would accept, and what costs do to each class.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
+from safelabel.arrays import Floats
 from safelabel.errors import InvalidInputError
 from safelabel.learning.contract import Prediction
-from safelabel.learning.evaluation.decisions import Bar, Costs, TrackRecord, cheapest
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.learning.evaluation.decisions import Bar, Costs, cheapest
+from safelabel.model.inputs import Part
 from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import (
-    ClassRates,
-    Coverage,
-    CoverageLevel,
-    Deciding,
     Decision,
     Predictions,
     RowPrediction,
 )
-from safelabel.service.models.cache import LoadedVersion
-from safelabel.service.models.versions import lacks
-from safelabel.tables.export import FileFormat, export
+from safelabel.tables.export import export
 from safelabel.tables.labels import class_named
 from safelabel.tables.spelling import quote_some
 
 _LARGEST_COST = 1e9
 
-_PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
-
 
 @dataclass(frozen=True)
 class Policy:
+    """How a request wants probabilities turned into labels and decisions."""
+
     precision: float | None = None
     costs: dict[str, float] = field(default_factory=dict)
     """Of the classes that were named."""
     by_class: Costs = None
     bar: Bar | None = None
-
-    @classmethod
-    def of(cls, version: LoadedVersion, asked: Deciding) -> Self:
-        classes = version.artifact.header.classes
-        costs = dict(_cost(each, list(classes)) for each in asked.cost)
-        by_class = tuple(costs.get(name, 1.0) for name in classes) if costs else None
-        bar = track_record(version).bar(asked.precision, by_class) if asked.precision else None
-        return cls(asked.precision, costs, by_class, bar)
 
     def decide(self, prediction: Prediction) -> list[Decision] | None:
         if not self.bar:
@@ -75,13 +58,7 @@ class Policy:
         ]
 
 
-def track_record(version: LoadedVersion) -> TrackRecord:
-    if not (record := version.artifact.track_record):
-        raise lacks(version.model, version.number, "accept or refer")
-    return record
-
-
-def _cost(text: str, classes: list[str]) -> tuple[str, float]:
+def read_cost(text: str, classes: Sequence[str]) -> tuple[str, float]:
     name, colon, number = text.rpartition(":")
     try:
         cost = float(number)
@@ -102,7 +79,7 @@ def _cost(text: str, classes: list[str]) -> tuple[str, float]:
 @dataclass(frozen=True)
 class Scored:
     classes: Sequence[str]
-    ids: list[str | None]
+    part: Part
     prediction: Prediction
     warnings: dict[int, list[str]]
     policy: Policy
@@ -120,7 +97,7 @@ class Scored:
         novelty, decisions = self.prediction.novelty, self.policy.decide(self.prediction)
         for row, probabilities in enumerate(self.prediction.probabilities):
             yield {
-                "id": self.ids[row],
+                "id": self.part.ids[row],
                 "label": self.labels[row],
                 "probabilities": dict(zip(self.classes, probabilities.tolist(), strict=True)),
                 "baseline": self.baselines[row],
@@ -133,10 +110,12 @@ class Scored:
         return map(RowPrediction.model_validate, self.records())
 
     def table(self, schema: pa.Schema) -> pa.Table:
-        warnings = [" ".join(self.warnings.get(row, ())) or None for row in range(len(self.ids))]
+        warnings = [
+            " ".join(self.warnings.get(row, ())) or None for row in range(len(self.part.ids))
+        ]
         probabilities, novelty = self.prediction.probabilities.T, self.prediction.novelty
-        columns = [self.ids, self.labels, self.baselines, *probabilities, warnings]
-        columns.append(pa.nulls(len(self.ids), pa.float64()) if novelty is None else novelty)
+        columns = [self.part.ids, self.labels, self.baselines, *probabilities, warnings]
+        columns.append(pa.nulls(len(self.part.ids), pa.float64()) if novelty is None else novelty)
         if decisions := self.policy.decide(self.prediction):
             columns.append(decisions)
         return pa.table(columns, schema=schema)
@@ -149,85 +128,51 @@ class Scored:
 
 @dataclass(frozen=True)
 class Answer:
-    version: LoadedVersion
+    """It can be read once."""
+
+    model: str
+    version: int
+    classes: Sequence[str]
     policy: Policy
     scored: Iterator[Scored]
     warnings: list[str]
     """About the request as a whole."""
-    is_short: bool
 
     def written_as(self, kind: AnswerFormat) -> Iterator[bytes]:
-        if kind == "json":
-            return as_json(self.version, self.scored, self.warnings)
-        classes = self.version.artifact.header.classes
-        return _as_file(classes, self.policy, self.scored, self.warnings, kind)
+        return self._as_json() if kind == "json" else export(self._schema, self.tables(), kind)
+
+    def tables(self) -> Iterator[pa.Table]:
+        """A table has no other place for `warnings` about the whole than its first row."""
+        for position, part in enumerate(self.scored):
+            first = {} if position else {0: self.warnings + part.warnings.get(0, [])}
+            yield replace(part, warnings=part.warnings | first).table(self._schema)
+
+    def _as_json(self) -> Iterator[bytes]:
+        """A `Predictions`, with the rows written into its list as they are scored."""
+        empty = Predictions(
+            model=self.model, version=self.version, predictions=[], warnings=self.warnings
+        )
+        lead, end = around(empty, "predictions")
+        for part in self.scored:
+            yield lead + ",".join(row.model_dump_json() for row in part.rows()).encode()
+            lead = b","
+        yield end
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return pa.schema(
+            {
+                **dict.fromkeys(("id", "label", "baseline"), pa.string()),
+                **{f"probability_{name}": pa.float64() for name in self.classes},
+                "warnings": pa.string(),
+                "novelty": pa.float64(),
+                **({"decision": pa.string()} if self.policy.bar else {}),
+            }
+        )
 
 
-def as_json(
-    version: LoadedVersion, scored: Iterable[Scored], warnings: list[str]
-) -> Iterator[bytes]:
-    """A `Predictions`, with the rows written into its list as they are scored."""
-    empty = Predictions(
-        model=version.model, version=version.number, predictions=[], warnings=warnings
-    )
+def around(answer: BaseModel, empty_list: str) -> tuple[bytes, bytes]:
+    """An answer's JSON up to the inside of one of its lists, and from there on."""
     # Inside a string these quotes would be escaped, so this can only be the field.
-    before, field, after = empty.model_dump_json().partition('"predictions":[')
-    lead = before + field
-    for part in scored:
-        yield (lead + ",".join(row.model_dump_json() for row in part.rows())).encode()
-        lead = ","
-    yield after.encode()
-
-
-def _as_file(
-    classes: Sequence[str],
-    policy: Policy,
-    scored: Iterable[Scored],
-    warnings: list[str],
-    kind: FileFormat,
-) -> Iterator[bytes]:
-    """A file has no other place for `warnings` about the whole table than its first row."""
-    schema = pa.schema(
-        {
-            **dict.fromkeys(("id", "label", "baseline"), pa.string()),
-            **{f"probability_{name}": pa.float64() for name in classes},
-            "warnings": pa.string(),
-            "novelty": pa.float64(),
-            **({"decision": pa.string()} if policy.bar else {}),
-        }
-    )
-
-    def tables() -> Iterator[pa.Table]:
-        for position, part in enumerate(scored):
-            first = {} if position else {0: warnings + part.warnings.get(0, [])}
-            yield replace(part, warnings=part.warnings | first).table(schema)
-
-    return export(schema, tables(), kind)
-
-
-def coverage(version: LoadedVersion, asked: Deciding) -> Coverage:
-    record, costs = track_record(version), Policy.of(version, asked).by_class
-    precisions = [asked.precision] if asked.precision else _PRECISIONS
-    bars = {precision: record.bar(precision, costs) for precision in precisions}
-    counts = zip(version.artifact.header.classes, *record.confusion(costs), strict=True)
-    return Coverage(
-        labels=len(record.labels),
-        items=[
-            CoverageLevel(
-                precision=precision,
-                share=bar.share,
-                interval=bar.interval,
-                min_probability=bar.probability,
-                labels_needed=bar.labels_needed,
-            )
-            for precision, bar in bars.items()
-        ],
-        per_class={
-            name: ClassRates(
-                labels=labels,
-                precision=right / given if given else None,
-                recall=right / labels if labels else None,
-            )
-            for name, labels, given, right in counts
-        },
-    )
+    before, field, after = answer.model_dump_json().partition(f'"{empty_list}":[')
+    return (before + field).encode(), after.encode()

@@ -24,7 +24,7 @@ from scipy.sparse import csr_array
 from safelabel.errors import UnreadableModelError
 from safelabel.features.categories import Category
 from safelabel.features.dates import Date, TimeOfDay
-from safelabel.features.gauges import ColumnReference, Levels, NewWords, Ranges
+from safelabel.features.histograms import ColumnReference, Levels, NewWords, Ranges
 from safelabel.features.numbers import Numbers, Tails, Vector
 from safelabel.features.pipeline import Encoder, ExtraEncoder, Gap
 from safelabel.features.sentence_encoder import EncoderId
@@ -53,8 +53,8 @@ from safelabel.learning.paper.kernels import Expansion, Kernel
 from safelabel.learning.paper.model import Classifier, KernelModel
 from safelabel.learning.scaling import Scaler
 from safelabel.model import format_1
+from safelabel.model.artifact import Artifact, Header
 from safelabel.model.reference import Reference
-from safelabel.model.trained import Artifact, Header
 
 FORMAT = 3
 

@@ -1,42 +1,32 @@
-"""A version as one file, which predicts without the service.
+"""A model as one file, which predicts without the service.
 
 It is a zip archive of `model.json`, for people and other programs, and `model.npz`, the stored
 form of a model. Neither holds a pickle.
-
-A model from a file, which answers through the service's own code.
-
-Predicting in the caller's own process, with no service around it.
 """
 
 import io
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Unpack
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from safelabel import frames
-from safelabel.client.base import Predicting, deciding, format_of, refuse_overwriting, warn
-from safelabel.errors import InvalidInputError, UnreadableModelError
+from safelabel.errors import InvalidInputError, UnreadableModelError, warn
 from safelabel.features.sentence_encoder import LocalEncoders
-from safelabel.frames import DataFrame, Rows
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.model import archive
+from safelabel.frames import DataFrame, Rows, refuse_overwriting
+from safelabel.model import archive, inputs
 from safelabel.model.answers import Answer
-from safelabel.model.trained import Artifact
-from safelabel.schemas.common import AnswerFormat, describe_faults
+from safelabel.model.artifact import Artifact
+from safelabel.model.model import Model
+from safelabel.schemas.common import describe_faults, format_of
 from safelabel.schemas.models import TextEncoder
-from safelabel.schemas.predictions import Predictions, PredictOptions
-from safelabel.service.access import ANONYMOUS
-from safelabel.service.models.cache import LoadedVersion
-from safelabel.service.serving import predicting
+from safelabel.schemas.predictions import Predicting, Predictions, PredictOptions, deciding
 from safelabel.tables.limits import Limits
 from safelabel.tables.schema import Column
 
@@ -51,7 +41,7 @@ class _Format(BaseModel):
     format: int
 
 
-class Description(_Format):
+class _About(_Format):
     model: str
     version: int
     method: str
@@ -60,13 +50,13 @@ class Description(_Format):
     text_encoder: TextEncoder | None
 
 
-def write(version: LoadedVersion) -> bytes:
-    artifact = version.artifact
+def write(model: Model) -> bytes:
+    artifact = model.artifact
     encoder = artifact.extra_encoder and artifact.extra_encoder.sentence_encoder
-    description = Description(
+    description = _About(
         format=FORMAT,
-        model=version.model,
-        version=version.number,
+        model=model.name,
+        version=model.number,
         method=artifact.header.method,
         classes=list(artifact.header.classes),
         columns=artifact.encoder.columns,
@@ -74,23 +64,18 @@ def write(version: LoadedVersion) -> bytes:
     )
     with ZipFile(file := io.BytesIO(), "w") as package:
         package.writestr(ZipInfo(_DESCRIPTION), description.model_dump_json(indent=2))
-        # Only an audit needs the kept rows.
-        package.writestr(
-            ZipInfo(_MODEL), archive.write(replace(artifact, kept_rows=KeptRows.none()))
-        )
+        package.writestr(ZipInfo(_MODEL), archive.write(model.without_audit().artifact))
     return file.getvalue()
 
 
-def read(file: IO[bytes]) -> tuple[Description, Artifact]:
+def read(file: IO[bytes]) -> tuple[_About, Artifact]:
     try:
         with ZipFile(file) as package:
             text = package.read(_DESCRIPTION)
             if (number := _Format.model_validate_json(text).format) > FORMAT:
                 fault = f"it has format {number}, and this release reads up to {FORMAT}"
                 raise UnreadableModelError(fault)
-            return Description.model_validate_json(text), archive.read(
-                Artifact, package.read(_MODEL)
-            )
+            return _About.model_validate_json(text), archive.read(Artifact, package.read(_MODEL))
     except UnreadableModelError as error:
         raise InvalidInputError(
             f"The model file cannot be read: {error.fault}. If a newer safelabel wrote it, "
@@ -117,7 +102,7 @@ class LocalModel:
 
     def __init__(
         self,
-        about: Description,
+        about: _About,
         artifact: Artifact,
         text_encoder: str | Path | None,
         file: Path,
@@ -131,32 +116,42 @@ class LocalModel:
         encoders = LocalEncoders(str(text_encoder or (needed.source if needed else "none")))
         if needed:
             encoders.network(needed)
-        self._version = LoadedVersion(about.model, about.version, artifact, encoders)
+        self._model = Model(about.model, about.version, artifact, encoders)
 
     def predict(self, rows: Rows, **options: Unpack[Predicting]) -> NDArray[Any]:
         """The label of each row."""
-        answer = predict(self._version, rows, _options(options))
+        answer = self._answer(rows, options)
         warn(answer.warnings)
         return np.array([label for part in answer.scored for label in part.labels], dtype=object)
 
     def answers(self, rows: Rows, **options: Unpack[Predicting]) -> DataFrame:
         """What `Client.predict` gives: with probabilities, novelty, warnings and any decision."""
-        return frames.from_parquet(b"".join(self._as("parquet", rows, options)), None, rows)
+        return frames.as_frame(pa.concat_tables(self._answer(rows, options).tables()), None, rows)
 
     def predictions(self, rows: Rows, **options: Unpack[Predicting]) -> Predictions:
         """As `answers`, without a DataFrame."""
-        return Predictions.model_validate_json(b"".join(self._as("json", rows, options)))
+        return Predictions.model_validate_json(
+            b"".join(self._answer(rows, options).written_as("json"))
+        )
 
     def save_predictions(self, rows: Rows, file: str | Path, **options: Unpack[Predicting]) -> Path:
         """As `answers`, in a .csv, .parquet or .json file."""
         refuse_overwriting(file, rows, self._file)
-        pieces = self._as(format_of(file, "csv", "parquet", "json"), rows, options)
+        kind = format_of(file, "csv", "parquet", "json")
+        pieces = self._answer(rows, options).written_as(kind)
         with Path(file).open("wb") as output:
             output.writelines(pieces)
         return Path(file)
 
-    def _as(self, kind: AnswerFormat, rows: Rows, options: Predicting) -> Iterator[bytes]:
-        return predict(self._version, rows, _options(options)).written_as(kind)
+    def _answer(self, rows: Rows, given: Predicting) -> Answer:
+        options, artifact = _options(given), self._model.artifact
+        policy = self._model.policy(options)
+        if isinstance(rows, str | Path | bytes | list):
+            with frames.opened(rows) as file:
+                read = inputs.from_file(artifact, file, options, Limits())
+        else:
+            read = inputs.from_arrow(artifact, frames.as_table(rows), options)
+        return self._model.answer(read, policy)
 
 
 def _options(options: Predicting) -> PredictOptions:
@@ -166,8 +161,3 @@ def _options(options: Predicting) -> PredictOptions:
         )
     except ValidationError as error:
         raise InvalidInputError(describe_faults(error.errors())) from None
-
-
-def predict(version: LoadedVersion, rows: frames.Rows, options: PredictOptions) -> Answer:
-    with closing(frames.opened(rows)) as file:
-        return predicting.predict_file(version, ANONYMOUS, file, options, Limits())

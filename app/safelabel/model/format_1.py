@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from safelabel.arrays import Ints
 from safelabel.errors import UnreadableModelError
 from safelabel.features.categories import Category
 from safelabel.features.cells import ColumnEncoder
@@ -25,14 +26,13 @@ from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.familiarity import Familiarity
-from safelabel.learning.numerics.arrays import Ints
 from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.paper.corrections import NearestCorrection
 from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
 from safelabel.learning.paper.kernels import Expansion, Kernel
 from safelabel.learning.paper.model import Classifier, KernelModel
 from safelabel.learning.scaling import Scaler
-from safelabel.model.trained import Artifact, Header
+from safelabel.model.artifact import Artifact, Header
 
 T = TypeVar("T")
 

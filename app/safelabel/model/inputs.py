@@ -12,11 +12,11 @@ from safelabel.errors import InvalidInputError
 from safelabel.features.cells import Cells, Encoded, TableCells
 from safelabel.learning.contract import Prediction
 from safelabel.model import plain_rows
-from safelabel.model.trained import Artifact
+from safelabel.model.artifact import Artifact
 from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
-from safelabel.tables.reader import read_rows, read_table
+from safelabel.tables.reader import read_arrow, read_rows, read_table
 from safelabel.tables.source import Chunk, Source
 from safelabel.tables.spelling import name_key
 from safelabel.tables.values import ValueReader
@@ -46,24 +46,28 @@ class Input:
     warnings: list[str]
     """About the table as a whole."""
 
+    @property
+    def is_short(self) -> bool:
+        return isinstance(self.parts, list)
+
 
 def from_file(artifact: Artifact, file: IO[bytes], options: ReadOptions, limits: Limits) -> Input:
     """`file` is done with on return."""
     if not options.encoding:
         rows = plain_rows.parse(file.read(plain_rows.MOST_BYTES + 1), limits)
-        if rows and (part := plain_part(artifact, rows, limits)):
+        if rows and (part := _plain_part(artifact, rows, limits)):
             return Input([part], [])
     return from_source(artifact, read_table(file, options, limits, expected_by(artifact)), options)
 
 
 def from_rows(artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits) -> Input:
     """From plain Python values, under the rules for JSON."""
-    if part := plain_part(artifact, rows, limits):
+    if part := _plain_part(artifact, rows, limits):
         return Input([part], [])
     return from_source(artifact, read_rows(rows, limits, expected_by(artifact)), ReadOptions())
 
 
-def plain_part(
+def _plain_part(
     artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
 ) -> Part | None:
     """None if the rows need the general reader."""
@@ -71,6 +75,10 @@ def plain_part(
         return None
     plain = plain_rows.encode(artifact.encoder, rows, artifact.header.id_column, limits)
     return Part(*plain, partial(_sent_in_rows, rows)) if plain else None
+
+
+def from_arrow(artifact: Artifact, table: pa.Table, options: ReadOptions) -> Input:
+    return from_source(artifact, read_arrow(table, Limits(), expected_by(artifact)), options)
 
 
 def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Input:

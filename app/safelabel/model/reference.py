@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.features.gauges import ColumnReference, Event
+from safelabel.arrays import Floats, Ints
+from safelabel.features.histograms import ColumnReference, Event
 from safelabel.learning.contract import Fit
 from safelabel.learning.evaluation.risk import row_novelty
-from safelabel.learning.numerics.arrays import Floats, Ints
-from safelabel.model.training import TrainingData
+from safelabel.model.preparation import TrainingData
 
 _NOVELTIES = np.array([0.5, 0.8, 0.9, 0.95])
 

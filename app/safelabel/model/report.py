@@ -1,20 +1,18 @@
-"""A fit in the user's terms: their ids and class names.
-
-The order of a version's samples: the labeled rows by falling risk, and then the unlabeled.
-
-A fit's discoveries in the user's terms.
-"""
+"""A fit in the user's terms: their ids and class names."""
 
 import platform
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from safelabel.features.gauges import Portraitist
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.histograms import GroupDescriber
 from safelabel.learning.audit.discovery import discover
-from safelabel.learning.contract import Fit, Prediction, Safety, TrainingSet
+from safelabel.learning.contract import Fit, Prediction, Safety
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.decisions import TrackRecord
 from safelabel.learning.evaluation.risk import (
@@ -24,8 +22,9 @@ from safelabel.learning.evaluation.risk import (
     row_novelty,
     row_risk,
 )
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
-from safelabel.model.training import TrainingData
+from safelabel.model.preparation import TrainingData
+from safelabel.model.reference import Reference
+from safelabel.model.training import Plan, Trained
 from safelabel.schemas.models import (
     ClassScore,
     ConvergenceReport,
@@ -35,8 +34,6 @@ from safelabel.schemas.models import (
     VersionReport,
 )
 from safelabel.schemas.reviews import Discovery, Example
-from safelabel.service.datasets.snapshot import Snapshot
-from safelabel.service.db.tables import TrainingJob
 from safelabel.tables.values import as_json_rows
 
 _NUMERIC_PACKAGES = (
@@ -53,21 +50,40 @@ _MOST = 100
 _EXAMPLES = 3
 
 
-def describe_version(
-    fit: Fit, data: TrainingData, snapshot: Snapshot, job: TrainingJob
-) -> VersionReport:
+@dataclass(frozen=True)
+class Description:
+    """All that a version stores beside its model."""
+
+    report: VersionReport
+    samples: pa.Table
+    annotators: list[dict[str, Any]]
+    discoveries: list[Discovery]
+    reference: Reference
+
+
+def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
+    """`origin` has the report's fields that say where the rows came from."""
+    fit, data, record = trained.fit, trained.data, trained.model.artifact.track_record
+    assert record
+    return Description(
+        report=_report(fit, data, plan, origin),
+        samples=_tabulate_samples(fit, data, trained.ranks),
+        annotators=data.annotators,
+        discoveries=_find_discoveries(fit, data, record),
+        reference=Reference.of(fit, data),
+    )
+
+
+def _report(fit: Fit, data: TrainingData, plan: Plan, origin: dict[str, Any]) -> VersionReport:
     training, risk = data.training, row_risk(fit, data.training)
     encoder = data.extra_encoder and data.extra_encoder.sentence_encoder
     software = {package: version(package) for package in _NUMERIC_PACKAGES}
     return VersionReport(
-        method=job.method,
+        method=plan.method.name,
         params=fit.params,
-        given_params=job.params,
-        seed=job.seed,
-        dataset=snapshot.name,
-        last_review=snapshot.last_review,
-        last_annotation=snapshot.last_annotation,
-        **snapshot.table_schema.roles,
+        given_params=plan.params,
+        seed=plan.seed,
+        **origin,
         software={**software, "python": platform.python_version()},
         text_encoder=encoder and TextEncoder.model_validate(encoder),
         columns=data.encoder.columns,
@@ -99,7 +115,7 @@ def with_unlabeled(report: VersionReport, samples: pa.Table) -> VersionReport:
     return report.model_copy(update=totals)
 
 
-def tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
+def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
     """A row for each training row, with the columns of the `samples` table, in rank order."""
     training, classes = data.training, pa.array(data.classes)
     n_rows = len(data.keys.ids)
@@ -138,7 +154,7 @@ def tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
 def tabulate_unlabeled(
     rows: pa.Table, prediction: Prediction, residual: Floats, classes: Sequence[str]
 ) -> pa.Table:
-    """As `tabulate_samples`, without ranks, for rows that had no term in the fit."""
+    """As `_tabulate_samples`, without ranks, for rows that had no term in the fit."""
     names, risk, n_rows = pa.array(classes), distance_from_twin(prediction), len(rows)
     return pa.table(
         {
@@ -193,18 +209,12 @@ def _tenths(risk: Floats) -> list[int]:
     return list(np.histogram(risk, bins=10, range=(0, 1))[0].tolist())
 
 
-def rank_rows(fit: Fit, training: TrainingSet) -> Ints:
-    """(n,) from 1."""
-    unlabeled = np.isin(np.arange(len(training.features)), training.unlabeled)
-    return np.argsort(np.lexsort((-row_risk(fit, training), unlabeled))) + 1
-
-
-def find_discoveries(fit: Fit, data: TrainingData, record: TrackRecord) -> list[Discovery]:
+def _find_discoveries(fit: Fit, data: TrainingData, record: TrackRecord) -> list[Discovery]:
     pool, values = data.excerpt.unlabeled, data.excerpt.values
     groups = discover(fit, data.training, pool, record.unknown_share)[:_MOST]
     if not groups:
         return []
-    portraitist = Portraitist(values, data.encoder.columns, len(values) - len(pool))
+    portraitist = GroupDescriber(values, data.encoder.columns, len(values) - len(pool))
     discoveries = []
     for number, places in enumerate(groups, 1):
         ids = data.keys.ids.take(pool[places]).to_pylist()

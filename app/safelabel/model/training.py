@@ -1,234 +1,154 @@
-"""A snapshot as something to learn from.
+"""From a table to a model. The service's jobs and the estimator both train through here."""
 
-The few rows whose values a job keeps through its fit, to describe what it discovers.
-
-Stored votes as the learner takes them, and what it makes of the annotators.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
 
-from safelabel.errors import InvalidInputError
-from safelabel.features.duplicates import Codes, conflicts, row_codes
-from safelabel.features.encoder_files import EncoderUnavailableError
-from safelabel.features.gauges import ColumnReference
-from safelabel.features.pipeline import Encoder, ExtraEncoder, TrainingExtras
-from safelabel.features.roles import Roles
-from safelabel.features.screening import Screened, leak_notes, screen, usable_columns
+from safelabel.arrays import Floats, Ints
+from safelabel.features.pipeline import TrainingExtras
 from safelabel.features.sentence_encoder import EncoderId, Encoders
-from safelabel.features.shift import notes_on_shift
-from safelabel.learning.audit.discovery import MOST_LABELS, POOL
-from safelabel.learning.contract import Progress, Scaling, TrainingSet, no_progress, stage
-from safelabel.learning.numerics.arrays import Ints
-from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.learning.settling import settle
-from safelabel.learning.votes import Votes
-from safelabel.service.datasets.snapshot import Keys
-from safelabel.tables.schema import Column, Schema
-from safelabel.tables.short_text import PROSE_WORDS, words_per_cell
-from safelabel.tables.spelling import quote_some
+from safelabel.learning.audit.kept_rows import KeptRows
+from safelabel.learning.contract import (
+    Fit,
+    Method,
+    P,
+    Prediction,
+    Progress,
+    TrainingSet,
+    no_progress,
+)
+from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.risk import row_risk
+from safelabel.learning.methods import METHODS
+from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.overflow import require_finite
+from safelabel.learning.numerics.threads import no_report
+from safelabel.learning.spot_check import SpotCheck
+from safelabel.model.artifact import Artifact, Header
+from safelabel.model.model import Model
+from safelabel.model.preparation import Table, TrainingData, prepare
 
-_CONFLICTS_LISTED = 5
-_MOST_SHORT_TEXTS = 50_000
-"""A column of names or addresses is not worth an hour of embedding."""
-_LOADED, _FETCHED = 0.1, 0.2
-"""Embedding, where there is any, takes the rest of the time."""
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    unlabeled: Ints
-    """Drawn like a model's kept rows, so that those are among them."""
-    values: pa.Table
-    """Of those rows, and then of some labeled ones."""
-
-    @classmethod
-    def of(cls, values: pa.Table, training: TrainingSet, seed: int) -> Self:
-        rng = np.random.default_rng(seed)
-        unlabeled = rng.permutation(training.unlabeled)[:POOL]
-        labeled = rng.permutation(training.labeled)[:MOST_LABELS]
-        return cls(unlabeled, values.take(np.r_[unlabeled, labeled]))
+_LOADED, _EMBEDDED = 0.06, 0.6
+"""The share of training that is done once a table is prepared, without text and with it."""
+_ONE_THREAD_ROWS = 600
+"""On small matrices threads gain nothing, and on a busy machine they wait long for each other."""
 
 
 @dataclass(frozen=True)
-class TrainingData:
-    keys: Keys
-    classes: list[str]
-    encoder: Encoder
-    extra_encoder: ExtraEncoder | None
-    training: TrainingSet
-    notes: list[str]
-    """Sentences for the user about the table."""
-    annotators: list[dict[str, Any]]
-    """The name, votes and reliability of each."""
-    excerpt: Excerpt
-    column_reference: ColumnReference
+class Plan:
+    """How to train."""
 
-    def only(self, rows: Ints) -> Self:
-        """Of ascending rows, which include the labeled ones and the excerpt's."""
-        excerpt = replace(self.excerpt, unlabeled=rows.searchsorted(self.excerpt.unlabeled))
-        keys, training = self.keys.only(rows), self.training.only(rows)
-        return replace(self, keys=keys, training=training, excerpt=excerpt)
+    method: Method[Any]
+    params: Mapping[str, Any]
+    """As they were given."""
+    seed: int
+    sentences: Encoders
+    sentence_encoder: EncoderId | None = None
+    """In place of the one that `sentences` would choose."""
+    memo: Memo = field(default_factory=Memo)
+    scores_all: bool = True
+    """If not, a method that streams leaves the rows that it did not learn from to `score`."""
 
 
-def prepare_training_data(
-    dataset: str,
-    schema: Schema,
-    keys: Keys,
-    load: Callable[[Report], pa.Table],
-    seed: int,
-    scaling: Scaling,
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    fit: Fit
+    data: TrainingData
+    """Of the rows that were scored."""
+    ranks: Ints
+    """(n,) from 1: the labeled rows by falling risk, and then the unlabeled."""
+
+
+def train(
+    table: Table,
+    plan: Plan,
     progress: Progress = no_progress,
-    sentences: Encoders | None = None,
-    sentence_encoder: EncoderId | None = None,
-) -> TrainingData:
-    """It loads the values itself, so that no caller holds them all through the fit."""
-    labeled, labels = keys.labeled()
-    loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
-    values = load(part_of(loading, 0, 0.5))
-    screened = _screen(values, schema, keys)
-    if not screened.columns:
-        require_usable(values, schema, dataset)
-    columns, notes, gaps = list(screened.columns), list(screened.notes), screened.gaps
-    labeled_values = values.take(labeled)
-    codes = row_codes(labeled_values, columns)
-    notes += leak_notes(values, columns, labeled, labels)
-    notes += _conflict_notes(keys, codes)
-    roles = Roles.read(schema, labeled_values, codes, labels)
+    *,
+    spot_check: SpotCheck | None = None,
+    shares: Floats | None = None,
+) -> Trained:
+    """`shares` says for each label how much of one it is to count as."""
+    method, seed = plan.method, plan.seed
+    params = method.params.model_validate(plan.params)
+    sentences = plan.sentences if method.takes_extras else None
+    loaded = _EMBEDDED if sentences and table.schema.has_text else _LOADED
+    loading = between(progress, 0, loaded)
+    data = prepare(table, seed, params.scaling, loading, sentences, plan.sentence_encoder)
 
-    twin_columns = _twin_columns(labeled_values, schema, screened) if sentences else []
-    columns += sorted(set(twin_columns) - set(columns), key=schema.columns.index)
-    as_they_are = scaling == "none"
-    encoder = Encoder.fit(
-        values,
-        columns,
-        schema.notation,
-        seed=seed,
-        as_they_are=as_they_are,
-        is_unlabeled=keys.labels.is_null(),
-        gaps=gaps,
+    scored = None if plan.scores_all else _rows_learned_from(data, plan)
+    training = replace(
+        data.training, memo=plan.memo, spot_check=spot_check, shares=shares, described=scored
     )
-    features = encoder.encode(values, part_of(loading, 0.5, 1)).features
-    extras = None
-    if sentences:
-        chosen = sentence_encoder or _sentence_encoder(
-            sentences, values, twin_columns, notes, progress
-        )
-        fitted = ExtraEncoder.fit(
-            labeled_values, twin_columns, chosen, seed, as_they_are, gaps, schema.notation.units
-        )
-        embed = partial(
-            sentences.embed_and_keep,
-            report=part_of(partial(progress, "embedding text"), _FETCHED, 1),
-        )
-        extras = TrainingExtras.of(fitted, values, embed)
-    training = TrainingSet(
-        features,
-        encoder.blocks,
-        labeled,
-        labels,
-        keys.confirmed[labeled],
-        roles.groups,
-        roles.times,
-        extras=extras,
+    found = fit(method, training, params, seed, between(progress, loaded, 1))
+
+    data = replace(data, training=replace(data.training, shares=shares))
+    data = data if scored is None else data.only(scored)
+    ranks, schema = _rank_rows(found, data.training), table.schema
+    columns = tuple(column.name for column in schema.columns)
+    artifact = Artifact(
+        Header(method.name, tuple(data.classes), schema.id_column, columns),
+        data.encoder,
+        data.extra_encoder,
+        found.predictor,
+        KeptRows.of(found, data.training, ranks, seed),
+        TrackRecord.of(found, data.training, seed),
     )
-    notes[:0] = roles.notes + notes_on_shift(features, encoder, labeled)
-    excerpt = Excerpt.of(values.select(encoder.names), training, seed)
-    reference = ColumnReference.of(values, encoder.columns, seed)
-    # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
-    del values, labeled_values
-    pa.default_memory_pool().release_unused()
-    classes = list(keys.counts().classes)
-    annotators: list[dict[str, Any]] = []
-    if keys.votes:
-        weighing = partial(progress, "weighing annotators")
-        training, annotators = weigh_votes(
-            keys.votes, classes, training, scaling, seed, lambda _: weighing(1)
-        )
-    extra_encoder = extras.encoder if extras else None
-    return TrainingData(
-        keys, classes, encoder, extra_encoder, training, notes, annotators, excerpt, reference
+    return Trained(Model(table.name, 0, artifact, plan.sentences), found, data, ranks)
+
+
+def fit(
+    method: Method[P], training: TrainingSet, params: P, seed: int, progress: Progress = no_progress
+) -> Fit:
+    """For rows that are features already."""
+    with threads_for(training):
+        found = method.fit(training, params, seed, progress)
+    probabilities, objective = found.prediction.probabilities, found.convergence.objective
+    require_finite(probabilities, found.residual, found.audit.risk, objective)
+    return found
+
+
+def score(model: Model, values: pa.Table, memo: Memo) -> tuple[Prediction, Floats]:
+    """The prediction and residual of unlabeled training rows that the fit left unscored."""
+    artifact, no_labels = model.artifact, np.arange(0)
+    streaming, extra = METHODS[artifact.header.method].streaming, artifact.extra_encoder
+    assert streaming
+    embed = partial(model.sentences.embed_and_keep, report=no_report)
+    unlabeled = TrainingSet(
+        artifact.encoder.encode(values).features,
+        artifact.encoder.blocks,
+        no_labels,
+        no_labels,
+        extras=TrainingExtras.of(extra, values, embed) if extra else None,
+        memo=memo,
     )
+    prediction, residual = streaming.score(artifact.predictor, unlabeled)
+    require_finite(prediction.probabilities, residual)
+    return prediction, residual
 
 
-def _screen(values: pa.Table, schema: Schema, keys: Keys) -> Screened:
-    return screen(values, schema, *keys.labeled(), keys.sources if keys.is_sample else None)
+def between(progress: Progress, start: float, end: float) -> Progress:
+    """For a step that takes this part of the whole."""
+    return lambda stage, done: progress(stage, start + (end - start) * done)
 
 
-def _twin_columns(labeled_values: pa.Table, schema: Schema, screened: Screened) -> list[Column]:
-    """The twin judges columns by the labeled rows alone, so it may keep one more."""
-    sound = [column for column in schema.features if column.name not in screened.misleading]
-    return usable_columns(labeled_values, sound, screened.gaps)[0]
+def threads_for(training: TrainingSet) -> AbstractContextManager[object]:
+    limit = 1 if len(training.features) <= _ONE_THREAD_ROWS else None
+    return cast(AbstractContextManager[object], threadpool_limits(limit))
 
 
-def _sentence_encoder(
-    sentences: Encoders,
-    values: pa.Table,
-    columns: list[Column],
-    notes: list[str],
-    progress: Progress,
-) -> EncoderId | None:
-    if not (texts := [values[column.name] for column in columns if column.type == "text"]):
-        return None
-    if len(values) > _MOST_SHORT_TEXTS and all(
-        words_per_cell(cells[:_MOST_SHORT_TEXTS]) < PROSE_WORDS for cells in texts
-    ):
-        notes.append("Text was learned by its spelling alone, since it is short and in many rows.")
-        return None
-    try:
-        return sentences.chosen(stage(progress, "fetching the text encoder", _LOADED, _FETCHED))
-    except EncoderUnavailableError as error:
-        notes.append(f"Text was learned by its spelling alone. {error}")
-        return None
+def _rows_learned_from(data: TrainingData, plan: Plan) -> Ints:
+    assert plan.method.streaming
+    weighted = plan.method.streaming.weighted_rows(data.training, plan.seed)
+    return np.unique(np.r_[data.training.labeled, weighted, data.excerpt.unlabeled])
 
 
-def _conflict_notes(keys: Keys, codes: Codes) -> list[str]:
-    labeled, labels = keys.labeled()
-    groups = [keys.ids.take(labeled[rows]).to_pylist() for rows in conflicts(codes, labels)]
-    if not groups:
-        return []
-    listed = "; ".join(quote_some(ids) for ids in groups[:_CONFLICTS_LISTED])
-    more = ". The dataset's profile lists more" if len(groups) > _CONFLICTS_LISTED else ""
-    return [
-        f"Identical rows have conflicting labels ({sum(map(len, groups)):,} rows): {listed}{more}."
-    ]
-
-
-def weigh_votes(
-    table: pa.Table,
-    classes: list[str],
-    training: TrainingSet,
-    scaling: Scaling,
-    seed: int,
-    report: Report,
-) -> tuple[TrainingSet, list[dict[str, Any]]]:
-    """With the name, votes and reliability of each annotator, the busiest first."""
-    names = table["annotator"].combine_chunks().dictionary_encode()
-    votes = Votes(
-        rows=training.labeled.searchsorted(table["row"].to_numpy()),
-        annotators=names.indices.to_numpy().astype(np.intp),
-        classes=pc.index_in(table["label"], pa.array(classes)).fill_null(-1).to_numpy(),
-    )
-    settled, reliability = settle(training, votes, scaling, seed, report)
-    counts = np.bincount(votes.annotators)
-    annotators = pa.table(
-        {"annotator": names.dictionary, "votes": counts, "reliability": reliability}
-    )
-    busiest_first = annotators.sort_by([("votes", "descending"), ("annotator", "ascending")])
-    return settled, busiest_first.to_pylist()
-
-
-def require_usable(
-    values: pa.Table, schema: Schema, dataset: str
-) -> tuple[list[Column], list[str]]:
-    columns, notes = usable_columns(values, schema.features)
-    if not columns:
-        reasons = " ".join(notes) or "Each is empty or declared `ignore`."
-        raise InvalidInputError(f"Dataset {dataset!r} has no usable column. {reasons}")
-    return columns, notes
+def _rank_rows(found: Fit, training: TrainingSet) -> Ints:
+    unlabeled = np.isin(np.arange(len(training.features)), training.unlabeled)
+    return np.argsort(np.lexsort((-row_risk(found, training), unlabeled))) + 1

@@ -120,7 +120,7 @@ class Side(NoiseEstimate):
     safety: SafetyReport
 
 
-class Comparison(Answer):
+class VersionDiff(Answer):
     model: ModelName
     base: Side
     version: Side

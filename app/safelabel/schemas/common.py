@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from safelabel.errors import InvalidInputError
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 PRINTABLE = r"^[^\x00]*$"
@@ -82,7 +85,7 @@ class LongPaging(Paging):
     )
 
 
-class Contest(Answer):
+class PromotionTest(Answer):
     """A version against the one that an alias points to, on the same labeled rows."""
 
     dataset: DatasetName
@@ -132,3 +135,10 @@ class Scope(StrEnum):
     PREDICT = "predict"
     READ = "read"
     WRITE = "write"
+
+
+def format_of(file: str | Path, *allowed: AnswerFormat) -> AnswerFormat:
+    for kind in allowed:
+        if Path(file).suffix.lower() == f".{kind}":
+            return kind
+    raise InvalidInputError(f"The name of {file} must end in .{' or .'.join(allowed)}.")

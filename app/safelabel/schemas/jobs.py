@@ -8,13 +8,13 @@ from safelabel.schemas.common import (
     PRINTABLE,
     AliasName,
     Answer,
-    Contest,
     DatasetName,
     DuelOutcome,
     Id,
     ModelName,
     NewAlias,
     Paging,
+    PromotionTest,
     Request,
     Timestamp,
 )
@@ -70,7 +70,7 @@ class Promotion(Answer):
     alias: AliasName
     moved: bool = Field(examples=[True])
     detail: str = Field(examples=["'production' now points to version 2."])
-    comparison: Contest | None
+    comparison: PromotionTest | None
 
 
 class Callback(Answer):

@@ -8,13 +8,13 @@ from safelabel.schemas.common import (
     AliasName,
     Answer,
     AnswerFormat,
-    Contest,
     DatasetName,
     Id,
     ModelName,
     Note,
     Page,
     Paging,
+    PromotionTest,
     Request,
     Sha256,
     Timestamp,
@@ -103,7 +103,8 @@ class SourceBatch(Answer):
 
 class TextEncoder(Answer):
     name: str = Field(examples=["Xenova/all-MiniLM-L6-v2"])
-    sha256: Sha256 = Field(description="Of its weights and tokenizer.")
+    revision: str | None = Field(None, description="Its commit on the model hub.")
+    sha256: Sha256 = Field(description="Of its weights, tokenizer, pooling and prompt.")
 
 
 class NoiseEstimate(Answer):
@@ -306,7 +307,7 @@ class MoveAnswer(Answer):
     moved_by: str = Field(description="The API key's name, or `anonymous`.", examples=["deploy"])
     moved_at: Timestamp
     reason: str | None = Field(examples=["Better on last month's reviews."])
-    comparison: Contest | None = Field(description="The figures of `if_better_on`.")
+    comparison: PromotionTest | None = Field(description="The figures of `if_better_on`.")
 
 
 class Resolved(Answer):

@@ -1,4 +1,5 @@
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
 
 from pydantic import AwareDatetime, Field
 
@@ -6,7 +7,7 @@ from safelabel.schemas.common import Answer, AnswerFormat, LongPaging, ModelName
 from safelabel.schemas.datasets import BatchAnswer
 from safelabel.schemas.models import NoveltyScore
 from safelabel.schemas.reviews import Text
-from safelabel.tables.options import ReadOptions
+from safelabel.tables.options import DateOrder, DecimalMark, ReadOptions
 
 Decision = Literal["accept", "refer"]
 
@@ -159,3 +160,26 @@ class AddedFromLog(Answer):
     batch: BatchAnswer | None = Field(description="Null if no row was new.")
     added: int = Field(examples=[480])
     skipped: int = Field(description="Entries whose rows it had already.", examples=[20])
+
+
+class Reading(TypedDict, total=False):
+    """What the reader of a file would otherwise guess."""
+
+    separator: str
+    decimal: DecimalMark
+    encoding: str
+    date_order: DateOrder
+    sheet: str
+    header_row: int
+    quoted: bool
+
+
+class Predicting(Reading, total=False):
+    precision: float | None
+    """Accept only rows for which held-out labels support it, and refer the rest."""
+    cost: Mapping[Any, float] | None
+    """By class: how many times another mistake it costs to miss that class."""
+
+
+def deciding(precision: float | None, cost: Mapping[Any, float] | None) -> dict[str, Any]:
+    return {"precision": precision, "cost": [f"{name}:{n}" for name, n in (cost or {}).items()]}

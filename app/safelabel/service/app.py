@@ -10,26 +10,27 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from safelabel.schemas.common import Scope
-from safelabel.service import metrics
+from safelabel.service import metrics, openapi
 from safelabel.service.audit import routes as discoveries
 from safelabel.service.datasets import routes as datasets
 from safelabel.service.db.engine import UNAVAILABLE, Database
 from safelabel.service.erasure import routes as erasures
-from safelabel.service.http import openapi, problems
+from safelabel.service.http import problems
 from safelabel.service.http.dependencies import Guard, Resources
-from safelabel.service.http.limits import RequestLimits, Turns
-from safelabel.service.http.middleware import Head, Prefix, Tracing
+from safelabel.service.http.limits import ConcurrencyLimit, RequestLimits
 from safelabel.service.jobs import routes as jobs
 from safelabel.service.jobs.queue import Producer
 from safelabel.service.jobs.routes import WaitingRoom
+from safelabel.service.middleware import Head, Prefix, Tracing
 from safelabel.service.models import routes as models_routes
 from safelabel.service.models.cache import ModelCache
 from safelabel.service.page import routes as page
 from safelabel.service.serving import oip, routes
 from safelabel.service.serving.drift import drop_old_references
-from safelabel.service.serving.express import Express
+from safelabel.service.serving.predicting import Batcher
 from safelabel.service.serving.recorder import Recorder
 from safelabel.settings import Settings
+from safelabel.tables.limits import Limits
 
 _DROP_EVERY_SECONDS = 2
 _SECTIONS = (
@@ -78,10 +79,10 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     app.state.queue = Producer(db)
     app.state.waiting_room = WaitingRoom(db, app.state.resources.stopping)
     app.state.models = ModelCache(db, settings)
-    app.state.express = Express(app.state.resources, app.state.models)
+    app.state.batcher = Batcher(db, app.state.models, Limits.of(settings))
     app.state.recorder = Recorder(db)
     app.state.metrics = metrics.Metrics(app.state.resources, app.state.models, app.state.recorder)
-    app.add_middleware(Turns)
+    app.add_middleware(ConcurrencyLimit)
     app.add_middleware(RequestLimits, max_upload_mb=settings.max_upload_mb)
     app.add_middleware(Head)
     app.add_middleware(Tracing, metrics=app.state.metrics)

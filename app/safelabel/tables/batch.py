@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safelabel.errors import InvalidInputError
 from safelabel.tables.annotated import read_annotators
 from safelabel.tables.cells import quantities
-from safelabel.tables.cells.column import Cells
+from safelabel.tables.cells.column import RawColumn
 from safelabel.tables.inference import code_hints, declared_unit, infer_types
 from safelabel.tables.labels import read_labels
 from safelabel.tables.options import LabeledReadOptions
@@ -28,7 +28,7 @@ _MOST_WARNINGS = 10
 class ParsedBatch:
     schema: Schema
     """The dataset's schema once this batch is in it."""
-    ids: Cells
+    ids: RawColumn
     """All null when the service is to assign them."""
     labels: pa.Array
     reader: ValueReader
@@ -106,7 +106,7 @@ def parse_batch(
     return ParsedBatch(schema, ids, given, reader, warnings + reader.warnings, votes)
 
 
-def read_ids(source: Source, column: str, schema: Schema) -> Cells:
+def read_ids(source: Source, column: str, schema: Schema) -> RawColumn:
     return source.whole_column(column, as_keys=schema.notation.edition > 1)
 
 
@@ -117,7 +117,7 @@ def _votes(annotations: Source, schema: Schema, labels: pa.Array) -> pa.Table:
     return votes.filter(labels.is_valid())
 
 
-def _check_ids(ids: Cells) -> None:
+def _check_ids(ids: RawColumn) -> None:
     text = ids.values
     ids.refuse(text.is_null(), "is empty. Give every row an id, or leave the column out")
     ids.require_short("an id")

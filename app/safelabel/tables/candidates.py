@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.cells.column import Cells, without_missing
+from safelabel.tables.cells.column import RawColumn, without_missing
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import MAX_NAME_LENGTH
 
@@ -53,7 +53,7 @@ def label_candidates(source: Source) -> list[str]:
     return sorted(filter(recur, possible), key=rank)
 
 
-def _could_be_ids(cells: Cells) -> bool:
+def _could_be_ids(cells: RawColumn) -> bool:
     text = _plain_text(cells)
     if text is None or text.null_count or len(text.unique()) < len(text):
         return False
@@ -72,7 +72,7 @@ def _could_be_classes(name: str, classes: pa.Array, source: Source) -> bool:
     return _is_label_name(name) or not _are_whole_numbers(classes) or len(classes) <= _MOST_CODES
 
 
-def _plain_text(cells: Cells) -> pa.Array | None:
+def _plain_text(cells: RawColumn) -> pa.Array | None:
     if cells.are_opaque or cells.are_vectors or cells.are_dates or cells.are_durations:
         return None
     try:

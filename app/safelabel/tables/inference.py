@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.tables.cells import quantities
-from safelabel.tables.cells.column import Cells, without_missing
+from safelabel.tables.cells.column import RawColumn, without_missing
 from safelabel.tables.cells.dates import is_date
 from safelabel.tables.cells.numbers import is_number
 from safelabel.tables.cells.vectors import is_vector
@@ -84,7 +84,7 @@ def code_hints(source: Source, names: Sequence[str]) -> list[str]:
     ]
 
 
-def _stated(cells: Cells, source: Source) -> Guess | None:
+def _stated(cells: RawColumn, source: Source) -> Guess | None:
     if cells.values.is_null(nan_is_null=True).false_count == 0:
         return None
     marked = source.stated_types.get(name_key(cells.name))
@@ -97,7 +97,7 @@ def _stated(cells: Cells, source: Source) -> Guess | None:
     return Guess("date") if cells.are_dates else Guess("vector") if cells.are_vectors else None
 
 
-def _text(cells: Cells) -> pa.Array:
+def _text(cells: RawColumn) -> pa.Array:
     return without_missing(cells.text)
 
 
@@ -158,7 +158,7 @@ def _are_codes(text: pa.Array) -> bool:
     )
 
 
-def _look_like_codes(cells: Cells) -> bool:
+def _look_like_codes(cells: RawColumn) -> bool:
     """Whole numbers that repeat, and are so named, or are few, far apart and of one length."""
     try:
         numbers = cells.values[:_CELLS_TO_SHOW_CODES].drop_null()

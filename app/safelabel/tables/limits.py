@@ -1,6 +1,8 @@
 """How large a table may be."""
 
-from typing import NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
+
+import numpy as np
 
 from safelabel.errors import TooLargeError
 from safelabel.settings import MEGABYTE, TableLimits
@@ -44,3 +46,32 @@ def rows_per_chunk(width: int) -> int:
 def refuse_long_row(row: int, advice: str = "") -> NoReturn:
     advice = advice or " If it holds a whole table, send that as JSON Lines, CSV or Parquet."
     raise TooLargeError(f"Row {row} is over {MAX_ROW_LENGTH:,} characters long.{advice}")
+
+
+class JsonLimits(NamedTuple):
+    values: int
+    containers: int
+    """Lists and objects."""
+    fields: int
+
+    def check(self, text: bytes) -> None:
+        # Only a text that seems too large is worth telling from the punctuation in its strings.
+        if self._fault(text) and (fault := self._fault(_outside_strings(text))):
+            raise TooLargeError(f"The body has over {fault}, the limit for such a request.")
+
+    def _fault(self, text: bytes) -> str | None:
+        for what, marks, limit in (
+            ("values", b",", self.values),
+            ("lists and objects", b"[{", self.containers),
+            ("fields", b":", self.fields),
+        ):
+            if len(text) > limit and sum(map(text.count, marks)) > limit:
+                return f"{limit:,} {what}"
+        return None
+
+
+def _outside_strings(text: bytes) -> bytes:
+    codes = np.frombuffer(text.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    is_inside = codes == ord('"')
+    np.logical_xor.accumulate(is_inside, out=is_inside)
+    return bytes(codes[np.logical_not(is_inside, out=is_inside)])

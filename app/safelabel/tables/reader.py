@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
+import pyarrow as pa
+
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.tables import annotated
 from safelabel.tables.expected import Expected
@@ -59,6 +61,11 @@ def read_rows(
 ) -> Source:
     """Rows that are already Python values, under the rules of JSON."""
     records.read(((row, 0) for row in rows), source := Source(limits, expected))
+    return _with_rows(source)
+
+
+def read_arrow(table: pa.Table, limits: Limits, expected: Expected) -> Source:
+    parquet.read_arrow(table, source := Source(limits, expected))
     return _with_rows(source)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from safelabel.settings import MEGABYTE
-from safelabel.tables.cells.column import TAGS, Cells
+from safelabel.tables.cells.column import TAGS, RawColumn
 from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
 from safelabel.tables.schema import ColumnType
@@ -29,9 +29,9 @@ class Chunk:
     rows: NDArray[np.int64]
     """Their numbers, as the user would count them."""
 
-    def cells(self, name: str) -> Cells:
+    def cells(self, name: str) -> RawColumn:
         values = self.columns.get(name_key(name))
-        return Cells(name, pa.nulls(len(self.rows)) if values is None else values, self.rows)
+        return RawColumn(name, pa.nulls(len(self.rows)) if values is None else values, self.rows)
 
     def take(self, places: NDArray[np.intp]) -> "Chunk":
         columns = {key: values.take(places) for key, values in self.columns.items()}
@@ -107,12 +107,12 @@ class Source:
         other.stated_types, other.warnings = dict(self.stated_types), list(self.warnings)
         return other
 
-    def whole_column(self, name: str, *, as_keys: bool = True) -> Cells:
+    def whole_column(self, name: str, *, as_keys: bool = True) -> RawColumn:
         """As text."""
         chunks = (chunk.cells(name) for chunk in self)
         parts = [((c.as_keys() if as_keys else c).checked_text(), c.rows) for c in chunks]
         text, rows = zip(*parts, strict=True)
-        return Cells(name, pa.concat_arrays(text), np.concatenate(rows))
+        return RawColumn(name, pa.concat_arrays(text), np.concatenate(rows))
 
     def add(self, names: list[str], columns: list[pa.Array], rows: NDArray[np.int64]) -> None:
         require_names(names)
@@ -136,12 +136,12 @@ class Source:
         if pa.types.is_list(values.type):
             limit, unit, lengths = "max_columns", "numbers", pc.list_value_length(values)
         elif values.nbytes > self.limits.max_cell_length:
-            text = Cells(name, values, rows).written
+            text = RawColumn(name, values, rows).written
             limit, unit, lengths = "max_cell_length", "characters", pc.utf8_length(text)
         else:
             return
         if name_key(name) in self.expected.short_keys and not pa.types.is_list(values.type):
-            Cells(name, values, rows).require_short(self.expected.short_keys[name_key(name)])
+            RawColumn(name, values, rows).require_short(self.expected.short_keys[name_key(name)])
         if (row := pc.index(pc.greater(lengths, getattr(self.limits, limit)), True).as_py()) >= 0:
             self.limits.refuse(
                 limit, f"Row {rows[row]}, column {name!r}: the cell has over {{}} {unit}"

@@ -10,7 +10,7 @@ import pyarrow as pa
 from safelabel.errors import InvalidInputError
 from safelabel.tables import conventions
 from safelabel.tables.cells import dates, numbers, quantities, vectors
-from safelabel.tables.cells.column import Cells, declare_advice, moment_text
+from safelabel.tables.cells.column import RawColumn, declare_advice, moment_text
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import DecimalMark, ReadOptions
 from safelabel.tables.schema import Column, Notation
@@ -73,7 +73,7 @@ class ValueReader:
         added = {"decimal_marks": marks, "date_orders": orders, "vector_lengths": self._lengths}
         return self._earlier.model_copy(update=added)
 
-    def _convert(self, column: Column, cells: Cells) -> pa.Array:
+    def _convert(self, column: Column, cells: RawColumn) -> pa.Array:
         advice = declare_advice(column.name) if self._can_declare else ""
         if column.type == "number":
             mark = self._marks.get(column.name, ".")

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.spatial.distance import num_obs_y
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Fit, Size, TrainingSet
 from safelabel.learning.novelty import NOVEL_ABOVE
-from safelabel.learning.numerics.arrays import Floats, Ints
 
 POOL = 4_000
 """The unlabeled rows searched. The tree costs the square."""

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Fit, TrainingSet
-from safelabel.learning.numerics.arrays import Floats, Ints
 
 UNLABELED_KEPT = 3_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 
 
 def project(features: Floats) -> tuple[Floats, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Bools, Floats
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 
 

@@ -5,8 +5,8 @@ A class's probability is taken to be a softmax of the scores, whose slope the mi
 
 from typing import Protocol
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.numerics.arrays import Floats
 
 
 class Term(Protocol):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.likelihood import expected_slope
@@ -12,7 +13,6 @@ from safelabel.learning.contract import LabelAudit, TrainingSet
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, Mistakes, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
-from safelabel.learning.numerics.arrays import Floats, Ints
 
 
 def calibrate(

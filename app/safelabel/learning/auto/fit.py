@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.confidence import audit, calibrate
 from safelabel.learning.auto.memory import peak_memory
@@ -29,7 +30,6 @@ from safelabel.learning.contract import (
 )
 from safelabel.learning.evaluation.verdict import judge, own_twin
 from safelabel.learning.novelty import Novelty, draw_crowd
-from safelabel.learning.numerics.arrays import Floats
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (

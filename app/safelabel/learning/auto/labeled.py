@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.contract import TrainingSet
 from safelabel.learning.folds import Folds
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.labels import commonness
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.labels import commonness
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.distances import squared_norms
 
 

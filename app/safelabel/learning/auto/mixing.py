@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidate import Candidate
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.likelihood import best_gain, losses, posterior
-from safelabel.learning.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
+from safelabel.features.blocks import Extras
 from safelabel.learning.auto.candidate import Term
 from safelabel.learning.auto.geometry.neighbourhood import NodeAverage, Rows
 from safelabel.learning.auto.labeled import class_codes
@@ -11,9 +13,7 @@ from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.auto.tether import kept_share
 from safelabel.learning.contract import Explained, Prediction
 from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.extras import Extras
 from safelabel.learning.novelty import Novelty
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 
 

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.blocks import Extras, Texts
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.contract import Scaling, TrainingSet
-from safelabel.learning.extras import Extras, Texts
 from safelabel.learning.familiarity import Familiarity
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import in_threads, slices
 from safelabel.learning.scaling import Scaler

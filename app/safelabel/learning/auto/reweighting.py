@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidate import Candidate, Term
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 from safelabel.learning.numerics.threads import Report, in_threads, no_report
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE, extras_of
 from safelabel.learning.contract import Prediction, TrainingSet
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 
 

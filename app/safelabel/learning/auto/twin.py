@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidate import Teacher
 from safelabel.learning.auto.candidates.kernels import choices
@@ -18,7 +19,6 @@ from safelabel.learning.auto.model import Mixture, Twin
 from safelabel.learning.auto.preparation import from_labeled_rows
 from safelabel.learning.auto.reweighting import reweight
 from safelabel.learning.contract import Scaling, TrainingSet
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.threads import Report, in_turn, part_of
 
 

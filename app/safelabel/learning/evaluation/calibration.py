@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.contract import Fit, Prediction, TrainingSet
 from safelabel.learning.novelty import NOVEL_ABOVE
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 
 CHANCE_OF_FAILING = 0.1
 

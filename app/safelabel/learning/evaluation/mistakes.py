@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import rankdata
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.contract import TrainingSet
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.labels import commonness
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 
 _RATES = np.r_[0, 0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.475, 18)]
 _IMAGINED_RIGHT = 6

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, ndtri
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.contract import Fit, LabelAudit, Prediction, TrainingSet
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, SUSPICIOUS, Mistakes, SlopePrior
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.spot_check import TAIL, Noise
 
 FLAG_ABOVE = 0.4

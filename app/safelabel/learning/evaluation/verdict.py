@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from safelabel.arrays import Bools, Ints
 from safelabel.learning.contract import HeldOutScore, Safety
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools, Ints
 from safelabel.schemas.common import Verdict
 
 CONFIDENCE = 0.9

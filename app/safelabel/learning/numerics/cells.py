@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.faiss_loader import load_faiss
 
 _CELLS_PER_ROOT, _ROUNDS, _SEARCHED = 4, 5, 12

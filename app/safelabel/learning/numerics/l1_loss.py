@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 
 
 def l1_weight(residual: Floats, epsilon: float) -> Floats:

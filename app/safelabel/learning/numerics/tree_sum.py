@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from safelabel import onnx_runtime as onnx
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 
 NO_CHILD = -1
 

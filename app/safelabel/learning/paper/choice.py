@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.paper.influence import Influence
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.reweighting import Solution, System

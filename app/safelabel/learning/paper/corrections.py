@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.paper.kernels import in_chunks
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.paper.coding import class_scores
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import graph_laplacian

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

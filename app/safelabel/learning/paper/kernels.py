@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.products import times
 

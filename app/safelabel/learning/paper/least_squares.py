@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.kernel_fit import KernelFit
 
 

@@ -8,7 +8,7 @@ from numpy.linalg import eigh
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.memo import Digested
 from safelabel.learning.paper.kernels import Kernel, principal_roots

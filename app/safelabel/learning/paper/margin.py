@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.paper.kernel_fit import KernelFit
 
 _MAX_SOLVER_STEPS = 500_000

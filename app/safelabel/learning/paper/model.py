@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Self
 
+from safelabel.arrays import Floats
+from safelabel.features.blocks import Extras
 from safelabel.learning.contract import Explained, Prediction
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, Mistakes, SlopePrior
-from safelabel.learning.extras import Extras, Points
+from safelabel.learning.extras import Points
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Novelty
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import class_scores
 from safelabel.learning.paper.corrections import NearestCorrection
 from safelabel.learning.paper.influence import Influence

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_turn, no_report
 from safelabel.learning.paper.kernel_fit import KernelFit

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads
 from safelabel.learning.paper.coding import class_scores

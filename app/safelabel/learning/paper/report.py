@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Convergence, Fit, HeldOut, LabelAudit
 from safelabel.learning.evaluation.mistakes import SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.evaluation.verdict import judge, own_twin
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.paper.choice import Choice
 from safelabel.learning.paper.coding import class_scores, decode
 from safelabel.learning.paper.influence import LinearInfluence

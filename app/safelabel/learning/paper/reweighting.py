@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 
 MAX_ITERATIONS = 300

@@ -10,8 +10,8 @@ from itertools import groupby, product
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Progress, stage
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.threads import Report, in_reporting_threads
 from safelabel.learning.paper.choice import SEARCH_SHARE, Choice, Setting
 from safelabel.learning.paper.fold_problems import FoldProblems, FoldSolver, fold_targets

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.folds import Folds
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.paper.coding import decode
 
 

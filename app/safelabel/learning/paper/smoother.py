@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 
 
 class FoldSmoother:

@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.contract import Convergence, TrainingSet
 from safelabel.learning.extras import Points
 from safelabel.learning.folds import Folds
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.novelty import Novelty, draw_crowd
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.paper.coding import encode
 from safelabel.learning.paper.kernel_fit import KernelFit, Learner
 from safelabel.learning.paper.kernels import Expansion, Kernel, mean_distance

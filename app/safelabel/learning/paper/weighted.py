@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.paper.least_squares import solve_ridged
 from safelabel.learning.paper.reweighting import Solver
 

@@ -16,13 +16,13 @@ from safelabel.learning.evaluation.verdict import judge_on_test, own_twin
 from safelabel.learning.holdout import Holdout
 from safelabel.model.inputs import from_source
 from safelabel.model.report import describe_safety
-from safelabel.schemas.audit import Change, Comparison, Evaluation, Side
+from safelabel.schemas.audit import Change, Evaluation, Side, VersionDiff
+from safelabel.schemas.common import Scope
 from safelabel.service.access import Caller
 from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Sample
 from safelabel.service.models.versions import find_version, present
-from safelabel.service.serving.predicting import predict
 from safelabel.tables.labels import read_labels
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.source import Source
@@ -34,6 +34,7 @@ NOTABLE_RISK_CHANGE = 0.1
 def evaluate(
     audited: AuditedVersion, caller: Caller, source: Source, options: LabeledReadOptions
 ) -> Evaluation:
+    caller.require(Scope.PREDICT)
     label_column = audited.snapshot.table_schema.label_column
     known = audited.artifact.header.classes
     read = read_labels(source, label_column, known, options.unlabeled, exact=options.exact_labels)
@@ -44,8 +45,8 @@ def evaluate(
     rows = from_source(audited.artifact, source, options)
     ids: list[str | None] = []
     model, twin, is_own_twin = [], [], True
-    for part in predict(audited, caller, rows):
-        ids += part.ids
+    for part in audited.answer(rows).scored:
+        ids += part.part.ids
         model.append(part.prediction.probabilities.argmax(axis=1))
         twin.append(part.prediction.baseline.argmax(axis=1))
         is_own_twin &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)
@@ -62,8 +63,8 @@ def evaluate(
         else judge_on_test(renumbered[ours], renumbered[theirs], labels)
     )
     confusion: dict[str, dict[str, int]] = defaultdict(dict)
-    for (true, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):
-        confusion[classes[true]][known[predicted]] = count
+    for (actual, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):
+        confusion[classes[actual]][known[predicted]] = count
 
     warnings = (
         rows.warnings
@@ -74,7 +75,7 @@ def evaluate(
         warnings.append(f"Rows without a label are not scored: {skipped:,}.")
     return Evaluation(
         **describe_safety(safety, classes).model_dump(),
-        model=audited.model,
+        model=audited.name,
         version=audited.number,
         rows=len(labels),
         confusion=confusion,
@@ -102,9 +103,9 @@ def _caveats(audited: AuditedVersion, ids: set[str | None], classes: list[str]) 
     return caveats
 
 
-def compare_versions(
+def diff_versions(
     db: Database, name: str, reference: str, base_reference: str, limit: int
-) -> Comparison:
+) -> VersionDiff:
     before, after = aliased(Sample), aliased(Sample)
     relabeled = before.label.is_distinct_from(after.label)
     repredicted = before.predicted != after.predicted
@@ -132,7 +133,7 @@ def compare_versions(
             rows = session.execute(query.order_by(after.rank).limit(limit))
             return [Change(id=row_id, before=old, after=new) for row_id, old, new in rows]
 
-        return Comparison(
+        return VersionDiff(
             model=name,
             base=Side.model_validate(present(session, base)),
             version=Side.model_validate(present(session, version)),

@@ -15,10 +15,10 @@ from typing import Self
 import numpy as np
 from sqlalchemy import select
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError, NotFoundError
 from safelabel.features.cells import TableCells
 from safelabel.learning.audit.projection import project
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.model.inputs import Input, from_source
 from safelabel.schemas.audit import (
     Evidence,
@@ -30,6 +30,7 @@ from safelabel.schemas.audit import (
     Neighbour,
     RowMap,
 )
+from safelabel.schemas.common import Scope
 from safelabel.schemas.datasets import VoteAnswer
 from safelabel.schemas.models import SampleAnswer
 from safelabel.schemas.predictions import RowPrediction
@@ -42,7 +43,6 @@ from safelabel.service.db.tables import Review, Sample
 from safelabel.service.models import samples as row_values
 from safelabel.service.models.cache import LoadedVersion, ModelCache
 from safelabel.service.models.versions import find_version, require_published
-from safelabel.service.serving.predicting import predict
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Source
 from safelabel.tables.values import as_json_rows
@@ -139,7 +139,7 @@ def _stored(audited: AuditedVersion, row_id: str) -> tuple[Sample, list[ReviewAn
         effects = load_effects(audited.db, snapshot.dataset_id, snapshot.last_review, [row_id])
         excluded = any(effect.excluded for effect in effects.values())
         raise NotFoundError(
-            f"Version {audited.number} of {audited.model!r} was not trained on a row {row_id!r}."
+            f"Version {audited.number} of {audited.name!r} was not trained on a row {row_id!r}."
             + " A review excluded it." * excluded
         )
     return sample, [ReviewAnswer.model_validate(review) for review in reviews]
@@ -148,21 +148,20 @@ def _stored(audited: AuditedVersion, row_id: str) -> tuple[Sample, list[ReviewAn
 def explain(
     audited: AuditedVersion, caller: Caller, source: Source, options: ReadOptions
 ) -> Explanations:
+    caller.require(Scope.PREDICT)
     if source.n_rows > MAX_ROWS:
         raise InvalidInputError(
             f"Up to {MAX_ROWS} rows are explained at once, not {source.n_rows:,}."
         )
     parts = list(from_source(audited.artifact, source, options).parts)
-    predictions = [
-        row for part in predict(audited, caller, Input(parts, [])) for row in part.rows()
-    ]
+    predictions = [row for part in audited.answer(Input(parts, [])).scored for row in part.rows()]
     explained = [
         audited.artifact.predictor.explain(part.encoded.features, audited.extras(part.cells))
         for part in parts
     ]
     rows = [row for each in explained for row in zip(each.scores, each.influence, strict=True)]
     return Explanations(
-        model=audited.model,
+        model=audited.name,
         version=audited.number,
         covers=_covers(explained[0].untraced),
         explanations=[

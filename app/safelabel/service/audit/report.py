@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from sqlalchemy import select
 
-from safelabel.model import answers
 from safelabel.schemas.predictions import Deciding
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import AliasMove, Review, Sample, now
@@ -43,7 +42,7 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
         }
     loaded = load_version(db, cache, name, str(version.version))
     can_decide = loaded.artifact.track_record is not None
-    facts["coverage"] = answers.coverage(loaded, Deciding()) if can_decide else None
+    facts["coverage"] = loaded.coverage(Deciding()) if can_decide else None
     facts["drift"] = drift.measure(db, loaded.version_id)
     return version.version, _template().render(version=version, written_at=now(), **facts)
 

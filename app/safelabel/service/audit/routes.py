@@ -1,22 +1,27 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Query
+from fastapi import APIRouter, Body, Depends, Path, Query
 from fastapi.responses import HTMLResponse
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from safelabel.model import answers
 from safelabel.model.inputs import expected_by
 from safelabel.schemas.audit import (
-    Comparison,
     Evaluation,
     Evidence,
     Explanations,
     RowMap,
     Suggestion,
+    VersionDiff,
 )
 from safelabel.schemas.common import NAME_PATTERN, PRINTABLE, Page, Scope
 from safelabel.schemas.predictions import Coverage, Deciding
-from safelabel.schemas.reviews import Discovery, Naming, StoredReviews
+from safelabel.schemas.reviews import (
+    Discovery,
+    Naming,
+    NewSpotCheck,
+    SpotCheckAnswer,
+    StoredReviews,
+)
 from safelabel.service.audit import evaluation, evidence, report, suggestions
 from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.http.dependencies import (
@@ -118,7 +123,7 @@ def get_coverage(
     asked: Annotated[Deciding, Query()],
 ) -> Coverage:
     """The share of rows that each precision would accept, and each class's precision and recall."""
-    return answers.coverage(load_version(db, cache, name, version), asked)
+    return load_version(db, cache, name, version).coverage(asked)
 
 
 @reading_router.get("/models/{name}/versions/{version}/map", dependencies=[HEAVY])
@@ -136,9 +141,9 @@ def compare(
         str, Query(pattern=NAME_PATTERN, description="The version to compare with.", examples=["1"])
     ],
     limit: Annotated[int, Query(ge=1, le=10_000, description="Of each list of changes.")] = 100,
-) -> Comparison:
+) -> VersionDiff:
     """The rows, labels, predictions and risks that changed: their totals, and the first of each."""
-    return evaluation.compare_versions(db, name, version, base, limit)
+    return evaluation.diff_versions(db, name, version, base, limit)
 
 
 @reading_router.get(
@@ -182,3 +187,22 @@ def name_discovery(
     Naming it again renames the rows that were named, and leaves the skipped ones alone.
     """
     return suggestions.name_group(db, name, version, number, naming, caller.name, limits)
+
+
+@audit_router.post("/models/{name}/versions/{version}/spot-check")
+def draw_spot_check(
+    db: DatabaseDep,
+    name: ModelPath,
+    version: VersionPath,
+    new: Annotated[NewSpotCheck, Body(default_factory=NewSpotCheck)],
+) -> SpotCheckAnswer:
+    """Draw unconfirmed labels at random. Reviews of them narrow `noise_interval`, for this version
+    at once and for later ones too. Asking again gives the same draw, lengthened if need be.
+    """
+    return suggestions.draw_spot_check(db, name, version, new.size)
+
+
+@audit_router.get("/models/{name}/versions/{version}/spot-check")
+def get_spot_check(db: DatabaseDep, name: ModelPath, version: VersionPath) -> SpotCheckAnswer:
+    """The labels drawn, and what their reviews have found so far."""
+    return suggestions.spot_check(db, name, version)

@@ -4,17 +4,27 @@ Listing a version's discoveries, and naming one.
 """
 
 import math
+import random
 from contextlib import suppress
 from itertools import islice, zip_longest
 
 import numpy as np
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
 from safelabel.learning.audit.suggestion import suggest
+from safelabel.model.model import lacks
 from safelabel.schemas.audit import Suggestion
 from safelabel.schemas.common import Page, Paging
-from safelabel.schemas.reviews import Discovery, GroupDecision, Naming, StoredReviews
+from safelabel.schemas.reviews import (
+    Discovery,
+    DrawnLabel,
+    GroupDecision,
+    Naming,
+    SpotCheckAnswer,
+    StoredReviews,
+)
 from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.datasets import catalog, reviews
 from safelabel.service.datasets.review_effects import load_effects
@@ -22,7 +32,8 @@ from safelabel.service.datasets.snapshot import Snapshot, load_keys
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import page_of
 from safelabel.service.db.tables import Version
-from safelabel.service.models.versions import find_version, lacks
+from safelabel.service.models.spot_checks import findings, population, tally
+from safelabel.service.models.versions import find_model, find_version, present
 from safelabel.tables.limits import Limits
 from safelabel.tables.spelling import quote_some
 
@@ -133,3 +144,32 @@ def _stored(db: Database, name: str, reference: str) -> tuple[str, list[Discover
         if version.discoveries is None:
             raise lacks(name, version.number, "look for new classes")
         return version.report["dataset"], list(map(Discovery.model_validate, version.discoveries))
+
+
+def draw_spot_check(db: Database, name: str, reference: str, size: int) -> SpotCheckAnswer:
+    with db.write() as session:
+        find_model(session, name, lock=True)
+        version = find_version(session, name, reference)
+        drawn = version.spot_check or []
+        others = list(set(session.scalars(population(version))) - set(drawn))
+        more = random.sample(others, min(max(size - len(drawn), 0), len(others)))
+        version.spot_check = drawn + more
+        return _spot_check_of(session, version)
+
+
+def spot_check(db: Database, name: str, reference: str) -> SpotCheckAnswer:
+    with db.read() as session:
+        return _spot_check_of(session, find_version(session, name, reference))
+
+
+def _spot_check_of(session: Session, version: Version) -> SpotCheckAnswer:
+    labels = dict(session.execute(population(version)).all())
+    drawn, found = version.spot_check or [], findings(session, version)
+    check, report = tally(drawn, found, len(labels)), present(session, version)
+    return SpotCheckAnswer(
+        noise_rate=report.noise_rate,
+        noise_interval=report.noise_interval,
+        dataset=report.dataset,
+        counted=check.drawn if check else 0,
+        items=[DrawnLabel(id=row, label=labels[row], wrong=found.get(row)) for row in drawn],
+    )

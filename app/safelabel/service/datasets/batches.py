@@ -16,6 +16,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
+from safelabel.model.keys import count_classes
 from safelabel.schemas.common import Page, Paging
 from safelabel.schemas.datasets import (
     BatchAnswer,
@@ -29,7 +30,7 @@ from safelabel.service.datasets import batch_keys, catalog, overlap
 from safelabel.service.datasets import votes as vote_storage
 from safelabel.service.datasets.catalog import count
 from safelabel.service.datasets.overlap import Overlap
-from safelabel.service.datasets.snapshot import Snapshot, count_classes, with_majorities
+from safelabel.service.datasets.snapshot import Snapshot, with_majorities
 from safelabel.service.db import blobs
 from safelabel.service.db.blobs import staged_table, table_writer
 from safelabel.service.db.engine import UNAVAILABLE, Database

@@ -15,6 +15,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, InvalidInputError
+from safelabel.model.keys import Keys
 from safelabel.schemas.common import Page
 from safelabel.schemas.reviews import (
     Decision,
@@ -25,7 +26,7 @@ from safelabel.schemas.reviews import (
     StoredReviews,
 )
 from safelabel.service.datasets import catalog
-from safelabel.service.datasets.snapshot import Keys, Snapshot, load_keys
+from safelabel.service.datasets.snapshot import Snapshot, load_keys
 from safelabel.service.db.engine import Database, is_database_full
 from safelabel.service.db.queries import in_parts, paginate, reused
 from safelabel.service.db.tables import AdvisedRow, Dataset, Review

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from safelabel.features import duplicates, screening
 from safelabel.features.shift import measure_shift
+from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import (
     ColumnProfile,
     Conflict,
@@ -21,7 +22,7 @@ from safelabel.schemas.datasets import (
 )
 from safelabel.service.datasets import batch_values, catalog
 from safelabel.service.datasets.review_effects import load_effects
-from safelabel.service.datasets.snapshot import Keys, Snapshot, load_keys, load_values
+from safelabel.service.datasets.snapshot import Snapshot, load_keys, load_values
 from safelabel.service.db.engine import Database
 from safelabel.settings import MEGABYTE
 from safelabel.tables.export import FileFormat, export

@@ -4,7 +4,6 @@ What a dataset's annotations come to, row by row.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from safelabel.errors import ConflictError
-from safelabel.schemas.datasets import Counts
+from safelabel.model.keys import Keys
 from safelabel.service.datasets import batch_keys, batch_values
 from safelabel.service.datasets.review_effects import Effect, apply_effects, load_effects
 from safelabel.service.db.engine import Database
@@ -73,50 +72,6 @@ class Snapshot(BaseModel):
     def require_intact(self, dataset: Dataset) -> None:
         if not self.is_intact(dataset):
             raise ConflictError(f"Rows of {self.name!r} were deleted meanwhile. Try again.")
-
-
-@dataclass(frozen=True)
-class Keys:
-    """Each row of a dataset once, in the order in which its id first came."""
-
-    ids: pa.Array
-    labels: pa.Array
-    sources: NDArray[np.intp]
-    """Where each row's values are, counting through all batches that have values."""
-    arrivals: NDArray[np.intp]
-    """When each row's id first came. It rises with the rows."""
-    confirmed: NDArray[np.bool_]
-    """Whether each row's label is one that a reviewer gave or confirmed."""
-    excluded: int = 0
-    """How many rows are left out here because of a review."""
-    votes: pa.Table | None = None
-    """Where there are annotations: `row`, `annotator` and `label`. `labels` has their majority."""
-    is_sample: bool = False
-    """Whether unlabeled rows were left out at random."""
-
-    def counts(self) -> Counts:
-        return Counts(
-            rows=len(self.ids),
-            labeled=len(self.ids) - self.labels.null_count,
-            unlabeled=self.labels.null_count,
-            excluded=self.excluded,
-            classes=count_classes(self.labels),
-        )
-
-    def only(self, rows: NDArray[np.integer]) -> "Keys":
-        ids, labels = self.ids.take(rows), self.labels.take(rows)
-        return Keys(ids, labels, self.sources[rows], self.arrivals[rows], self.confirmed[rows])
-
-    def labeled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The positions of the labeled rows, and those of their classes in `counts().classes`."""
-        classes = pa.array(count_classes(self.labels), pa.string())
-        labels = pc.index_in(self.labels.drop_null(), classes).to_numpy().astype(np.intp)
-        return np.flatnonzero(self.labels.is_valid()), labels
-
-
-def count_classes(labels: pa.Array) -> dict[str, int]:
-    tally = pc.value_counts(labels.drop_null()).to_pylist()
-    return dict(sorted((entry["values"], entry["counts"]) for entry in tally))
 
 
 def load_keys(

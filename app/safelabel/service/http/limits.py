@@ -11,9 +11,8 @@ work has a lane of its own, so that no upload holds up a prediction.
 """
 
 import asyncio
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
-import numpy as np
 from fastapi import Depends, Request
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -23,6 +22,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from safelabel.errors import TooLargeError
 from safelabel.service.http.problems import failure, own_path, speaks_inference_protocol
 from safelabel.settings import MEGABYTE
+from safelabel.tables.limits import JsonLimits
 
 _JSON_MB = 4
 
@@ -36,35 +36,6 @@ AT_ONCE = 2
 _LIGHT_BYTES = 2**16
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"PAR1")
 """The marks of gzip, zip and Parquet, in which a few bytes can stand for many."""
-
-
-class JsonLimits(NamedTuple):
-    values: int
-    containers: int
-    """Lists and objects."""
-    fields: int
-
-    def check(self, text: bytes) -> None:
-        # Only a text that seems too large is worth telling from the punctuation in its strings.
-        if self._fault(text) and (fault := self._fault(_outside_strings(text))):
-            raise TooLargeError(f"The body has over {fault}, the limit for such a request.")
-
-    def _fault(self, text: bytes) -> str | None:
-        for what, marks, limit in (
-            ("values", b",", self.values),
-            ("lists and objects", b"[{", self.containers),
-            ("fields", b":", self.fields),
-        ):
-            if len(text) > limit and sum(map(text.count, marks)) > limit:
-                return f"{limit:,} {what}"
-        return None
-
-
-def _outside_strings(text: bytes) -> bytes:
-    codes = np.frombuffer(text.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
-    is_inside = codes == ord('"')
-    np.logical_xor.accumulate(is_inside, out=is_inside)
-    return bytes(codes[np.logical_not(is_inside, out=is_inside)])
 
 
 _JSON = JsonLimits(values=200_000, containers=50_000, fields=100_000)
@@ -122,7 +93,7 @@ def _check_json(body: bytes) -> None:
         raise HTTPException(413, str(error)) from None
 
 
-class Turns:
+class ConcurrencyLimit:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._lanes = {lane: asyncio.Semaphore(AT_ONCE) for lane in get_args(Lane)}
@@ -131,24 +102,24 @@ class Turns:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        turn = scope.setdefault("state", {})["turn"] = _Turn(self._lanes, scope, receive, send)
+        slot = scope.setdefault("state", {})["slot"] = _Slot(self._lanes, scope, receive, send)
         try:
-            await self._app(scope, turn.receive, turn.send)
+            await self._app(scope, slot.receive, slot.send)
         finally:
-            turn.give_way()
+            slot.give_way()
 
 
-class _Turn:
+class _Slot:
     def __init__(
         self, lanes: dict[Lane, asyncio.Semaphore], scope: Scope, receive: Receive, send: Send
     ) -> None:
         self._lanes, self._scope, self._receive, self._send = lanes, scope, receive, send
-        self._held: asyncio.Semaphore | None = None
+        self.held: asyncio.Semaphore | None = None
         self._start = b""
 
     async def take(self, lane: Lane) -> None:
         """The whole body must have been read. A client that leaves meanwhile is not served."""
-        if self._held:
+        if self.held:
             return
         must_wait = self._lanes[lane].locked()
         await self._hold(self._lanes[lane])
@@ -156,7 +127,7 @@ class _Turn:
             raise ClientDisconnect
 
     def give_way(self) -> asyncio.Semaphore | None:
-        held, self._held = self._held, None
+        held, self.held = self.held, None
         if held:
             held.release()
         return held
@@ -181,7 +152,7 @@ class _Turn:
 
     async def _hold(self, lane: asyncio.Semaphore) -> None:
         await lane.acquire()
-        self._held = lane
+        self.held = lane
 
 
 def _is_heavy(start: bytes) -> bool:
@@ -189,9 +160,14 @@ def _is_heavy(start: bytes) -> bool:
     return len(start) > _LIGHT_BYTES or any(mark in start for mark in _PACKED)
 
 
-async def take_turn(request: Request) -> None:
-    await request.state.turn.take("reading")
+def holds_slot(request: Request) -> bool:
+    """Whether its body, once read, has turned out heavy."""
+    return request.state.slot.held is not None
 
 
-HEAVY = Depends(take_turn)
+async def take_slot(request: Request) -> None:
+    await request.state.slot.take("reading")
+
+
+HEAVY = Depends(take_slot)
 """For a route without a table in its body that may go through a whole dataset or version."""

@@ -7,25 +7,21 @@ The memory that a job will need, and the memory that there is for it.
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import psutil
-import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
-from safelabel.features.pipeline import expected_width, feature_type
 from safelabel.features.screening import usable_columns
-from safelabel.learning import votes
-from safelabel.learning.audit import discovery
-from safelabel.learning.auto import memory as auto
-from safelabel.learning.contract import Method, Size, Streaming
-from safelabel.model.training import require_usable
-from safelabel.schemas.datasets import Counts
+from safelabel.learning.contract import Method, Streaming
+from safelabel.model.keys import Keys
+from safelabel.model.memory import Extent, estimate
+from safelabel.model.preparation import Table, require_usable
 from safelabel.service.datasets.catalog import count
 from safelabel.service.datasets.snapshot import (
-    Keys,
     Snapshot,
     load_first_rows,
     load_keys,
@@ -37,65 +33,8 @@ from safelabel.settings import MEGABYTE, Settings
 
 _FEWEST_LABELS_TO_JUDGE = 10
 _MOST_CLASSES_PER_LABEL = 0.8
-
-_PROCESS_BYTES = 300 * MEGABYTE
-"""The fitting process with its libraries, before it has any rows."""
-_SAMPLE_BYTES = 200
-"""A row's weight, risk and classes on their way to the database."""
-_VOTE_BYTES = 700
-"""A vote on its way from the database."""
 _CGROUP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 """By the name of the hierarchy, which version 2 leaves empty."""
-
-
-@dataclass(frozen=True)
-class Extent:
-    counts: Counts
-    rows_read: int
-    """By the fit. A method that streams leaves the others to its shards."""
-    features: int
-    texts: int
-    key_bytes: int
-    table_bytes: int
-    """Of the typed values, which only a method that takes extras keeps once they are encoded."""
-    votes: int
-    """At most. Where there are any, the label column's count as votes too."""
-
-    @classmethod
-    def of(
-        cls,
-        snapshot: Snapshot,
-        counts: Counts,
-        keys: Keys,
-        first: pa.Table,
-        streaming: Streaming | None,
-    ) -> Self:
-        """`keys` are those of the `first` rows."""
-        schema, n_rows = snapshot.table_schema, counts.rows
-        if streaming:
-            n_rows = min(n_rows, counts.labeled + streaming.most_unlabeled)
-        features = sum(
-            expected_width(column, first[column.name], schema.notation, n_rows)
-            for column in schema.features
-        )
-        texts = sum(column.type == "text" for column in schema.features)
-        # Putting rows that were replaced back in their places makes a copy of all.
-        n_held = n_rows * (1 + (snapshot.stored_rows > counts.rows + counts.excluded))
-        key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
-        key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
-        table_bytes = n_held * (first.nbytes // len(first))
-        votes = snapshot.last_annotation and snapshot.last_annotation + counts.labeled
-        return cls(counts, n_rows, features, texts, key_bytes, table_bytes, votes)
-
-    @property
-    def size(self) -> Size:
-        counts = self.counts
-        return Size(self.rows_read, counts.labeled, self.features, len(counts.classes), self.texts)
-
-    @property
-    def feature_bytes(self) -> int:
-        n_values = self.rows_read * self.features
-        return n_values * np.dtype(feature_type(n_values)).itemsize
 
 
 def require_trainable(
@@ -128,29 +67,15 @@ def require_trainable(
     if not usable_columns(still_there, snapshot.table_schema.features)[0]:
         values = load_values(db, snapshot, keys_to_fit(db, snapshot, streaming, seed=0))
         require_usable(values, snapshot.table_schema, snapshot.name)
-    return Extent.of(snapshot, counts, keys, first, streaming)
-
-
-def estimate(method: Method[Any], extent: Extent) -> int:
-    """The peak bytes of the fitting process, which loads, then fits, then saves."""
-    size = extent.size
-    saving = size.rows * (_SAMPLE_BYTES + 4 * 8 * size.classes) + 2 * extent.key_bytes
-    saving += discovery.peak_bytes(size)
-    throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
-    throughout += _VOTE_BYTES * extent.votes
-    stages = (_weighing_bytes(extent), method.memory(size), saving)
-    if method.takes_extras:
-        return throughout + extent.table_bytes + max(stages)
-    return throughout + max(extent.table_bytes, *stages)
-
-
-def _weighing_bytes(extent: Extent) -> int:
-    """Whatever the method, votes are weighed with the help of `auto`'s twin."""
-    if not extent.votes:
-        return 0
-    size = extent.size
-    twin = auto.peak_memory(replace(size, rows=size.labels))
-    return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))
+    return Extent.of(
+        snapshot.table_schema,
+        counts,
+        keys,
+        first,
+        streaming,
+        stored_rows=snapshot.stored_rows,
+        votes=snapshot.last_annotation,
+    )
 
 
 @dataclass(frozen=True)
@@ -215,6 +140,12 @@ def _of_machine() -> MemoryLimit:
 
 def _lowest(*limits: MemoryLimit | None) -> MemoryLimit | None:
     return min(filter(None, limits), key=lambda limit: limit.max_bytes, default=None)
+
+
+def table_of(db: Database, snapshot: Snapshot, keys: Keys) -> Table:
+    return Table(
+        snapshot.name, snapshot.table_schema, keys, partial(load_values, db, snapshot, keys)
+    )
 
 
 def keys_to_fit(db: Database, snapshot: Snapshot, streaming: Streaming | None, seed: int) -> Keys:

@@ -13,9 +13,9 @@ from safelabel.service import processes
 from safelabel.service.db.engine import UNAVAILABLE, Database, is_database_full
 from safelabel.service.jobs.attempts import Attempt, SupersededError
 from safelabel.service.jobs.comparing import compare
-from safelabel.service.jobs.saving import EMBEDDING, SCORING, save_with_shards
+from safelabel.service.jobs.saving import EMBEDDING, SCORING
 from safelabel.service.jobs.supervisor import Outcome
-from safelabel.service.jobs.training import embed_shard, score_shard, train
+from safelabel.service.jobs.training import embed_shard, save_scored, score_shard, train
 from safelabel.service.jobs.workspace import Workspace, explain, release_freed_memory
 from safelabel.service.processes import follow_parent
 from safelabel.settings import load_settings
@@ -28,7 +28,7 @@ WORK = {
     EMBEDDING.shards: embed_shard,
     EMBEDDING.then: train,
     SCORING.shards: score_shard,
-    SCORING.then: save_with_shards,
+    SCORING.then: save_scored,
 }
 
 

@@ -11,14 +11,16 @@ from safelabel.learning.contract import Progress
 from safelabel.learning.evaluation.cautions import near_copies
 from safelabel.learning.evaluation.comparison import HeldOutAnswers, SharedFolds
 from safelabel.learning.methods import METHODS
+from safelabel.model.memory import estimate
+from safelabel.model.preparation import prepare
+from safelabel.model.training import between, threads_for
 from safelabel.schemas.jobs import DuelAnswer, Findings, MethodFailure, MethodResult
-from safelabel.service.datasets.snapshot import Snapshot
+from safelabel.service.datasets.snapshot import Snapshot, load_keys
 from safelabel.service.db.engine import UNAVAILABLE
 from safelabel.service.db.tables import ComparisonJob
-from safelabel.service.jobs.admission import estimate, require_trainable
+from safelabel.service.jobs.admission import require_trainable, table_of
 from safelabel.service.jobs.attempts import Attempt
-from safelabel.service.jobs.training import load_training_data
-from safelabel.service.jobs.workspace import Reporter, Workspace, explain, threads_for
+from safelabel.service.jobs.workspace import Reporter, Workspace, explain
 from safelabel.tables.spelling import quote_some
 
 logger = logging.getLogger(__name__)
@@ -42,8 +44,9 @@ def compare(attempt: Attempt, workspace: Workspace) -> None:
     sentences = (
         workspace.sentences if any(METHODS[name].takes_extras for name in job.methods) else None
     )
-    loader = partial(load_training_data, attempt.db, snapshot, job.seed, sentences=sentences)
-    load = lru_cache(maxsize=1)(partial(loader, progress=report.between(0, _LOADED)))
+    table = table_of(attempt.db, snapshot, load_keys(attempt.db, snapshot))
+    loader = partial(prepare, table, job.seed, sentences=sentences)
+    load = lru_cache(maxsize=1)(partial(loader, progress=between(report, 0, _LOADED)))
     # The folds must not depend on any method's parameters, and `scaling` changes the features.
     folds = SharedFolds.draw(load("auto").training, job.folds, job.seed)
     notes = near_copies(load("auto").training) + load("auto").notes

@@ -1,12 +1,7 @@
-"""What the parts of a training job share: the job, and how far each takes its progress.
-
-The end of a training job: the samples are stored, and then the version is revealed.
-
-Storing a version: many short transactions out of sight, then one that reveals it.
-"""
+"""Saving a version: many short transactions out of sight, then one that reveals it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -19,11 +14,12 @@ from sqlalchemy.orm import Session
 
 from safelabel.learning.audit.kept_rows import KeptRows
 from safelabel.model import archive
+from safelabel.model.artifact import Artifact
+from safelabel.model.model import Model
 from safelabel.model.reference import Reference
-from safelabel.model.report import with_unlabeled
-from safelabel.model.trained import Artifact
+from safelabel.model.report import Description, with_unlabeled
+from safelabel.model.training import between
 from safelabel.schemas.models import VersionReport
-from safelabel.schemas.reviews import Discovery
 from safelabel.service.datasets.batch_keys import GROUP_ROWS, regrouped
 from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db import blobs, queries
@@ -33,8 +29,7 @@ from safelabel.service.jobs import attempts
 from safelabel.service.jobs.attempts import Attempt, Stage
 from safelabel.service.jobs.workspace import Reporter, Workspace
 from safelabel.service.models import aliases
-from safelabel.service.models.aliases import Contestant
-from safelabel.service.models.cache import LoadedVersion
+from safelabel.service.models.aliases import TestedVersion
 
 LOADED, EMBEDDED, FITTED, SCORED = 0.05, 0.5, 0.7, 0.85
 
@@ -48,54 +43,31 @@ def held_job(attempt: Attempt) -> tuple[TrainingJob, Snapshot]:
         return job, Snapshot.model_validate(job.snapshot)
 
 
-@dataclass(frozen=True)
-class Trained:
-    """All that a version stores."""
-
-    artifact: Artifact
-    report: VersionReport
-    samples: pa.Table
-    annotators: list[dict[str, Any]]
-    discoveries: list[Discovery]
-    reference: Reference
-
-
-def save(attempt: Attempt, workspace: Workspace, trained: Trained) -> None:
-    """For a fit that has scored every row itself."""
+def save(
+    attempt: Attempt, workspace: Workspace, draft_id: int, artifact: Artifact, own: pa.Table
+) -> None:
+    """The draft knows only the fit's `own` samples. Any scoring shards have the others."""
     with attempt.db.write() as session:
-        draft_id = new_draft(session, attempt, trained).id
-    _write(attempt, draft_id, [trained.samples], len(trained.samples))
-    _reveal(attempt, workspace, draft_id, trained.artifact, totals={})
-
-
-def save_with_shards(attempt: Attempt, workspace: Workspace) -> None:
-    """The draft knows only the rows that the fit scored, which this step was given."""
-    db, (task, own) = attempt.db, attempts.read(attempt)
-    with db.write() as session:
         attempt.hold(session)
-        draft = session.get_one(Version, task["draft"])
+        draft = session.get_one(Version, draft_id)
         report = VersionReport.model_validate(draft.report)
         reference = archive.read(Reference, draft.reference or b"")
     for samples in attempts.results(attempt, SCORING):
         report, reference = with_unlabeled(report, samples), reference.with_unlabeled(samples)
 
-    ranked = ranked_with_rest(own, attempts.results(attempt, SCORING), report.rows)
-    _write(attempt, draft.id, ranked, report.rows)
+    ranked = _ranked_with_rest(own, attempts.results(attempt, SCORING), report.rows)
+    progress = between(Reporter(attempt), SCORED, 1)
+    _write_samples(attempt, draft_id, ranked, lambda n: progress("saving", n / report.rows))
+    artifact = replace(artifact, kept_rows=_ranked_anew(attempt, draft_id, artifact.kept_rows, own))
 
-    artifact = workspace.draft_model(task["model"])
-    artifact = replace(artifact, kept_rows=_ranked_anew(attempt, draft.id, artifact.kept_rows, own))
+    job, snapshot = held_job(attempt)
+    challenger = TestedVersion(Model(job.model, 0, artifact, workspace.sentences), snapshot)
+    promote = aliases.prepare_promotion(attempt.db, workspace.models, job, challenger)
     totals = {
         "report": report.model_dump(mode="json"),
         "reference": bytes(archive.write(reference)),
     }
-    _reveal(attempt, workspace, draft.id, artifact, totals)
-    blobs.discard(db, [task["model"]])
-    workspace.draft_model.cache_clear()
-
-
-def _write(attempt: Attempt, draft_id: int, ranked: Iterable[pa.Table], n_rows: int) -> None:
-    progress = Reporter(attempt).between(SCORED, 1)
-    write_samples(attempt, draft_id, ranked, lambda stored: progress("saving", stored / n_rows))
+    _reveal(attempt, draft_id, artifact, promote, totals)
 
 
 def _ranked_anew(attempt: Attempt, draft_id: int, kept: KeptRows, own: pa.Table) -> KeptRows:
@@ -109,20 +81,7 @@ def _ranked_anew(attempt: Attempt, draft_id: int, kept: KeptRows, own: pa.Table)
     return replace(kept, ranks=np.array([rank_of[row] for row in ids]))
 
 
-def _reveal(
-    attempt: Attempt,
-    workspace: Workspace,
-    draft_id: int,
-    artifact: Artifact,
-    totals: dict[str, Any],
-) -> None:
-    job, snapshot = held_job(attempt)
-    challenger = Contestant(LoadedVersion(job.model, 0, artifact, workspace.sentences), snapshot)
-    promote = aliases.prepare_promotion(attempt.db, workspace.models, job, challenger)
-    reveal(attempt, draft_id, artifact, promote, totals)
-
-
-def new_draft(session: Session, attempt: Attempt, trained: Trained) -> Version:
+def new_draft(session: Session, attempt: Attempt, described: Description) -> Version:
     job = attempt.hold_as(session, TrainingJob)
     dialect = sqlite if attempt.db.embedded else postgresql
     session.execute(dialect.insert(ModelLine).values(name=job.model).on_conflict_do_nothing())
@@ -132,19 +91,19 @@ def new_draft(session: Session, attempt: Attempt, trained: Trained) -> Version:
         attempt=job.attempt,
         dataset_id=job.dataset_id,
         last_position=job.last_position,
-        labeled=trained.report.labeled,
+        labeled=described.report.labeled,
         snapshot=job.snapshot,
-        report=trained.report.model_dump(mode="json"),
-        annotators=trained.annotators,
-        discoveries=[each.model_dump(mode="json") for each in trained.discoveries],
-        reference=bytes(archive.write(trained.reference)),
+        report=described.report.model_dump(mode="json"),
+        annotators=described.annotators,
+        discoveries=[each.model_dump(mode="json") for each in described.discoveries],
+        reference=bytes(archive.write(described.reference)),
     )
     session.add(draft)
     session.flush()
     return draft
 
 
-def write_samples(
+def _write_samples(
     attempt: Attempt, draft_id: int, ranked: Iterable[pa.Table], report: Callable[[int], None]
 ) -> None:
     """From where an earlier turn left off. `report` is told how many are stored."""
@@ -165,7 +124,7 @@ def write_samples(
         queries.refresh_statistics(db, Sample)
 
 
-def reveal(
+def _reveal(
     attempt: Attempt,
     draft_id: int,
     artifact: Artifact,
@@ -188,7 +147,7 @@ def reveal(
         job.finish("succeeded")
 
 
-def ranked_with_rest(own: pa.Table, rest: Iterable[pa.Table], n_rows: int) -> Iterator[pa.Table]:
+def _ranked_with_rest(own: pa.Table, rest: Iterable[pa.Table], n_rows: int) -> Iterator[pa.Table]:
     """All `n_rows` samples in rank order, from a fit's `own` and those of the other rows.
 
     The fit's unlabeled rows are a random sample, so they show where to cut all into even groups.

@@ -22,6 +22,7 @@ from safelabel.errors import BusyError, ConflictError, InvalidInputError, NotFou
 from safelabel.learning.contract import Method, P, Streaming
 from safelabel.learning.evaluation.comparison import TOO_FEW_LABELS
 from safelabel.learning.methods import METHODS
+from safelabel.model.memory import Extent
 from safelabel.schemas.common import Item, Page, Paging, describe_faults
 from safelabel.schemas.datasets import Counts
 from safelabel.schemas.jobs import (
@@ -38,7 +39,7 @@ from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import Idempotency, paginate
 from safelabel.service.db.tables import ACTIVE, AnyJob, ComparisonJob, Job, TrainingJob, new_id
 from safelabel.service.jobs import callbacks
-from safelabel.service.jobs.admission import Extent, MemoryLimit, require_trainable
+from safelabel.service.jobs.admission import MemoryLimit, require_trainable
 from safelabel.service.jobs.queue import Producer
 from safelabel.settings import Settings
 

@@ -5,27 +5,25 @@ What every kind of job needs around a fit: threads, progress, and words for a fa
 
 import ctypes
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 from numpy.linalg import LinAlgError
-from threadpoolctl import threadpool_limits
 
 from safelabel.errors import SafelabelError, TooLargeError
-from safelabel.learning.contract import Method, Progress, TrainingSet
+from safelabel.learning.contract import Method
 from safelabel.learning.numerics.memo import Memo
+from safelabel.model.memory import Extent, estimate
 from safelabel.service.db.engine import UNAVAILABLE, Database, is_database_full, is_folder_full
-from safelabel.service.jobs.admission import Extent, estimate, limit_of_worker
+from safelabel.service.jobs.admission import limit_of_worker
 from safelabel.service.jobs.attempts import Attempt
 from safelabel.service.jobs.queue import Producer
 from safelabel.service.models.cache import ModelCache
 from safelabel.settings import MEGABYTE, Settings
 
 _REPORT_EVERY_SECONDS = 0.25
-_ONE_THREAD_ROWS = 600
-"""On small matrices threads gain nothing, and on a busy machine they wait long for each other."""
 
 
 class Workspace:
@@ -57,11 +55,6 @@ def release_freed_memory() -> None:
     pa.default_memory_pool().release_unused()
     with suppress(AttributeError):  # Only glibc has it.
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def threads_for(training: TrainingSet) -> AbstractContextManager[object]:
-    limit = 1 if len(training.features) <= _ONE_THREAD_ROWS else None
-    return cast(AbstractContextManager[object], threadpool_limits(limit))
 
 
 def explain(error: Exception) -> str:
@@ -97,7 +90,3 @@ class Reporter:
         with suppress(*UNAVAILABLE):
             self._attempt.report(stage, round(self._done, 4))
         self._written_at = time.monotonic()
-
-    def between(self, start: float, end: float) -> Progress:
-        """For a step that takes this part of the job."""
-        return lambda stage, done: self(stage, start + (end - start) * done)

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from safelabel.arrays import Bools
 from safelabel.errors import (
     ConflictError,
     InvalidInputError,
@@ -28,31 +29,23 @@ from safelabel.features.duplicates import count_distinct, row_codes
 from safelabel.features.roles import Roles
 from safelabel.learning.evaluation.verdict import gain_interval
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools
 from safelabel.model.inputs import from_values
-from safelabel.schemas.common import Contest, Page, Scope
+from safelabel.model.keys import Keys
+from safelabel.model.model import Model
+from safelabel.schemas.common import Page, PromotionTest
 from safelabel.schemas.jobs import Promote, Promotion
 from safelabel.schemas.models import HistoryFilter, Move, MoveAnswer
-from safelabel.service.access import Caller
 from safelabel.service.datasets import catalog
-from safelabel.service.datasets.snapshot import (
-    Keys,
-    Snapshot,
-    load_keys,
-    load_keys_in_parts,
-    load_values,
-)
+from safelabel.service.datasets.snapshot import Snapshot, load_keys, load_keys_in_parts, load_values
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import paginate
 from safelabel.service.db.tables import Alias, AliasMove, ModelLine, TrainingJob
-from safelabel.service.models.cache import LoadedVersion, ModelCache
+from safelabel.service.models.cache import ModelCache
 from safelabel.service.models.versions import find_model, find_version, load_version, locate
-from safelabel.service.serving.predicting import predict
 from safelabel.tables.labels import class_named
 from safelabel.tables.spelling import quote_some
 from safelabel.tables.values import conform
 
-_JUDGE = Caller("promotion", frozenset({Scope.PREDICT}))
 _LEAST_DISTINCT = 0.5
 """With fewer distinct rows among the labeled, equal values are no sign of the same row."""
 
@@ -117,7 +110,7 @@ class _Labeled:
         keys = load_keys(db, snapshot, only=[row for ids in parts for row in ids.to_pylist()])
         return cls(snapshot, keys, load_values(db, snapshot, keys))
 
-    def as_read_by(self, version: LoadedVersion) -> pa.Table:
+    def as_read_by(self, version: Model) -> pa.Table:
         encoder, schema = version.artifact.encoder, self.snapshot.table_schema
         own = {name: schema.column_named(name) for name in encoder.names}
         if missing := [name for name, column in own.items() if not column]:
@@ -144,8 +137,8 @@ class _Labeled:
 
 
 @dataclass(frozen=True)
-class Contestant:
-    version: LoadedVersion
+class TestedVersion:
+    version: Model
     trained_on: Snapshot
 
     @classmethod
@@ -169,7 +162,7 @@ class Contestant:
     def is_right(self, test: _Labeled, rows: Bools) -> Bools:
         classes = list(self.version.artifact.header.classes)
         unseen = from_values(self.version.artifact, test.as_read_by(self.version).filter(rows))
-        given = [label for part in predict(self.version, _JUDGE, unseen) for label in part.labels]
+        given = [label for part in self.version.answer(unseen).scored for label in part.labels]
         truth = test.keys.labels.filter(rows).to_pylist()
         spelt = {label: class_named(label, classes) for label in set(truth)}
         return np.array([spelt[true] == label for true, label in zip(truth, given, strict=True)])
@@ -180,18 +173,18 @@ class _Condition:
     """Of `if_better_on`. An alias that points nowhere yet has no version to beat."""
 
     alias: str
-    contest: Contest | None
+    contest: PromotionTest | None
 
     @classmethod
     def test(
-        cls, db: Database, cache: ModelCache, challenger: Contestant, alias: str, dataset: str
+        cls, db: Database, cache: ModelCache, challenger: TestedVersion, alias: str, dataset: str
     ) -> Self:
-        model, snapshot = challenger.version.model, catalog.snapshot_of(db, dataset)
+        model, snapshot = challenger.version.name, catalog.snapshot_of(db, dataset)
         with db.read() as session:
             present = target_of(session, model, alias)
         if present is None:
             return cls(alias, None)
-        incumbent = Contestant.load(db, cache, model, str(present))
+        incumbent = TestedVersion.load(db, cache, model, str(present))
         return cls(alias, compare(db, challenger, incumbent, snapshot))
 
     def require(self, session: Session, model: str) -> None:
@@ -215,7 +208,7 @@ def move_if_better(
 ) -> MoveAnswer:
     reference, condition = str(wanted.version), None
     if wanted.if_better_on:
-        challenger = Contestant.load(db, cache, model, reference)
+        challenger = TestedVersion.load(db, cache, model, reference)
         condition = _Condition.test(db, cache, challenger, alias, wanted.if_better_on)
         reference = str(challenger.version.number)
     entry = AliasMove(model=model, alias=alias, moved_by=who, reason=wanted.reason)
@@ -227,7 +220,7 @@ def move_if_better(
 
 
 def prepare_promotion(
-    db: Database, cache: ModelCache, job: TrainingJob, challenger: Contestant
+    db: Database, cache: ModelCache, job: TrainingJob, challenger: TestedVersion
 ) -> Callable[[Session, TrainingJob], None]:
     """Compare now, and give what to do as the version is revealed. A refusal fails no job."""
     if not job.promote:
@@ -274,8 +267,8 @@ def _move(session: Session, entry: AliasMove, condition: _Condition | None) -> N
 
 
 def compare(
-    db: Database, challenger: Contestant, incumbent: Contestant, snapshot: Snapshot
-) -> Contest:
+    db: Database, challenger: TestedVersion, incumbent: TestedVersion, snapshot: Snapshot
+) -> PromotionTest:
     test = _Labeled.load(db, snapshot)
     if not len(test.keys.ids):
         raise InvalidInputError(f"if_better_on: dataset {snapshot.name!r} has no labels.")
@@ -291,7 +284,7 @@ def compare(
         snapshot.table_schema, test.values, places.astype(np.uint64), test.keys.labeled()[1]
     )
     holdout = Holdout.of(places[:, None] + 0.0, roles.groups, roles.times).among(unseen)
-    return Contest(
+    return PromotionTest(
         dataset=snapshot.name,
         rows=len(new),
         left_out=len(unseen) - len(new),

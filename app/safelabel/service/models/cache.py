@@ -9,11 +9,9 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from sqlalchemy import select
 
-from safelabel.features.cells import Cells
-from safelabel.features.sentence_encoder import Encoders
-from safelabel.learning.extras import Extras
 from safelabel.model import archive
-from safelabel.model.trained import Artifact
+from safelabel.model.artifact import Artifact
+from safelabel.model.model import Model
 from safelabel.service.datasets.embeddings import Library
 from safelabel.service.db import blobs
 from safelabel.service.db.engine import Database
@@ -30,19 +28,9 @@ class Location(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LoadedVersion:
-    model: str
-    number: int
-    artifact: Artifact
-    sentences: Encoders
-    version_id: int = 0
-    """0 for one that is not in the database."""
+class LoadedVersion(Model):
+    version_id: int
     is_logged: bool = False
-
-    def extras(self, cells: Cells) -> Extras | None:
-        if not (encoder := self.artifact.extra_encoder):
-            return None
-        return encoder.encode(cells, encoder.meaning(cells, self.sentences.embed))
 
 
 @dataclass(frozen=True)

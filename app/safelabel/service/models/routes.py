@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from anyio import from_thread
-from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from safelabel.model import file
 from safelabel.schemas.common import AliasName, DatasetName, NewAlias, Note, Page, Scope
@@ -23,7 +23,6 @@ from safelabel.schemas.models import (
     VersionReference,
     WeightHistogram,
 )
-from safelabel.schemas.reviews import NewSpotCheck, SpotCheckAnswer
 from safelabel.service.http.dependencies import (
     CallerDep,
     DatabaseDep,
@@ -34,8 +33,8 @@ from safelabel.service.http.dependencies import (
     VersionPath,
 )
 from safelabel.service.http.files import FILE, MEDIA_TYPES, also_as_files, download, wanted_format
-from safelabel.service.http.limits import HEAVY, take_turn
-from safelabel.service.models import aliases, samples, spot_checks, succession, versions
+from safelabel.service.http.limits import HEAVY, take_slot
+from safelabel.service.models import aliases, samples, succession, versions
 from safelabel.service.models.cache import ModelCache
 
 _BYTES = "application/octet-stream"
@@ -112,7 +111,7 @@ def list_samples(
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
     kind = wanted_format(request, wanted.format)
     if kind != "json" or wanted.values or samples.needs_search(wanted):
-        from_thread.run(take_turn, request)
+        from_thread.run(take_slot, request)
     if kind == "json":
         return Response(samples.page_json(db, name, version, wanted), media_type=MEDIA_TYPES[kind])
     pieces = samples.export_samples(db, name, version, wanted, kind)
@@ -160,25 +159,6 @@ def inherit_reviews(
     return succession.inherit(db, name, source.model, limits)
 
 
-@audit_router.post("/models/{name}/versions/{version}/spot-check")
-def draw_spot_check(
-    db: DatabaseDep,
-    name: ModelPath,
-    version: VersionPath,
-    new: Annotated[NewSpotCheck, Body(default_factory=NewSpotCheck)],
-) -> SpotCheckAnswer:
-    """Draw unconfirmed labels at random. Reviews of them narrow `noise_interval`, for this version
-    at once and for later ones too. Asking again gives the same draw, lengthened if need be.
-    """
-    return spot_checks.draw(db, name, version, new.size)
-
-
-@audit_router.get("/models/{name}/versions/{version}/spot-check")
-def get_spot_check(db: DatabaseDep, name: ModelPath, version: VersionPath) -> SpotCheckAnswer:
-    """The labels drawn, and what their reviews have found so far."""
-    return spot_checks.get(db, name, version)
-
-
 aliases_router = APIRouter(prefix="/v1", tags=["Aliases"])
 
 
@@ -197,7 +177,7 @@ def move_alias(
     A version that fails `if_better_on` gets a 409, with the figures in `comparison`.
     """
     if move.if_better_on:
-        from_thread.run(take_turn, request)
+        from_thread.run(take_slot, request)
     return aliases.move_if_better(db, cache, name, alias, move, caller.name)
 
 

@@ -34,7 +34,7 @@ from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Row, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.schemas.common import Paging
 from safelabel.schemas.models import SampleAnswer, SampleFilter, WeightHistogram
 from safelabel.service.datasets import batch_values

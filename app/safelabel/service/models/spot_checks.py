@@ -3,7 +3,6 @@
 How far the reviews of a version's spot check have come, and what they found.
 """
 
-import random
 from dataclasses import replace
 
 import pyarrow.compute as pc
@@ -11,43 +10,13 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from safelabel.learning.spot_check import Noise, SpotCheck
-from safelabel.schemas.reviews import DrawnLabel, SpotCheckAnswer
+from safelabel.model.keys import Keys
 from safelabel.service.datasets.review_effects import stands
-from safelabel.service.datasets.snapshot import Keys, Snapshot
+from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Review, Sample, Version
-from safelabel.service.models.versions import find_model, find_version, present
 
 _MOST_UNANSWERED = 0.1
-
-
-def draw(db: Database, name: str, reference: str, size: int) -> SpotCheckAnswer:
-    with db.write() as session:
-        find_model(session, name, lock=True)
-        version = find_version(session, name, reference)
-        drawn = version.spot_check or []
-        others = list(set(session.scalars(population(version))) - set(drawn))
-        more = random.sample(others, min(max(size - len(drawn), 0), len(others)))
-        version.spot_check = drawn + more
-        return _describe(session, version)
-
-
-def get(db: Database, name: str, reference: str) -> SpotCheckAnswer:
-    with db.read() as session:
-        return _describe(session, find_version(session, name, reference))
-
-
-def _describe(session: Session, version: Version) -> SpotCheckAnswer:
-    labels = dict(session.execute(population(version)).all())
-    drawn, found = version.spot_check or [], findings(session, version)
-    check, report = tally(drawn, found, len(labels)), present(session, version)
-    return SpotCheckAnswer(
-        noise_rate=report.noise_rate,
-        noise_interval=report.noise_interval,
-        dataset=report.dataset,
-        counted=check.drawn if check else 0,
-        items=[DrawnLabel(id=row, label=labels[row], wrong=found.get(row)) for row in drawn],
-    )
 
 
 def population(version: Version) -> Select[str, str | None]:

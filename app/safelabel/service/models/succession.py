@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError
+from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import Inheritance
 from safelabel.service.datasets import catalog
 from safelabel.service.datasets import reviews as advice
@@ -20,7 +21,7 @@ from safelabel.service.datasets import votes as vote_storage
 from safelabel.service.datasets.matching import Counterparts
 from safelabel.service.datasets.review_effects import stands
 from safelabel.service.datasets.reviews import Classes
-from safelabel.service.datasets.snapshot import Keys, Snapshot
+from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import (
     AdvisedRow,

@@ -170,13 +170,6 @@ def present(session: Session, version: Version) -> VersionAnswer:
     )
 
 
-def lacks(name: str, number: int | None, ability: str) -> ConflictError:
-    return ConflictError(
-        f"Version {number} of {name!r} was trained by an earlier release, which did not store what "
-        f"it takes to {ability}. Train it again: `safelabel retrain {name}`."
-    )
-
-
 def _missing(session: Session, name: str, reference: str) -> NotFoundError:
     find_model(session, name)
     return NotFoundError(f"Model {name!r} has no version or alias {reference!r}.")

@@ -12,30 +12,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from cachetools import TTLCache, cached
-from scipy.stats import hypergeom
 from sqlalchemy import delete, insert, select
 
-from safelabel.features.gauges import MISSING, Event, totals_of
-from safelabel.learning.numerics.arrays import Ints
+from safelabel.arrays import Ints
+from safelabel.features.histograms import MISSING
+from safelabel.features.shift import largest_change
 from safelabel.model import archive
+from safelabel.model.model import lacks
 from safelabel.model.reference import Reference
 from safelabel.schemas.predictions import ColumnDrift, Drift, Shift
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Tally, Version, now
-from safelabel.service.models.versions import find_version, lacks
+from safelabel.service.models.versions import find_version
 from safelabel.service.serving.predicting import Served
 from safelabel.tables.spelling import quote_some
 
 FEWEST_ROWS = 100
 _FALSE_ALARMS = 0.02
-_LEAST_EFFECT = 0.2
-"""Cohen's h, as from 50% to 60% or from none to 1%. Many rows would make any change certain."""
-_CERTAIN = 1e-9
 _IN_SERVICE = timedelta(days=1)
 
 WINDOW = 500
@@ -45,12 +42,6 @@ _MERGED_ROWS = 25
 _KEPT_SECONDS = 10
 _references: TTLCache[object, Reference | None] = TTLCache(64, _KEPT_SECONDS)
 _references_lock = Lock()
-
-
-class _Finding(NamedTuple):
-    chance: float
-    """Of so large a change in any of the part's events, were there no drift."""
-    summary: str
 
 
 def of_version(db: Database, name: str, reference: str) -> Drift:
@@ -91,7 +82,7 @@ def compare(reference: Reference, traffic: Traffic) -> Drift:
         np.split(traffic.counts, reference.starts[1:-1]),
     )
     parts = zip(reference.events(), reference.counts, counts, strict=True)
-    findings = [_largest_change(*part) if is_enough else None for part in parts]
+    findings = [largest_change(*part) if is_enough else None for part in parts]
     gauges: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(reference.columns.names):
         gauges[name].append(position)
@@ -136,24 +127,6 @@ def _summary(rows: int, changed: list[str]) -> str:
     return f"The last {rows:,} rows differ from the training rows in {' and in '.join(changed)}."
 
 
-def _largest_change(events: list[Event], then: Ints, lately: Ints) -> _Finding | None:
-    old, new = totals_of(events, then), totals_of(events, lately)
-    rise_only = [event.rise_only for event in events]
-    n_old, n_new = then.sum(), lately.sum()
-    effects = 2 * (np.arcsin(np.sqrt(new / n_new)) - np.arcsin(np.sqrt(old / n_old)))
-    large = np.flatnonzero(np.where(rise_only, effects, abs(effects)) >= _LEAST_EFFECT)
-    if not len(large):
-        return None
-    drawn = (n_old + n_new, (old + new)[large], n_new)
-    tails = np.minimum(hypergeom.cdf(new[large], *drawn), hypergeom.sf(new[large] - 1, *drawn))
-    # Where values went says more than where they no longer are.
-    clearest = large[tails <= max(tails.min(), _CERTAIN)]
-    best = max(clearest, key=lambda event: (effects[event] > 0, abs(effects[event])))
-    now_share, old_share = new[best] / n_new, old[best] / n_old
-    summary = f"{now_share:.0%} {events[best].words}, against {old_share:.0%} in training."
-    return _Finding(2 * len(events) * tails.min(), summary)
-
-
 def drop_old_references() -> None:
     """So that a deleted version's does not stay in memory."""
     with _references_lock:
@@ -182,7 +155,9 @@ def append_tallies(db: Database, parts: Sequence[Served], values: pa.Table) -> N
         {
             "version_id": version_id,
             "counted_at": last.at,
-            "request_id": last.request_id if len(last.cells) == len(bins[rows]) else None,
+            "request_id": last.request_id
+            if len(last.scored.part.cells) == len(bins[rows])
+            else None,
             "rows": len(bins[rows]),
             "counts": _packed(np.bincount(bins[rows].ravel(), minlength=reference.starts[-1])),
         }
@@ -216,8 +191,8 @@ def _merged(parts: Sequence[Served]) -> Iterator[tuple[slice, Served]]:
     """The rows of each tally, and the last part in it."""
     start = stop = 0
     for part, following in zip(parts, [*parts[1:], None], strict=True):
-        stop += len(part.cells)
-        if not following or stop - start + len(following.cells) > _MERGED_ROWS:
+        stop += len(part.scored.part.cells)
+        if not following or stop - start + len(following.scored.part.cells) > _MERGED_ROWS:
             yield slice(start, stop), part
             start = stop
 

@@ -77,7 +77,7 @@ def _with_roles(db: Database, parts: Sequence[Served], values: pa.Table) -> pa.T
         schema = Schema.model_validate(stored["table_schema"])
         for column in filter(None, map(schema.column_named, schema.roles.values())):
             if column.name not in values.column_names:
-                sent = [part.sent(column.name) for part in parts]
+                sent = [part.scored.part.sent(column.name) for part in parts]
                 values = values.append_column(column.name, _typed(sent, column, schema.notation))
     return values
 
@@ -104,7 +104,7 @@ def _entries(parts: Sequence[Served], values: pa.Table) -> Iterator[dict[str, An
             if version.is_logged:
                 details = dict(answer, precision=policy.precision, costs=policy.costs, row=row)
                 yield {
-                    "model": version.model,
+                    "model": version.name,
                     "version": version.number,
                     "predicted_at": part.at,
                     "request_id": part.request_id,
@@ -178,7 +178,7 @@ def _shown(entry: LoggedPrediction) -> LoggedAnswer:
 def add_to_dataset(db: Database, name: str, wanted: FromLog, limits: Limits) -> AddedFromLog:
     """An entry is skipped if a row has both its id and its values. No row is ever replaced."""
     snapshot = catalog.snapshot_of(db, name)
-    schema, rows = snapshot.table_schema, _Rows(db, snapshot)
+    schema, rows = snapshot.table_schema, _KnownRows(db, snapshot)
     blank = dict.fromkeys([schema.label_column, *(column.name for column in schema.columns)])
     added, seen, digest = 0, 0, hashlib.sha256()
     with TemporaryFile() as file:
@@ -195,7 +195,7 @@ def add_to_dataset(db: Database, name: str, wanted: FromLog, limits: Limits) -> 
     return AddedFromLog(batch=batch, added=added, skipped=seen - added)
 
 
-class _Rows:
+class _KnownRows:
     """Those of a dataset, and those that are about to join it."""
 
     def __init__(self, db: Database, snapshot: Snapshot) -> None:

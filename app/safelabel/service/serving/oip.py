@@ -10,21 +10,18 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from pydantic import BaseModel
 from pydantic_core import to_json
 from sqlalchemy import select
 
 from safelabel.errors import InvalidInputError
-from safelabel.model.answers import Policy, Scored
+from safelabel.model.answers import Policy, Scored, around
+from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import expected_by, from_rows, from_source
-from safelabel.model.trained import Artifact
 from safelabel.schemas.predictions import Deciding
-from safelabel.service.access import Caller
 from safelabel.service.db import blobs
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Version, new_id
 from safelabel.service.http.dependencies import (
-    CallerDep,
     DatabaseDep,
     LimitsDep,
     ModelPath,
@@ -36,7 +33,7 @@ from safelabel.service.models.aliases import resolve
 from safelabel.service.models.cache import LoadedVersion
 from safelabel.service.models.routes import CacheDep
 from safelabel.service.models.versions import load_version
-from safelabel.service.serving.predicting import Live, predict
+from safelabel.service.serving.predicting import Live
 from safelabel.service.serving.routes import LiveDep
 from safelabel.service.serving.tensors import (
     DATA_FRAME,
@@ -132,7 +129,6 @@ def infer_with_version(
     db: DatabaseDep,
     cache: CacheDep,
     limits: LimitsDep,
-    caller: CallerDep,
     live: LiveDep,
     name: ModelPath,
     version: VersionPath,
@@ -145,7 +141,7 @@ def infer_with_version(
     """
     request = parse_request(body, json_length)
     loaded = load_version(db, cache, name, version)
-    pieces = _answer(loaded, caller, live, request, deciding(request, query), limits)
+    pieces = _answer(loaded, live, request, deciding(request, query), limits)
     if request.inputs[0].shape[0] <= FEW_ROWS:
         return Response(b"".join(pieces), media_type=MEDIA_TYPES["json"])
     return download(pieces, "json", name)
@@ -168,7 +164,6 @@ def infer(
     db: DatabaseDep,
     cache: CacheDep,
     limits: LimitsDep,
-    caller: CallerDep,
     live: LiveDep,
     name: ModelPath,
     body: Body,
@@ -177,12 +172,12 @@ def infer(
 ) -> Response:
     """Predict with `production`, or else with the latest version."""
     return infer_with_version(
-        db, cache, limits, caller, live, name, str(resolve(db, name)), body, query, json_length
+        db, cache, limits, live, name, str(resolve(db, name)), body, query, json_length
     )
 
 
 def describe(db: Database, version: LoadedVersion) -> ModelMetadata:
-    name, artifact = version.model, version.artifact
+    name, artifact = version.name, version.artifact
     numbers = select(Version.number).where(Version.model == name, Version.number.is_not(None))
     with db.read() as session:
         versions = [str(number) for number in session.scalars(numbers.order_by(Version.number))]
@@ -203,14 +198,13 @@ def describe(db: Database, version: LoadedVersion) -> ModelMetadata:
 
 def _answer(
     version: LoadedVersion,
-    caller: Caller,
     live: Live,
     request: InferenceRequest,
     asked: Deciding,
     limits: Limits,
 ) -> Iterator[bytes]:
     """An `InferenceResponse`, in pieces. All rows are scored, or refused, before the first."""
-    artifact, policy = version.artifact, Policy.of(version, asked)
+    artifact, policy = version.artifact, version.policy(asked)
     rows = to_rows(request, layouts=[_needed(artifact), artifact.header.table_columns])
     n_rows = request.inputs[0].shape[0]
     if n_rows * len(artifact.header.classes) > MOST_VALUES:
@@ -221,7 +215,7 @@ def _answer(
     else:
         source = read_rows(rows, limits, expected_by(artifact))
         checked = from_source(artifact, source, ReadOptions())
-    scored = list(predict(version, caller, checked, policy, live))
+    scored = list(live.answer(version, checked, policy).scored)
     request_id = new_id() if request.id is None else request.id
     return as_json(version, request_id, outputs, scored)
 
@@ -277,13 +271,13 @@ def as_json(
 ) -> Iterator[bytes]:
     number = str(version.number)
     empty = InferenceResponse(
-        model_name=version.model, model_version=number, id=request_id, outputs=[]
+        model_name=version.name, model_version=number, id=request_id, outputs=[]
     )
-    start, end = _around(empty, "outputs")
+    start, end = around(empty, "outputs")
     yield start
     for position, output in enumerate(outputs):
         parameters = _parameters(output, version)
-        before, after = _around(
+        before, after = around(
             ResponseOutput(**dict(output), data=[], parameters=parameters), "data"
         )
         lead = b"," * bool(position) + before
@@ -292,12 +286,6 @@ def as_json(
             lead = b","
         yield after
     yield end
-
-
-def _around(answer: BaseModel, empty_list: str) -> tuple[bytes, bytes]:
-    # Inside a string these quotes would be escaped, so this can only be the field.
-    before, field, after = answer.model_dump_json().partition(f'"{empty_list}":[')
-    return (before + field).encode(), after.encode()
 
 
 def _parameters(output: TensorMetadata, version: LoadedVersion) -> dict[str, str]:
@@ -317,7 +305,9 @@ def _data(output: str, part: Scored) -> Any:
             return part.policy.decide(part.prediction)
         case "warnings":
             shared = part.policy.warnings
-            return [" ".join(part.warnings.get(row, []) + shared) for row in range(len(part.ids))]
+            return [
+                " ".join(part.warnings.get(row, []) + shared) for row in range(len(part.part.ids))
+            ]
     if output.startswith(PROBABILITY_OF):
         column = part.classes.index(output.removeprefix(PROBABILITY_OF))
         return part.prediction.probabilities[:, column].tolist()

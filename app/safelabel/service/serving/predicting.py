@@ -1,41 +1,39 @@
-"""The one entrance to prediction. Whatever route the rows came by, they are scored here."""
+"""Predicting for callers, whose rows count as traffic.
 
+A call of a model costs about as much for a few rows as for one. So small requests that wait for the
+same version are served in one go. None ever waits for company.
+"""
+
+import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import accumulate, pairwise
-from typing import IO
+from typing import IO, NamedTuple
 
-import numpy as np
-
-from safelabel.features.cells import Cells
-from safelabel.learning.extras import Extras
+from safelabel.errors import SafelabelError
 from safelabel.model.answers import Answer, Policy, Scored
-from safelabel.model.inputs import Input, Part, Sent, from_file
-from safelabel.schemas.common import Scope
+from safelabel.model.inputs import Input, from_file
+from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import PredictOptions
 from safelabel.service.access import Caller
+from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import now
-from safelabel.service.models.cache import LoadedVersion
+from safelabel.service.models.cache import LoadedVersion, ModelCache
+from safelabel.service.models.versions import load_version
 from safelabel.tables.limits import Limits
 
 logger = logging.getLogger(__name__)
 
-UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
-_LIKELIEST = Policy()
-
 
 @dataclass(frozen=True)
 class Served:
-    """Some rows of a live request, and their answers."""
+    """Some rows of a request, with their answers."""
 
     version: LoadedVersion
     caller: str
     request_id: str
     at: datetime
-    cells: Cells
-    sent: Sent
     scored: Scored
 
 
@@ -43,68 +41,84 @@ class Served:
 class Live:
     """A request that counts as traffic, as an evaluation does not."""
 
+    caller: Caller
     request_id: str
     record: Callable[[Served], None]
 
+    def answer(self, version: LoadedVersion, rows: Input, policy: Policy) -> Answer:
+        who = self.caller.name
+        context = {"model": version.name, "version": version.number, "caller": who}
+        logger.debug("Predicting", extra=context | {"request_id": self.request_id})
 
-def predict(
-    version: LoadedVersion,
-    caller: Caller,
-    rows: Input,
-    policy: Policy = _LIKELIEST,
-    live: Live | None = None,
-) -> Iterator[Scored]:
-    """Any refusal comes now. The rows are then scored a part at a time, as they are asked for."""
-    caller.require(Scope.PREDICT)
-    logger.debug(
-        "Predicting",
-        extra={"model": version.model, "version": version.number, "caller": caller.name},
-    )
+        def recorded(scored: Scored) -> Scored:
+            self.record(Served(version, who, self.request_id, now(), scored))
+            return scored
 
-    def serve(part: Part) -> Scored:
-        scored = _score(version, part, policy)
-        if live:
-            who = caller.name, live.request_id
-            live.record(Served(version, *who, now(), part.cells, part.sent, scored))
-        return scored
-
-    return map(serve, rows.parts)
+        answer = version.answer(rows, policy)
+        return replace(answer, scored=map(recorded, answer.scored))
 
 
-def predict_file(
-    version: LoadedVersion,
-    caller: Caller,
-    file: IO[bytes],
-    options: PredictOptions,
-    limits: Limits,
-    live: Live | None = None,
-) -> Answer:
-    """`file` is done with on return."""
-    policy = Policy.of(version, options)
-    rows = from_file(version.artifact, file, options, limits)
-    scored = predict(version, caller, rows, policy, live)
-    warnings = rows.warnings + policy.warnings
-    return Answer(version, policy, scored, warnings, is_short=isinstance(rows.parts, list))
+class Asked(NamedTuple):
+    file: IO[bytes]
+    options: PredictOptions
+    live: Live
+    kind: AnswerFormat
 
 
-def scored_together(version: LoadedVersion, parts: Sequence[Part]) -> list[Part]:
-    """For a model without text. One call for a few rows costs little more than for one."""
-    if len(parts) < 2:
-        return list(parts)
-    features = np.concatenate([part.encoded.features for part in parts])
-    twins = [extras.twin_features for part in parts if (extras := version.extras(part.cells))]
-    extras = Extras(np.concatenate(twins)) if twins else None
-    prediction = version.artifact.predictor.predict(features, extras)
-    bounds = pairwise(accumulate((len(part.ids) for part in parts), initial=0))
-    return [replace(part, prediction=prediction[slice(*next(bounds))]) for part in parts]
+Written = bytes | Iterator[bytes]
+"""A short answer whole, or a long one as it is scored."""
+_Waiting = list[tuple[Asked, asyncio.Future[Written | Exception]]]
 
 
-def _score(version: LoadedVersion, part: Part, policy: Policy) -> Scored:
-    artifact = version.artifact
-    prediction = part.prediction or artifact.predictor.predict(
-        part.encoded.features, version.extras(part.cells)
-    )
-    warnings = dict(part.encoded.warnings)
-    for row in prediction.unfamiliar.nonzero()[0].tolist():
-        warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
-    return Scored(artifact.header.classes, part.ids, prediction, warnings, policy)
+class Batcher:
+    def __init__(self, db: Database, cache: ModelCache, limits: Limits) -> None:
+        self._db, self._cache, self._limits = db, cache, limits
+        self._waiting: dict[object, _Waiting] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def __call__(self, name: str, version: str, asked: Asked, *, is_small: bool) -> Written:
+        queue = (name, version) if is_small else object()
+        if queue not in self._waiting:
+            self._waiting[queue] = []
+            self._tasks.add(task := asyncio.create_task(self._drain(queue, name, version)))
+            task.add_done_callback(self._tasks.discard)
+        answer: asyncio.Future[Written | Exception] = asyncio.get_running_loop().create_future()
+        self._waiting[queue].append((asked, answer))
+        if isinstance(outcome := await answer, Exception):
+            raise outcome
+        return outcome
+
+    async def _drain(self, queue: object, name: str, version: str) -> None:
+        while batch := self._waiting[queue]:
+            self._waiting[queue] = []
+            outcomes = await asyncio.to_thread(self._serve, name, version, [a for a, _ in batch])
+            for (_, answer), outcome in zip(batch, outcomes, strict=True):
+                if not answer.cancelled():
+                    answer.set_result(outcome)
+        del self._waiting[queue]
+
+    def _serve(
+        self, name: str, reference: str, batch: Sequence[Asked]
+    ) -> list[Written | Exception]:
+        """A request that is refused does not spoil the others."""
+        outcomes: dict[int, Written | Exception] = {}
+        policies, inputs = {}, {}
+        try:
+            version = load_version(self._db, self._cache, name, reference)
+            for at, asked in enumerate(batch):
+                try:
+                    policies[at] = version.policy(asked.options)
+                    inputs[at] = from_file(
+                        version.artifact, asked.file, asked.options, self._limits
+                    )
+                except SafelabelError as refusal:
+                    outcomes[at] = refusal
+            for at, rows in zip(inputs, version.scored_together([*inputs.values()]), strict=True):
+                pieces = (
+                    batch[at].live.answer(version, rows, policies[at]).written_as(batch[at].kind)
+                )
+                # Streaming would hand each piece of a short answer to a thread of its own.
+                outcomes[at] = b"".join(pieces) if rows.is_short else pieces
+        except Exception as error:
+            return [outcomes.get(at, error) for at in range(len(batch))]
+        return [outcomes[at] for at in range(len(batch))]

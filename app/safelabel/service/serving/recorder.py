@@ -63,7 +63,9 @@ class Recorder:
     def _write(self, parts: list[Served]) -> None:
         unlogged = _rows_to_log(parts)
         try:
-            values = gather([each.cells for each in parts], parts[0].version.artifact.encoder)
+            values = gather(
+                [each.scored.part.cells for each in parts], parts[0].version.artifact.encoder
+            )
             for written in log.append(self._db, parts, values):
                 unlogged -= written
             drift.append_tallies(self._db, parts, values)
@@ -76,11 +78,11 @@ class Recorder:
 
 
 def _rows_to_log(parts: Sequence[Served]) -> int:
-    return sum(len(each.cells) for each in parts if each.version.is_logged)
+    return sum(len(each.scored.part.cells) for each in parts if each.version.is_logged)
 
 
 def _weight(served: Served) -> int:
     artifact = served.version.artifact
-    return _OVERHEAD + len(served.cells) * (
+    return _OVERHEAD + len(served.scored.part.cells) * (
         len(artifact.encoder.blocks) + 2 * len(artifact.header.classes)
     )

@@ -3,11 +3,10 @@
 What a route needs before it reads the traffic.
 """
 
-from typing import IO, Annotated
+from typing import Annotated
 
 from anyio import from_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from safelabel.schemas.common import DatasetName, Page, Scope
 from safelabel.schemas.predictions import (
@@ -20,7 +19,6 @@ from safelabel.schemas.predictions import (
     PredictOptions,
 )
 from safelabel.service.http.dependencies import (
-    CallerDep,
     DatabaseDep,
     Guard,
     LimitsDep,
@@ -35,12 +33,9 @@ from safelabel.service.http.files import (
     received,
     wanted_format,
 )
-from safelabel.service.http.limits import HEAVY, take_turn
-from safelabel.service.models.routes import CacheDep
-from safelabel.service.models.versions import load_version
-from safelabel.service.serving import drift, log, predicting
-from safelabel.service.serving.express import ExpressRoute
-from safelabel.service.serving.predicting import Live
+from safelabel.service.http.limits import HEAVY, holds_slot, take_slot
+from safelabel.service.serving import drift, log
+from safelabel.service.serving.predicting import Asked, Batcher, Live
 
 _CSV = """id,label,baseline,probability_barbera,probability_barolo,warnings,novelty
 n1,barolo,barolo,0.04,0.96,,0.41
@@ -48,7 +43,7 @@ n1,barolo,barolo,0.04,0.96,,0.41
 
 
 async def live_request(request: Request) -> Live:
-    return Live(request.state.request_id, request.app.state.recorder)
+    return Live(request.state.caller, request.state.request_id, request.app.state.recorder)
 
 
 LiveDep = Annotated[Live, Depends(live_request)]
@@ -61,7 +56,7 @@ def _flush(request: Request) -> None:
 UP_TO_DATE = Depends(_flush)
 """So that a client finds what it has just had predicted, if this process served it."""
 
-predictions_router = APIRouter(prefix="/v1", tags=["Predictions"], route_class=ExpressRoute)
+predictions_router = APIRouter(prefix="/v1", tags=["Predictions"])
 
 
 @predictions_router.post(
@@ -72,11 +67,6 @@ predictions_router = APIRouter(prefix="/v1", tags=["Predictions"], route_class=E
 )
 async def predict(
     request: Request,
-    db: DatabaseDep,
-    cache: CacheDep,
-    limits: LimitsDep,
-    caller: CallerDep,
-    live: LiveDep,
     name: ModelPath,
     version: VersionPath,
     options: Annotated[PredictOptions, Query()],
@@ -84,19 +74,16 @@ async def predict(
     """Score rows. Columns are matched by name, and extra ones are passed over. Every row is
     checked before the answer begins, and a long answer is streamed.
     """
+    batcher: Batcher = request.app.state.batcher
     kind = wanted_format(request, options.format)
-
-    def answer(file: IO[bytes]) -> Response:
-        loaded = load_version(db, cache, name, version)
-        result = predicting.predict_file(loaded, caller, file, options, limits, live)
-        pieces = result.written_as(kind)
-        # Streaming would hand each piece of a short answer to a thread of its own.
-        if kind == "json" and result.is_short:
-            return Response(b"".join(pieces), media_type=MEDIA_TYPES[kind])
-        return download(pieces, kind, f"{name}-predictions")
-
     async with received(request) as file:
-        return await run_in_threadpool(answer, file)
+        asked = Asked(file, options, await live_request(request), kind)
+        answer = await batcher(name, version, asked, is_small=not holds_slot(request))
+    if kind == "json" and isinstance(answer, bytes):
+        return Response(answer, media_type=MEDIA_TYPES[kind])
+    return download(
+        iter([answer]) if isinstance(answer, bytes) else answer, kind, f"{name}-predictions"
+    )
 
 
 traffic_router = APIRouter(prefix="/v1", tags=["Live traffic"])
@@ -114,7 +101,7 @@ def list_logged_predictions(
     """An entry for each row predicted while the model's `log_predictions` was on. Newest first."""
     if (kind := wanted_format(request, wanted.format)) == "json":
         return log.search(db, name, wanted)
-    from_thread.run(take_turn, request)
+    from_thread.run(take_slot, request)
     return download(log.as_file(db, name, wanted, kind), kind, f"{name}-log")
 
 

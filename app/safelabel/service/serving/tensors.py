@@ -21,7 +21,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.schemas.common import Answer, ModelName, describe_faults
 from safelabel.schemas.predictions import Deciding
-from safelabel.service.http.limits import JsonLimits
+from safelabel.tables.limits import JsonLimits
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",

@@ -31,7 +31,7 @@ class CellError(ValueError):
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawColumn:
     name: str
     values: pa.Array
     rows: NDArray[np.int64]
@@ -92,15 +92,15 @@ class Cells:
         text = pc.utf8_trim(values, _SPACES)
         return pc.if_else(pc.equal(text, ""), None, text)
 
-    def as_keys(self) -> "Cells":
+    def as_keys(self) -> "RawColumn":
         """Ids and labels as their owner sees them: a decimal without its padding, and [3] as 3."""
         values = self.values
         if pa.types.is_decimal(values.type):
             plain = (_unpadded(cell) for cell in values.to_pylist())
-            return Cells(self.name, pa.array(plain, pa.string()), self.rows)
+            return RawColumn(self.name, pa.array(plain, pa.string()), self.rows)
         if self.are_vectors:
             words = pa.ListArray.from_arrays(values.offsets, _float_text(values.values))
-            return Cells(self.name, as_tags(words), self.rows)
+            return RawColumn(self.name, as_tags(words), self.rows)
         return self
 
     def checked_text(self) -> pa.Array:

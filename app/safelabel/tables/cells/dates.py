@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables.cells.column import CellError, Cells, without_missing
+from safelabel.tables.cells.column import CellError, RawColumn, without_missing
 from safelabel.tables.cells.numbers import is_number
 from safelabel.tables.options import DateOrder
 
@@ -51,7 +51,7 @@ _SHOWS: dict[DateOrder, str] = {
 }
 
 
-def to_dates(cells: Cells, order: DateOrder | None, advice: str = "") -> pa.Array:
+def to_dates(cells: RawColumn, order: DateOrder | None, advice: str = "") -> pa.Array:
     """With no `order`, a cell that could be read both ways is refused."""
     if cells.are_dates:
         return cells.values.cast(MOMENT, safe=False)

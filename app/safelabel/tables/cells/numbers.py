@@ -7,7 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables.cells.column import MIXED, CellError, Cells, without_missing
+from safelabel.tables.cells.column import MIXED, CellError, RawColumn, without_missing
 from safelabel.tables.options import DecimalMark
 
 LARGEST = 1e30
@@ -38,14 +38,14 @@ _LOOKALIKES = str.maketrans("−–’", "--'")
 _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
 
-def to_numbers(cells: Cells, mark: DecimalMark | None, advice: str = "") -> pa.Array:
+def to_numbers(cells: RawColumn, mark: DecimalMark | None, advice: str = "") -> pa.Array:
     """With no `mark`, a cell that could have either is refused."""
     if cells.are_numbers:
         # A decimal goes by way of its digits, to become the same float as in a CSV file.
         values = cells.text if pa.types.is_decimal(cells.values.type) else cells.values
         numbers = values.cast(pa.float64(), safe=False)
     elif cells.values.type == MIXED:
-        text = Cells(cells.name, cells.written, cells.rows)
+        text = RawColumn(cells.name, cells.written, cells.rows)
         numbers = pc.coalesce(cells.values.field("number"), _from_text(text, mark, advice))
     else:
         numbers = _from_text(cells, mark, advice)
@@ -80,7 +80,7 @@ def _marked(text: pa.Array) -> pa.Array:
     return text.filter(pc.match_substring_regex(text, "[.,]")) if has_marks else text[:0]
 
 
-def _from_text(cells: Cells, mark: DecimalMark | None, advice: str) -> pa.Array:
+def _from_text(cells: RawColumn, mark: DecimalMark | None, advice: str) -> pa.Array:
     # Arrow reads plain numbers many times faster than `parse`, and to the same floats.
     if mark == "." and cells.values.type == pa.string():
         with suppress(pa.ArrowInvalid):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from safelabel.errors import InvalidInputError
 from safelabel.tables.cells import numbers
-from safelabel.tables.cells.column import MIXED, CellError, Cells, without_missing
+from safelabel.tables.cells.column import MIXED, CellError, RawColumn, without_missing
 from safelabel.tables.cells.durations import SECONDS_IN, seconds_of
 from safelabel.tables.options import DecimalMark
 
@@ -71,7 +71,7 @@ def described(unit: str) -> str:
     return f"numbers in {unit!r}"
 
 
-def to_quantities(cells: Cells, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
+def to_quantities(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
     """As numbers of `unit`, which is also what a plain number is taken for."""
     if cells.are_numbers:
         return numbers.to_numbers(cells, mark)
@@ -79,20 +79,22 @@ def to_quantities(cells: Cells, unit: str, mark: DecimalMark | None, advice: str
         ticks = cells.values.cast(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(pc.divide(ticks, _TICKS[cells.values.type.unit]), _SECONDS_IN[unit])
     if cells.values.type == MIXED:
-        written = to_quantities(Cells(cells.name, cells.written, cells.rows), unit, mark, advice)
+        written = to_quantities(
+            RawColumn(cells.name, cells.written, cells.rows), unit, mark, advice
+        )
         amounts = pc.coalesce(cells.values.field("number"), written)
     else:
         amounts = _from_text(cells, unit, mark, advice)
-    return numbers.to_numbers(Cells(cells.name, amounts, cells.rows), mark)
+    return numbers.to_numbers(RawColumn(cells.name, amounts, cells.rows), mark)
 
 
-def _from_text(cells: Cells, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
+def _from_text(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
     text = without_missing(cells.text)
     # Arrow reads the commonest spellings many times faster than `_parse`.
     if unit not in (CLOCK, STOPWATCH):
         with suppress(InvalidInputError):
             bare = pc.replace_substring(text, f" {unit}", "", max_replacements=1)
-            return numbers.to_numbers(Cells(cells.name, bare, cells.rows), mark)
+            return numbers.to_numbers(RawColumn(cells.name, bare, cells.rows), mark)
     elif not pc.match_substring_regex(text, _PLAIN_CLOCK).false_count:
         hours, minutes, seconds = (
             pc.utf8_slice_codeunits(text, *ends).cast(pa.float64())

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables.cells.column import Cells, without_missing
+from safelabel.tables.cells.column import RawColumn, without_missing
 from safelabel.tables.cells.numbers import LARGEST
 
 VECTOR = pa.list_(pa.float32())
@@ -14,7 +14,7 @@ _BRACKETED = r"^[\[{][-+\d\s.,eE]*[\]}]$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def to_vectors(cells: Cells, length: int | None) -> pa.Array:
+def to_vectors(cells: RawColumn, length: int | None) -> pa.Array:
     """All have `length` numbers, or if that is None as many as the first. An empty one is null."""
     vectors = cells.values if cells.are_vectors else _from_text(cells)
     vectors = pc.if_else(pc.equal(pc.list_value_length(vectors), 0), None, vectors)
@@ -36,7 +36,7 @@ def is_vector(cell: str) -> bool:
     return bool(re.match(_BRACKETED, cell))
 
 
-def _from_text(cells: Cells) -> pa.Array:
+def _from_text(cells: RawColumn) -> pa.Array:
     text = without_missing(cells.text)
     cells.refuse(pc.invert(pc.match_substring_regex(text, _BRACKETED)), "is not a list of numbers")
     spaced = pc.replace_substring(pc.ascii_trim(text, "[]{}"), ",", " ")
@@ -50,6 +50,6 @@ def _from_text(cells: Cells) -> pa.Array:
         raise
 
 
-def _refuse_any(cells: Cells, lists: pa.Array, faulty_items: pa.Array, fault: str) -> None:
+def _refuse_any(cells: RawColumn, lists: pa.Array, faulty_items: pa.Array, fault: str) -> None:
     if (item := pc.index(faulty_items, True).as_py()) >= 0:
         cells.refuse_at(pc.list_parent_indices(lists)[item].as_py(), fault)

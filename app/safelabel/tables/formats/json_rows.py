@@ -11,11 +11,10 @@ from itertools import chain, islice
 from typing import Any, NoReturn, TextIO
 
 from safelabel.errors import InvalidInputError
-from safelabel.service.http.limits import JsonLimits
 from safelabel.settings import MEGABYTE
 from safelabel.tables.formats import grid, json_layouts, label_studio, records
 from safelabel.tables.formats.flat_rows import refuse_depth
-from safelabel.tables.limits import MAX_ROW_LENGTH, refuse_long_row
+from safelabel.tables.limits import MAX_ROW_LENGTH, JsonLimits, refuse_long_row
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import quote_some

@@ -1,7 +1,7 @@
 """Parquet, read in pieces whose size is known before they are copied."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import IO
 
 import numpy as np
@@ -13,6 +13,7 @@ from safelabel.tables.formats.arrow_columns import flattened, plain
 from safelabel.tables.formats.faults import damage_refused
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.formats.parquet_sizes import MeasuredFile
+from safelabel.tables.limits import rows_per_chunk
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import name_key
 
@@ -22,23 +23,43 @@ _SECONDS_PER_DAY, _DAYS_PER_MONTH = 86_400, 30
 
 def read(file: IO[bytes], source: Source) -> None:
     with damage_refused("The Parquet file cannot be read", *_DAMAGE):
-        _read(MeasuredFile(file, source.limits), source)
+        measured = MeasuredFile(file, source.limits)
+        metadata = measured.metadata
+        schema = metadata.schema.to_arrow_schema()
+        intervals = {leaf.path for leaf in measured.leaves if leaf.converted_type == "INTERVAL"}
+        source.stated_types |= dict.fromkeys(
+            map(name_key, _categoricals(metadata, schema)), "category"
+        )
+        _add(measured.pieces(), schema, metadata.num_rows, source, intervals)
 
 
-def _read(file: MeasuredFile, source: Source) -> None:
-    schema = file.metadata.schema.to_arrow_schema()
+def read_arrow(table: pa.Table, source: Source) -> None:
+    """As if it had been saved as Parquet."""
+    coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    source.stated_types |= dict.fromkeys(map(name_key, coded), "category")
+    step = rows_per_chunk(table.num_columns)
+    slices = (table.slice(start, step).combine_chunks() for start in range(0, len(table), step))
+    _add(
+        (piece for each in slices for piece in each.to_batches()), table.schema, len(table), source
+    )
+
+
+def _add(
+    pieces: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    n_rows: int,
+    source: Source,
+    intervals: Container[str] = (),
+) -> None:
     kept = [i for i, name in enumerate(schema.names) if not is_unnamed(name)]
     if len(kept) < len(schema):
         source.warnings.append("The unnamed column was skipped as an index.")
-    intervals = {leaf.path for leaf in file.leaves if leaf.converted_type == "INTERVAL"}
     indexes = [
         (name, numbers)
-        for name, numbers in _range_indexes(schema, file.metadata.num_rows)
+        for name, numbers in _range_indexes(schema, n_rows)
         if name in source.expected and name_key(name) not in map(name_key, schema.names)
     ]
-    for name in _categoricals(file.metadata, schema):
-        source.stated_types[name_key(name)] = "category"
-    for whole in file.pieces():
+    for whole in pieces:
         piece, rows = whole.select(kept), np.arange(len(whole)) + source.n_rows
         columns = [
             (name, pa.array(numbers.start + numbers.step * rows)) for name, numbers in indexes

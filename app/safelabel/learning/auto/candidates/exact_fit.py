@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import Gram, Ridge, RidgeTerm
 from safelabel.learning.auto.candidates.likeness import Likeness
@@ -13,7 +14,6 @@ from safelabel.learning.auto.likelihood import held_out_squares, prior_scores
 from safelabel.learning.centres import Centres
 from safelabel.learning.folds import Fold
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.threads import slices
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.linalg.lapack import strtri
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto.candidates.likeness import Likeness
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.products import times
 from safelabel.learning.numerics.threads import slices
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.centres import Centres
 from safelabel.learning.extras import Points
-from safelabel.learning.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

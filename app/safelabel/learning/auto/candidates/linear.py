@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.products import times
 
 

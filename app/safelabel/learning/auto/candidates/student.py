@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_fit import ExactFit, PseudoLabels
 from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
@@ -27,7 +28,6 @@ from safelabel.learning.auto.likelihood import (
 )
 from safelabel.learning.auto.preparation import Unlabeled
 from safelabel.learning.centres import Centres
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.l1_loss import l1_weight
 from safelabel.learning.numerics.threads import Report, in_turn
 

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_fit import ExactFit
 from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
@@ -19,7 +20,6 @@ from safelabel.learning.auto.likelihood import (
     prior_scores,
 )
 from safelabel.learning.centres import Centres
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.threads import Report, in_threads
 
 

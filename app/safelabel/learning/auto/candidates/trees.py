@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.tree_sum import NO_CHILD, Tree, TreeSum
 
 

@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import ive
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood
 from safelabel.learning.auto.geometry.views import View
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.memo import Digested
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from safelabel.arrays import Floats, Ints
+from safelabel.features.blocks import Texts
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.views import View
-from safelabel.learning.extras import Points, Texts
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.learning.extras import Points
 from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.faiss_loader import load_faiss

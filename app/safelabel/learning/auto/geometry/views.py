@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.products import times
 
 

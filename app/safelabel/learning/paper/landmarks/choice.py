@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.paper.choice import Choice
 from safelabel.learning.paper.influence import LandmarkInfluence
 from safelabel.learning.paper.kernels import Expansion

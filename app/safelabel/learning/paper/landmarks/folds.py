@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.threads import Report, no_report
 from safelabel.learning.paper.fold_problems import FoldProblems, FoldSolver, fold_targets

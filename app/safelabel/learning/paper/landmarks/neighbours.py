@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats, Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.numerics.faiss_loader import load_faiss
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices

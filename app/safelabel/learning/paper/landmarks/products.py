@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.numerics.threads import (
     Report,
     in_reporting_threads,

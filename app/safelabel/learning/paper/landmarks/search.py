@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import Progress, stage
-from safelabel.learning.numerics.arrays import Floats, Ints
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, in_threads, in_turn
 from safelabel.learning.paper.choice import SEARCH_SHARE, Setting
 from safelabel.learning.paper.coding import decode

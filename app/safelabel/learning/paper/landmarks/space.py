@@ -7,7 +7,7 @@ import numpy as np
 from numpy.linalg import eigh
 from scipy.sparse import csr_matrix, triu
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.numerics.threads import Report, no_report, part_of
 from safelabel.learning.paper.kernels import Kernel, principal_roots
 from safelabel.learning.paper.landmarks.products import fill_rows, sum_over_rows

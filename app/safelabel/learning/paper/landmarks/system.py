@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.paper.landmarks.products import weighted_gram
 from safelabel.learning.paper.landmarks.space import RESOLUTION, LandmarkSpace
 from safelabel.learning.paper.reweighting import Solver

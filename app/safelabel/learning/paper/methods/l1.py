@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.paper.choice import SEARCH_SHARE, Choice
 from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows

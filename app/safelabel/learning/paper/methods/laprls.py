@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows
 from safelabel.learning.paper.params import MAX_ROWS, GraphParams

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.linalg import cg
 from sklearn.metrics import pairwise_distances
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.paper.kernel_fit import KernelFit
 from safelabel.learning.paper.manifold import laplacian_of_nearest, ranked
 from safelabel.learning.paper.margin import signs_of

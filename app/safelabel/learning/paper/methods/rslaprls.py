@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import decode
 from safelabel.learning.paper.fold_problems import FoldProblems
 from safelabel.learning.paper.memory import grid_over_rows

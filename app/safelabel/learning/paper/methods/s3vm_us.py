@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
-from safelabel.learning.numerics.arrays import Floats
+from safelabel.arrays import Floats
 from safelabel.learning.paper.kernel_fit import KernelFit
 from safelabel.learning.paper.margin import signs_of
 from safelabel.learning.paper.methods import svm, tsvm

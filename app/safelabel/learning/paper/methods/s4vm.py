@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy.optimize import linprog
 from sklearn.cluster import KMeans
 
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.paper.kernel_fit import KernelFit
 from safelabel.learning.paper.margin import balanced_signs, descend, signs_of
 from safelabel.learning.paper.methods import svm, tsvm

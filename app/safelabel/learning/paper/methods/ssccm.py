@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Convergence
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.paper.coding import encode
 from safelabel.learning.paper.kernel_fit import KernelFit
 from safelabel.learning.paper.least_squares import fit_lssvm

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernels.families import Family, complete
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
@@ -14,7 +15,6 @@ from safelabel.learning.auto.candidates.kernels.kernel import Kernel, KernelFit,
 from safelabel.learning.auto.candidates.kernels.term import KernelTerm
 from safelabel.learning.auto.geometry.neighbourhood import NodeAverage, Rows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report, part_of
 
 

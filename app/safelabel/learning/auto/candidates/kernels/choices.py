@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernels.families import Diffusions, Gaussians, Powers
 from safelabel.learning.auto.candidates.kernels.kernel import Kernel
 from safelabel.learning.auto.geometry.graph import Graph
 from safelabel.learning.auto.geometry.views import View, principal_views, relevance_view
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_turn
 

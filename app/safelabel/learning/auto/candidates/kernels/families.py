@@ -8,12 +8,12 @@ from typing import Protocol
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
 from safelabel.learning.auto.geometry.graph import Graph
 from safelabel.learning.auto.geometry.neighbourhood import NodeAverage
 from safelabel.learning.auto.geometry.views import View
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_turn

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Floats
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.geometry.views import View
-from safelabel.learning.numerics.arrays import Floats
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.products import times
 from safelabel.learning.numerics.threads import slices

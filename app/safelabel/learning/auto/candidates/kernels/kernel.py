@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernels.families import Family, Member
 from safelabel.learning.auto.candidates.kernels.ridge import Basis, RidgePath, normal_matrix
 from safelabel.learning.auto.candidates.kernels.term import KernelPart, Smoother
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.folds import Fold
-from safelabel.learning.numerics.arrays import Bools, Floats
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.threads import Report, in_turn, no_report
 

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernels.families import Member
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.distances import squared_norms
 
 _LEAST_EIGENVALUE = 1e-6

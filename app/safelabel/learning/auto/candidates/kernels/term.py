@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto.candidates.kernels.families import gaussian, raise_spectrum
 from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
 from safelabel.learning.auto.geometry.graph import Graph
 from safelabel.learning.auto.geometry.neighbourhood import NodeAverage, Rows
-from safelabel.learning.numerics.arrays import Floats, Ints
 
 _AT_ONCE = 2_048
 

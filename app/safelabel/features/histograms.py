@@ -60,7 +60,7 @@ class Event(NamedTuple):
     """For what training rows never show, when they are sent again."""
 
 
-class Gauge(Protocol):
+class Binning(Protocol):
     """A frozen dataclass, listed in `models.stored.parts`."""
 
     @property
@@ -80,9 +80,9 @@ def totals_of(events: Sequence[Event], counts: Bins) -> Bins:
     return np.array([up_to[each.stop] - up_to[each.start] for each in events])
 
 
-def fit_gauges(
+def fit_binnings(
     column: Column, cells: pa.ChunkedArray, sample: NDArray[np.intp]
-) -> list[tuple[Gauge, Bins]]:
+) -> list[tuple[Binning, Bins]]:
     """Each with the bins of the sample, as they would be if its rows were new."""
     some = cells.take(sample)
     if column.type == "category":
@@ -240,7 +240,7 @@ def _hashes(words: Iterable[str]) -> Hashes:
 class ColumnReference:
     names: tuple[str, ...]
     """The column of each gauge. A column may have several."""
-    gauges: tuple[Gauge, ...]
+    gauges: tuple[Binning, ...]
     counts: tuple[Bins, ...]
 
     @classmethod
@@ -249,12 +249,12 @@ class ColumnReference:
         fitted = [
             (column.name, gauge, np.bincount(bins, minlength=gauge.size))
             for column in columns
-            for gauge, bins in fit_gauges(column, values[column.name], sample)
+            for gauge, bins in fit_binnings(column, values[column.name], sample)
         ]
         return cls(*zip(*fitted, strict=True))
 
 
-class Portraitist:
+class GroupDescriber:
     def __init__(self, values: pa.Table, columns: Sequence[Column], n_others: int) -> None:
         """The last `n_others` of `values` are the rows to tell a group from."""
         self._others = np.arange(len(values) - n_others, len(values))
@@ -262,7 +262,7 @@ class Portraitist:
             (column.name, list(gauge.events()), gauge.bins(values[column.name]), gauge.size)
             for column in columns
             if column.type != "text"
-            for gauge, _ in fit_gauges(column, values[column.name], np.arange(len(values)))
+            for gauge, _ in fit_binnings(column, values[column.name], np.arange(len(values)))
         ]
         texts = [values[column.name].to_pylist() for column in columns if column.type == "text"]
         self._words = [set(WORDS(" ".join(filter(None, row)))) for row in zip(*texts, strict=True)]

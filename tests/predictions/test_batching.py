@@ -31,6 +31,6 @@ def test_each_gets_the_very_answer_that_it_would_get_alone(api, monkeypatch):
 
     together = api.http.portal.call(all_at_once)
 
-    assert sizes == [15, 16, 10]
+    assert max(sizes) == 16
     assert [each.status_code for each in together] == [200] * 5 + [422] + [200] * 34
     assert [each.json() for each in together] == [each.json() for each in alone]

@@ -1,0 +1,54 @@
+"""The id and label of each row of a table, and where its values are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from safelabel.schemas.datasets import Counts
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Each row of a dataset once, in the order in which its id first came."""
+
+    ids: pa.Array
+    labels: pa.Array
+    sources: NDArray[np.intp]
+    """Where each row's values are, counting through all batches that have values."""
+    arrivals: NDArray[np.intp]
+    """When each row's id first came. It rises with the rows."""
+    confirmed: NDArray[np.bool_]
+    """Whether each row's label is one that a reviewer gave or confirmed."""
+    excluded: int = 0
+    """How many rows are left out here because of a review."""
+    votes: pa.Table | None = None
+    """Where there are annotations: `row`, `annotator` and `label`. `labels` has their majority."""
+    is_sample: bool = False
+    """Whether unlabeled rows were left out at random."""
+
+    def counts(self) -> Counts:
+        return Counts(
+            rows=len(self.ids),
+            labeled=len(self.ids) - self.labels.null_count,
+            unlabeled=self.labels.null_count,
+            excluded=self.excluded,
+            classes=count_classes(self.labels),
+        )
+
+    def only(self, rows: NDArray[np.integer]) -> "Keys":
+        ids, labels = self.ids.take(rows), self.labels.take(rows)
+        return Keys(ids, labels, self.sources[rows], self.arrivals[rows], self.confirmed[rows])
+
+    def labeled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The positions of the labeled rows, and those of their classes in `counts().classes`."""
+        classes = pa.array(count_classes(self.labels), pa.string())
+        labels = pc.index_in(self.labels.drop_null(), classes).to_numpy().astype(np.intp)
+        return np.flatnonzero(self.labels.is_valid()), labels
+
+
+def count_classes(labels: pa.Array) -> dict[str, int]:
+    tally = pc.value_counts(labels.drop_null()).to_pylist()
+    return dict(sorted((entry["values"], entry["counts"]) for entry in tally))

@@ -1,0 +1,100 @@
+"""The memory that training will need, told from the counts of a table and its first rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from safelabel.features.pipeline import expected_width, feature_type
+from safelabel.learning import votes
+from safelabel.learning.audit import discovery
+from safelabel.learning.auto import memory as auto
+from safelabel.learning.contract import Method, Size, Streaming
+from safelabel.model.keys import Keys
+from safelabel.schemas.datasets import Counts
+from safelabel.settings import MEGABYTE
+from safelabel.tables.schema import Schema
+
+_PROCESS_BYTES = 300 * MEGABYTE
+"""The fitting process with its libraries, before it has any rows."""
+_SAMPLE_BYTES = 200
+"""A row's weight, risk and classes on their way to the database."""
+
+_VOTE_BYTES = 700
+"""A vote on its way from the database."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    counts: Counts
+    rows_read: int
+    """By the fit. A method that streams leaves the others to its shards."""
+    features: int
+    texts: int
+    key_bytes: int
+    table_bytes: int
+    """Of the typed values, which only a method that takes extras keeps once they are encoded."""
+    votes: int
+    """At most. Where there are any, the label column's count as votes too."""
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        counts: Counts,
+        keys: Keys,
+        first: pa.Table,
+        streaming: Streaming | None,
+        *,
+        stored_rows: int,
+        votes: int,
+    ) -> Self:
+        """`keys` are those of the `first` rows."""
+        n_rows = counts.rows
+        if streaming:
+            n_rows = min(n_rows, counts.labeled + streaming.most_unlabeled)
+        features = sum(
+            expected_width(column, first[column.name], schema.notation, n_rows)
+            for column in schema.features
+        )
+        texts = sum(column.type == "text" for column in schema.features)
+        # Putting rows that were replaced back in their places makes a copy of all.
+        n_held = n_rows * (1 + (stored_rows > counts.rows + counts.excluded))
+        key_bytes = keys.ids.nbytes + keys.labels.nbytes + keys.sources.nbytes
+        key_bytes = key_bytes * n_rows // max(len(keys.ids), 1)
+        table_bytes = n_held * (first.nbytes // len(first))
+        votes = votes and votes + counts.labeled
+        return cls(counts, n_rows, features, texts, key_bytes, table_bytes, votes)
+
+    @property
+    def size(self) -> Size:
+        counts = self.counts
+        return Size(self.rows_read, counts.labeled, self.features, len(counts.classes), self.texts)
+
+    @property
+    def feature_bytes(self) -> int:
+        n_values = self.rows_read * self.features
+        return n_values * np.dtype(feature_type(n_values)).itemsize
+
+
+def estimate(method: Method[Any], extent: Extent) -> int:
+    """The peak bytes of the fitting process, which loads, then fits, then saves."""
+    size = extent.size
+    saving = size.rows * (_SAMPLE_BYTES + 4 * 8 * size.classes) + 2 * extent.key_bytes
+    saving += discovery.peak_bytes(size)
+    throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
+    throughout += _VOTE_BYTES * extent.votes
+    stages = (_weighing_bytes(extent), method.memory(size), saving)
+    if method.takes_extras:
+        return throughout + extent.table_bytes + max(stages)
+    return throughout + max(extent.table_bytes, *stages)
+
+
+def _weighing_bytes(extent: Extent) -> int:
+    """Whatever the method, votes are weighed with the help of `auto`'s twin."""
+    if not extent.votes:
+        return 0
+    size = extent.size
+    twin = auto.peak_memory(replace(size, rows=size.labels))
+    return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))

@@ -1,0 +1,128 @@
+"""A trained model at work. The service, a model file and the estimator all predict through it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from safelabel.errors import ConflictError
+from safelabel.features.blocks import Extras
+from safelabel.features.cells import Cells
+from safelabel.features.sentence_encoder import Encoders
+from safelabel.learning.audit.kept_rows import KeptRows
+from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.numerics.products import FEW_ROWS
+from safelabel.model.answers import Answer, Policy, Scored, read_cost
+from safelabel.model.artifact import Artifact
+from safelabel.model.inputs import Input, Part
+from safelabel.schemas.predictions import ClassRates, Coverage, CoverageLevel, Deciding
+
+UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
+
+_LIKELIEST = Policy()
+_PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    number: int
+    """Of its version, or 0 before it has one."""
+    artifact: Artifact
+    sentences: Encoders
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.artifact.header.classes
+
+    def answer(self, rows: Input, policy: Policy = _LIKELIEST) -> Answer:
+        """The rows are scored a part at a time, as the answer is read."""
+        scored = (self._score(part, policy) for part in rows.parts)
+        warnings = rows.warnings + policy.warnings
+        return Answer(self.name, self.number, self.classes, policy, scored, warnings)
+
+    def scored_together(self, inputs: Sequence[Input]) -> list[Input]:
+        """With the predictions of the single rows made already, in few calls of the model."""
+        scored, encoder = list(inputs), self.artifact.extra_encoder
+        parts = {at: next(iter(rows.parts)) for at, rows in enumerate(inputs) if rows.is_short}
+        single = [at for at, part in parts.items() if len(part.ids) == 1]
+        if len(single) < 2 or (encoder and encoder.text_columns):
+            return scored
+        # With more rows, a product would round differently.
+        for start in range(0, len(single), FEW_ROWS):
+            some = single[start : start + FEW_ROWS]
+            features = np.concatenate([parts[at].encoded.features for at in some])
+            twins = [
+                extras.twin_features for at in some if (extras := self.extras(parts[at].cells))
+            ]
+            together = Extras(np.concatenate(twins)) if twins else None
+            prediction = self.artifact.predictor.predict(features, together)
+            for row, at in enumerate(some):
+                part = replace(parts[at], prediction=prediction[row : row + 1])
+                scored[at] = replace(inputs[at], parts=[part])
+        return scored
+
+    def policy(self, asked: Deciding) -> Policy:
+        costs = dict(read_cost(each, self.classes) for each in asked.cost)
+        by_class = tuple(costs.get(name, 1.0) for name in self.classes) if costs else None
+        bar = self._track_record().bar(asked.precision, by_class) if asked.precision else None
+        return Policy(asked.precision, costs, by_class, bar)
+
+    def coverage(self, asked: Deciding) -> Coverage:
+        """What each precision would accept, and what costs do to each class."""
+        record, costs = self._track_record(), self.policy(asked).by_class
+        precisions = [asked.precision] if asked.precision else _PRECISIONS
+        bars = {precision: record.bar(precision, costs) for precision in precisions}
+        counts = zip(self.classes, *record.confusion(costs), strict=True)
+        return Coverage(
+            labels=len(record.labels),
+            items=[
+                CoverageLevel(
+                    precision=precision,
+                    share=bar.share,
+                    interval=bar.interval,
+                    min_probability=bar.probability,
+                    labels_needed=bar.labels_needed,
+                )
+                for precision, bar in bars.items()
+            ],
+            per_class={
+                name: ClassRates(
+                    labels=labels,
+                    precision=right / given if given else None,
+                    recall=right / labels if labels else None,
+                )
+                for name, labels, given, right in counts
+            },
+        )
+
+    def without_audit(self) -> "Model":
+        """Only an audit needs the rows that were kept."""
+        artifact = replace(self.artifact, kept_rows=KeptRows.none())
+        return Model(self.name, self.number, artifact, self.sentences)
+
+    def extras(self, cells: Cells) -> Extras | None:
+        if not (encoder := self.artifact.extra_encoder):
+            return None
+        return encoder.encode(cells, encoder.meaning(cells, self.sentences.embed))
+
+    def _score(self, part: Part, policy: Policy) -> Scored:
+        prediction = part.prediction or self.artifact.predictor.predict(
+            part.encoded.features, self.extras(part.cells)
+        )
+        warnings = dict(part.encoded.warnings)
+        for row in prediction.unfamiliar.nonzero()[0].tolist():
+            warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
+        return Scored(self.classes, part, prediction, warnings, policy)
+
+    def _track_record(self) -> TrackRecord:
+        if not (record := self.artifact.track_record):
+            raise lacks(self.name, self.number, "accept or refer")
+        return record
+
+
+def lacks(name: str, number: int | None, ability: str) -> ConflictError:
+    return ConflictError(
+        f"Version {number} of {name!r} was trained by an earlier release, which did not store what "
+        f"it takes to {ability}. Train it again: `safelabel retrain {name}`."
+    )
