@@ -4,7 +4,7 @@ from typing import Any
 
 from alembic import context
 
-from safelabel.service.db.migrate import version_table
+from safelabel.service.db.catalog import version_table
 from safelabel.service.db.tables import Base
 
 

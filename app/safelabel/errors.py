@@ -1,7 +1,4 @@
-"""Failures that a user can act on. Each message names the cause; none knows about HTTP.
-
-Why a stored model is refused. None is ever read in part.
-"""
+"""Failures that a user can act on. Each message names the cause; none knows about HTTP."""
 
 import warnings
 from collections.abc import Iterable, Mapping

@@ -11,7 +11,7 @@ from tests.support.tickets import tickets
 
 @pytest.mark.both_databases
 def test_samples_are_searched_and_sorted_as_python_would(api, monkeypatch):
-    monkeypatch.setattr("safelabel.service.models.samples._RANKS_AT_ONCE", 16)
+    monkeypatch.setattr("safelabel.service.models.sample_search._RANKS_AT_ONCE", 16)
     rows = {f"t{i}": row | {"id": f"t{i}"} for i, row in enumerate(tickets())}
     for row in list(rows.values())[45:]:
         row["label"] = None

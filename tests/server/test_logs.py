@@ -6,7 +6,7 @@ import logging
 import psycopg
 import pytest
 
-from safelabel.service import processes
+from safelabel.service import logs
 from safelabel.service.jobs import submission
 from tests.support.api import ok, two_clusters
 
@@ -20,7 +20,7 @@ def log(settings, capsys):
     before = root.handlers[:], ours.level
 
     def start():
-        processes.configure_logging(settings)
+        logs.configure(settings)
         return lambda: [json.loads(line) for line in capsys.readouterr().err.splitlines()]
 
     yield start

@@ -14,11 +14,11 @@ from safelabel.errors import InvalidInputError
 from safelabel.features.pipeline import Encoder
 from safelabel.features.screening import usable_columns
 from safelabel.tables.batch import parse_batch
-from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.reader import read_table
 from safelabel.tables.schema import Schema
+from safelabel.tables.source import Expected
 
 NEW = Schema(id_column="id", label_column="label")
 

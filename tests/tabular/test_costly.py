@@ -12,12 +12,12 @@ import pytest
 
 from benchmarks.costly import tables
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.tables.expected import Expected
 from safelabel.tables.formats.parquet_pages import measure_pages
 from safelabel.tables.formats.parquet_sizes import MeasuredFile
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_table
+from safelabel.tables.source import Expected
 from tests.tabular.reading import NEW, as_workbook, read
 
 REFUSALS = {

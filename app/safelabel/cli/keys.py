@@ -22,15 +22,15 @@ def create(
     ] = None,
 ) -> None:
     """Print a new key. Only its hash is stored."""
-    from safelabel.service import access as service
+    from safelabel.service import access
 
-    typer.echo(service.create(_database(), name, scope or list(Scope)))
+    typer.echo(access.create(_database(), name, scope or list(Scope)))
 
 
 @commands.command("list")
 def list_keys() -> None:
     """Show every key's name, scopes and dates."""
-    from safelabel.service import access as service
+    from safelabel.service import access
 
     display.print_table(
         ["name", "scopes", "created", "revoked"],
@@ -41,7 +41,7 @@ def list_keys() -> None:
                 key.created_at.date(),
                 key.revoked_at and key.revoked_at.date(),
             ]
-            for key in service.list_all(_database())
+            for key in access.list_all(_database())
         ],
     )
 
@@ -49,9 +49,9 @@ def list_keys() -> None:
 @commands.command()
 def revoke(name: str) -> None:
     """Refuse a key from now on."""
-    from safelabel.service import access as service
+    from safelabel.service import access
 
-    service.revoke(_database(), name)
+    access.revoke(_database(), name)
     typer.echo(f"Revoked {name}.")
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from safelabel.errors import SetupError
-from safelabel.service import processes
+from safelabel.service import logs
 from safelabel.service.processes import BLAS_THREADS, child_environment
 from safelabel.settings import Settings, load_settings
 
@@ -57,5 +57,5 @@ def _prepare() -> Settings:
     # Arrow would set 1 GB aside as it loads, which counts against a limit on the address space.
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
     settings = load_settings()
-    processes.configure_logging(settings)
+    logs.configure(settings)
     return settings

@@ -30,11 +30,11 @@ from safelabel.model.keys import Keys
 from safelabel.model.model import Model
 from safelabel.model.preparation import Table
 from safelabel.tables.batch import parse_batch
-from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import LabeledReadOptions, ReadOptions
 from safelabel.tables.reader import read_arrow
 from safelabel.tables.schema import ColumnType, Schema
+from safelabel.tables.source import Expected
 from safelabel.tables.spelling import name_key
 
 _LABEL = "(label)"

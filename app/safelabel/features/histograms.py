@@ -1,8 +1,6 @@
-"""Sorting a column's values into a few bins, so that two tables can be compared by their counts.
+"""Sorting a column's values into a few bins, so that two sets of rows can be compared by counts.
 
-What a table's columns were like, as counts that later rows can be held against.
-
-What sets some rows apart from others, in their own words and columns.
+Drift holds traffic against a `ColumnReference`. A `GroupDescriber` says what sets a group apart.
 """
 
 import zlib

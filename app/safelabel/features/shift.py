@@ -1,4 +1,8 @@
-"""Whether the labeled rows look like the unlabeled ones, as learning from both assumes."""
+"""Tests of whether two samples of rows differ.
+
+Where both are at hand, as the labeled and the unlabeled rows are, a classifier tries to tell them
+apart. Where only counts were kept, as for traffic, each share gets Fisher's exact test.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -19,8 +19,8 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from safelabel.features.cells import Cells, Encoded
+from safelabel.tables.inference import EMOJI, PROSE_WORDS, have_common_parts, words_per_cell
 from safelabel.tables.schema import Column
-from safelabel.tables.short_text import EMOJI, PROSE_WORDS, have_common_parts, words_per_cell
 
 _MOST_TERMS = 30_000
 _CHARACTERS_TO_FIT = 30_000_000

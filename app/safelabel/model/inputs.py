@@ -13,11 +13,10 @@ from safelabel.features.cells import Cells, Encoded, TableCells
 from safelabel.learning.contract import Prediction
 from safelabel.model import plain_rows
 from safelabel.model.artifact import Artifact
-from safelabel.tables.expected import Expected
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_arrow, read_rows, read_table
-from safelabel.tables.source import Chunk, Source
+from safelabel.tables.source import Chunk, Expected, Source
 from safelabel.tables.spelling import name_key
 from safelabel.tables.values import ValueReader
 

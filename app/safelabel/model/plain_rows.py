@@ -22,8 +22,7 @@ from safelabel.features.cells import MICROSECONDS_PER_DAY, Cells, Doubles, Encod
 from safelabel.features.pipeline import Encoder
 from safelabel.tables.cells.column import trim
 from safelabel.tables.cells.dates import MOMENT
-from safelabel.tables.cells.numbers import LARGEST
-from safelabel.tables.cells.vectors import VECTOR
+from safelabel.tables.cells.numbers import LARGEST, VECTOR
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import Limits
 from safelabel.tables.schema import Column

@@ -1,3 +1,5 @@
+"""Evidence, explanations, evaluations and the differences between versions."""
+
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""Datasets, their batches, rows and votes, and erasures."""
+
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, cast, get_args
 

@@ -1,3 +1,5 @@
+"""Training jobs and comparisons of methods."""
+
 import operator
 from typing import Annotated, Any, Literal
 

@@ -1,3 +1,5 @@
+"""Models, their versions, samples and aliases."""
+
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, computed_field, model_validator

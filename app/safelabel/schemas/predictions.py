@@ -1,3 +1,5 @@
+"""Predictions, decisions, their log and drift."""
+
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 

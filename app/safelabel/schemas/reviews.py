@@ -1,3 +1,5 @@
+"""Reviews, and the spot checks and discoveries that ask for them."""
+
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 

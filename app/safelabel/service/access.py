@@ -1,7 +1,4 @@
-"""Making, checking and revoking API keys.
-
-When a request may come without a key.
-"""
+"""Who may call the service: API keys, and when a request may come without one."""
 
 import hashlib
 import re

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cache
+from functools import lru_cache
 from importlib.metadata import metadata
 
 from fastapi import Depends, FastAPI
@@ -11,10 +11,10 @@ from fastapi_offline import FastAPIOffline
 
 from safelabel.schemas.common import Scope
 from safelabel.service import metrics, openapi
-from safelabel.service.audit import routes as discoveries
+from safelabel.service.audit import routes as audit
 from safelabel.service.datasets import routes as datasets
 from safelabel.service.db.engine import UNAVAILABLE, Database
-from safelabel.service.erasure import routes as erasures
+from safelabel.service.erasure import routes as erasure
 from safelabel.service.http import problems
 from safelabel.service.http.dependencies import Guard, Resources
 from safelabel.service.http.limits import ConcurrencyLimit, RequestLimits
@@ -22,10 +22,11 @@ from safelabel.service.jobs import routes as jobs
 from safelabel.service.jobs.queue import Producer
 from safelabel.service.jobs.routes import WaitingRoom
 from safelabel.service.middleware import Head, Prefix, Tracing
-from safelabel.service.models import routes as models_routes
+from safelabel.service.models import routes as models
 from safelabel.service.models.cache import ModelCache
 from safelabel.service.page import routes as page
-from safelabel.service.serving import oip, routes
+from safelabel.service.serving import oip
+from safelabel.service.serving import routes as serving
 from safelabel.service.serving.drift import drop_old_references
 from safelabel.service.serving.predicting import Batcher
 from safelabel.service.serving.recorder import Recorder
@@ -53,13 +54,13 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.recorder.flush()
 
 
-async def _drop_deleted(models: ModelCache) -> None:
+async def _drop_deleted(cache: ModelCache) -> None:
     """Those that were deleted through another process."""
     while True:
         await asyncio.sleep(_DROP_EVERY_SECONDS)
         drop_old_references()
         with suppress(*UNAVAILABLE):
-            await asyncio.to_thread(models.drop_deleted)
+            await asyncio.to_thread(cache.drop_deleted)
 
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
@@ -90,21 +91,21 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     problems.install(app)
     # Routes are tried in order, and predictions are the most frequent.
     for guard, routers in (
-        (Guard(Scope.PREDICT), (routes.predictions_router, oip.router)),
-        (Guard(), (datasets.datasets_router, datasets.audit_router, erasures.datasets_router)),
+        (Guard(Scope.PREDICT), (serving.predictions_router, oip.router)),
+        (Guard(), (datasets.datasets_router, datasets.audit_router, erasure.datasets_router)),
         (Guard(), (jobs.jobs_router, jobs.comparing_router)),
         (
             Guard(),
-            (models_routes.models_router, models_routes.audit_router, models_routes.aliases_router),
+            (models.models_router, models.audit_router, models.aliases_router),
         ),
-        (Guard(), (discoveries.audit_router, routes.traffic_router, metrics.router)),
-        (Guard(Scope.READ), (discoveries.reading_router,)),
-        (Guard(Scope.PREDICT, Scope.READ), (models_routes.resolving_router,)),
+        (Guard(), (audit.audit_router, serving.traffic_router, metrics.router)),
+        (Guard(Scope.READ), (audit.reading_router,)),
+        (Guard(Scope.PREDICT, Scope.READ), (models.resolving_router,)),
         (None, (metrics.health_router, oip.public_router)),
     ):
         for router in routers:
             app.include_router(router, dependencies=[Depends(guard)] if guard else [])
     page.install(app)
     draft = app.openapi
-    app.openapi = cache(lambda: openapi.finish(draft()))  # type: ignore[method-assign]
+    app.openapi = lru_cache(lambda: openapi.finish(draft()))  # type: ignore[method-assign]
     return app

@@ -1,6 +1,6 @@
-"""Prometheus metrics. Those of requests are this process's; the others come from the database.
+"""Health probes and Prometheus metrics.
 
-Probes for load balancers and orchestrators.
+The metrics of requests are this process's. The others come from the database.
 """
 
 from collections.abc import Iterator

@@ -1,9 +1,4 @@
-"""Answering HEAD wherever there is a GET, which FastAPI leaves to each route.
-
-Being served under a proxy's address: a path prefix, and redirects that stay on the proxy.
-
-Gives every request an id, a log line and a place in the metrics.
-"""
+"""What every request passes through: a proxy's prefix, its id and log line, and HEAD as GET."""
 
 import logging
 import re
@@ -29,6 +24,8 @@ class _BodyUnwantedError(Exception):
 
 
 class Head:
+    """Answers HEAD wherever there is a GET, which FastAPI leaves to each route."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -75,6 +72,8 @@ class Prefix:
 
 
 class Tracing:
+    """Gives every request an id, a log line and a place in the metrics."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 

@@ -3,7 +3,7 @@
 from sqlalchemy.exc import DBAPIError
 
 from safelabel.errors import SetupError
-from safelabel.service.db import migrate
+from safelabel.service.db import catalog, migrate
 from safelabel.service.db.engine import UNAVAILABLE, Database, describe
 from safelabel.service.db.tables import Base
 from safelabel.service.jobs import queue
@@ -29,9 +29,9 @@ def open_database(settings: Settings, *, upgrade: bool) -> Database:
 
 def _require_usable(db: Database) -> None:
     with db.engine.connect() as connection:
-        migrate.require_utf8(connection)
-        migrate.require_writable(connection)
-        migrate.require_privileges(
-            connection, migrate.own_schema(connection), [*Base.metadata.tables]
+        catalog.require_utf8(connection)
+        catalog.require_writable(connection)
+        catalog.require_privileges(
+            connection, catalog.own_schema(connection), [*Base.metadata.tables]
         )
         queue.require_privileges(connection)

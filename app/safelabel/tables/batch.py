@@ -11,11 +11,10 @@ from safelabel.errors import InvalidInputError
 from safelabel.tables.annotated import read_annotators
 from safelabel.tables.cells import quantities
 from safelabel.tables.cells.column import RawColumn
-from safelabel.tables.inference import code_hints, declared_unit, infer_types
+from safelabel.tables.inference import code_hints, declared_unit, infer_types, is_prose, is_text
 from safelabel.tables.labels import read_labels
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.schema import EDITION, Column, Schema
-from safelabel.tables.short_text import is_prose, is_text
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import name_key, quote_some
 from safelabel.tables.values import ValueReader

@@ -1,15 +1,16 @@
-"""Labels typed by hand, as classes."""
+"""Labels typed by hand, as classes.
+
+Labels as programs print them and people punctuate them.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables import label_spellings
 from safelabel.tables.cells.column import MISSING
-from safelabel.tables.label_spellings import unwrapped, without_stop
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import level_key, quote_some, tidy
 
@@ -17,6 +18,13 @@ MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
 _MOST_WARNINGS = 10
 _MOST_SPELLINGS = 10
 """Of a class, on average, at the limit on classes. More are refused without a look at each."""
+
+_QUOTED = r"""\s*[bu]?(?:'([^']*)'|"([^"]*)")\s*,?"""
+_LIST = re.compile(rf"\[(?:{_QUOTED})*\s*\]|\((?:{_QUOTED})+\)|\{{(?:{_QUOTED})+\}}|b'[^']*'")
+_ONE_NUMBER = re.compile(r"\[\s*(-?\d+)\s*\]")
+_STOPS = ".,;。"
+_DOUBTFUL_ENDS = f"{_STOPS}!?:*…"
+_JOINS = re.compile(r"[#|;,/+&]")
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ def read_labels(
             f"Labels were read without their brackets or last stop: {examples}. The option "
             "`exact_labels=true` keeps them as they are."
         )
-    warnings += label_spellings.doubts(spellings, classes.values())
+    warnings += doubts(spellings, classes.values())
     warnings += [
         f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
         f"no label, send the batch with the option `unlabeled={classes[key]}`."
@@ -122,3 +130,62 @@ def _is_odd_one_out(counts: dict[str, int], classes: list[str]) -> bool:
         return False
     is_most = 2 * counts["-1"] > sum(counts.values())
     return is_most or not all(key.removeprefix("-").isdecimal() for key in others)
+
+
+def unwrapped(label: str) -> str:
+    """What a printed list such as `['a']` holds. An interval such as `[0, 10]` stays."""
+    if number := _ONE_NUMBER.fullmatch(label):
+        return number[1]
+    if not _LIST.fullmatch(label):
+        return label
+    return ", ".join(map("".join, re.findall(_QUOTED, label)))
+
+
+def without_stop(key: str) -> str:
+    """Unlike the marks of C#, A+ or `yes?`, one stop at the end never makes another class."""
+    bare = key[:-1].rstrip()
+    return level_key(bare) if key[-1:] in _STOPS and bare[-1:].isalnum() else key
+
+
+def doubts(seen: Iterable[str], classes: Collection[str]) -> list[str]:
+    """Warnings about those of a batch's classes that may not be classes of their own."""
+    keys = {level_key(name): name for name in classes}
+    stems: dict[str, list[str]] = {}
+    for key, name in keys.items():
+        stems.setdefault(key.rstrip(_DOUBTFUL_ENDS) or key, []).append(name)
+    seen = list(seen)
+    alike = [name for names in stems.values() if len(names) > 1 for name in names]
+    warnings = []
+    if not set(alike).isdisjoint(seen):
+        warnings.append(
+            f"The classes {quote_some(alike, 6)} differ only by punctuation. If they are the same, "
+            "send them in one spelling."
+        )
+    if joined := _joining_several(seen, classes):
+        warnings.append(
+            f"Labels like {quote_some(joined, 3)} seem to hold several classes, and each such "
+            "combination was taken as one class. To learn them apart, give a row one label."
+        )
+    return warnings
+
+
+def _joining_several(seen: list[str], classes: Collection[str]) -> list[str]:
+    """Those with a part that is a class of its own, or that goes with several others."""
+    parts = {name: _parts(name) for name in classes}
+    alone = {each[0] for each in parts.values() if len(each) == 1}
+    firsts, lasts = ({each[end] for each in parts.values() if each[1:]} for end in (0, -1))
+    known = alone | (firsts & lasts)
+    return [
+        name
+        for name in seen
+        if name.startswith('{"choices"')
+        or (
+            len(parts[name]) > 1
+            and (any if re.search("[#|;,]", name) else all)(part in known for part in parts[name])
+        )
+    ]
+
+
+def _parts(label: str) -> list[str]:
+    parts = (level_key(part.strip(" []{}'\"")) for part in _JOINS.split(label))
+    return [part for part in parts if part] or [label]

@@ -49,6 +49,8 @@ def refuse_long_row(row: int, advice: str = "") -> NoReturn:
 
 
 class JsonLimits(NamedTuple):
+    """How much a JSON text may become, told without parsing it: few bytes make a large object."""
+
     values: int
     containers: int
     """Lists and objects."""

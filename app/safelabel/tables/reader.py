@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.tables import annotated
-from safelabel.tables.expected import Expected
 from safelabel.tables.formats import (
     charsets,
     delimited,
@@ -21,7 +20,7 @@ from safelabel.tables.formats import (
 )
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,4 @@
-"""Scoring a version and its twin on a labeled test file. Nothing is stored.
-
-What changed between two versions of a model.
-"""
+"""Holding a version against a labeled test file, or against another version. Nothing is stored."""
 
 from collections import Counter, defaultdict
 from typing import Any

@@ -1,11 +1,4 @@
-"""The version that an audit is about, and ways into its samples.
-
-Why a version thinks what it does of one training row.
-
-The labels that moved a prediction most.
-
-A version's rows on a plane.
-"""
+"""Why a version thinks what it does: of one training row, of new rows, and of all on a map."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -40,8 +33,8 @@ from safelabel.service.datasets.review_effects import load_effects
 from safelabel.service.datasets.snapshot import Snapshot, load_at, standing_votes
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Review, Sample
-from safelabel.service.models import samples as row_values
 from safelabel.service.models.cache import LoadedVersion, ModelCache
+from safelabel.service.models.samples import texts
 from safelabel.service.models.versions import find_version, require_published
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Source
@@ -109,10 +102,10 @@ def evidence_on(audited: AuditedVersion, row_id: str) -> Evidence:
     def nearest(among: Bools) -> list[Neighbour]:
         places = np.flatnonzero(among)[np.argsort(distances[among], kind="stable")]
         rows = audited.first_samples(places, NEIGHBOURS)
-        texts = row_values.texts(audited.db, snapshot, [row.source for row in rows.values()])
+        starts = texts(audited.db, snapshot, [row.source for row in rows.values()])
         return [
             Neighbour(**dict(LabeledRow.model_validate(row)), distance=distances[place], text=text)
-            for (place, row), text in zip(rows.items(), texts, strict=True)
+            for (place, row), text in zip(rows.items(), starts, strict=True)
         ]
 
     return Evidence(

@@ -1,3 +1,5 @@
+"""The routes that audit a version."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Path, Query
@@ -38,14 +40,14 @@ from safelabel.service.http.limits import HEAVY
 from safelabel.service.models.routes import CacheDep
 from safelabel.service.models.versions import load_version
 from safelabel.service.serving.routes import UP_TO_DATE
-from safelabel.tables.expected import Expected
 from safelabel.tables.options import LabeledReadOptions, ReadOptions
 from safelabel.tables.reader import read_table
-
-_ALSO_PREDICTS = [Depends(Guard(Scope.PREDICT))]
-_HTML: dict[str, Any] = {"content": {"text/html": {"example": "<!doctype html>…"}}}
+from safelabel.tables.source import Expected
 
 reading_router = APIRouter(prefix="/v1", tags=["Audit"])
+audit_router = APIRouter(prefix="/v1", tags=["Audit"])
+_ALSO_PREDICTS = [Depends(Guard(Scope.PREDICT))]
+_HTML: dict[str, Any] = {"content": {"text/html": {"example": "<!doctype html>…"}}}
 
 
 def _audited(
@@ -159,9 +161,6 @@ def get_report(
     number, html = report.render(db, cache, name, version)
     disposition = f'inline; filename="{name}-v{number}-audit.html"'
     return HTMLResponse(html, headers={"Content-Disposition": disposition})
-
-
-audit_router = APIRouter(prefix="/v1", tags=["Audit"])
 
 
 @audit_router.get("/models/{name}/versions/{version}/discoveries")

@@ -1,7 +1,4 @@
-"""The unlabeled rows that are most worth labeling.
-
-Listing a version's discoveries, and naming one.
-"""
+"""Rows that we ask a person to look at: those worth labeling, discoveries, and a spot check."""
 
 import math
 import random

@@ -1,15 +1,10 @@
-"""Putting more rows in order than memory should hold.
-
-The id and label that each batch gave each of its rows.
+"""The id and label that each batch gave each of its rows.
 
 A small batch keeps them in an indexed table, so that finding a row opens no batch, however many
 there are. A large one keeps them as Parquet, which is many times faster to write and to read whole.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
-from tempfile import SpooledTemporaryFile
-from typing import Any
+from collections.abc import Collection, Container, Iterable, Iterator
 from zlib import crc32
 
 import numpy as np
@@ -24,12 +19,7 @@ from safelabel.service.db.blobs import open_table, pieces_of
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import among
 from safelabel.service.db.tables import Batch, BatchKey
-
-GROUP_ROWS = 250_000
-"""A group of this many narrow rows is worked on in about a hundred megabytes."""
-
-_HELD_BYTES = 2**25
-"""Fewer never reach the disk."""
+from safelabel.service.regrouping import GROUP_ROWS, regrouped
 
 MOST_INDEXED = 10_000
 """The rows of the largest batch that counts as small."""
@@ -43,29 +33,6 @@ SCHEMA = pa.schema(
         **dict.fromkeys(("id", "label"), pa.string()),
     }
 )
-
-
-def regrouped(
-    pieces: Iterable[pa.Table], group_of: Callable[[pa.Table], NDArray[np.integer[Any]]]
-) -> Iterator[pa.Table]:
-    """The rows of all pieces, a group at a time from the lowest. Each keeps its rows' order."""
-    stretches: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    with SpooledTemporaryFile(_HELD_BYTES) as file:
-        for piece in filter(len, pieces):
-            groups, schema = group_of(piece), piece.schema
-            (rows,) = piece.take(np.argsort(groups, kind="stable")).combine_chunks().to_batches()
-            numbers, sizes = np.unique(groups, return_counts=True)
-            for number, size, stop in zip(numbers, sizes, sizes.cumsum(), strict=True):
-                stretches[number].append(
-                    (file.tell(), file.write(rows[stop - size : stop].serialize()))
-                )
-
-        def read(start: int, size: int) -> pa.RecordBatch:
-            file.seek(start)
-            return pa.ipc.read_record_batch(file.read(size), schema)
-
-        for number in sorted(stretches):
-            yield pa.Table.from_batches([read(*each) for each in stretches[number]])
 
 
 def index(db: Database, session: Session, batch: Batch, keys: pa.Table) -> None:

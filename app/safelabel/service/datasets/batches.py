@@ -1,7 +1,4 @@
-"""Appending batches to a dataset, each whole or not at all.
-
-What a batch would bring, with nothing stored.
-"""
+"""Appending batches to a dataset, each whole or not at all, and showing what one would bring."""
 
 import hashlib
 from collections.abc import Callable
@@ -26,8 +23,7 @@ from safelabel.schemas.datasets import (
     PreviewOptions,
     TablePreview,
 )
-from safelabel.service.datasets import batch_keys, catalog, overlap
-from safelabel.service.datasets import votes as vote_storage
+from safelabel.service.datasets import batch_keys, catalog, overlap, votes
 from safelabel.service.datasets.catalog import count
 from safelabel.service.datasets.overlap import Overlap
 from safelabel.service.datasets.snapshot import Snapshot, with_majorities
@@ -37,12 +33,11 @@ from safelabel.service.db.engine import UNAVAILABLE, Database
 from safelabel.service.db.queries import Idempotency, paginate
 from safelabel.service.db.tables import Annotation, Batch, BatchKey, Dataset
 from safelabel.tables.batch import ParsedBatch, parse_batch
-from safelabel.tables.candidates import id_candidates, label_candidates
-from safelabel.tables.expected import Expected
+from safelabel.tables.key_columns import id_candidates, label_candidates
 from safelabel.tables.limits import Limits
 from safelabel.tables.reader import Upload, read_table
 from safelabel.tables.schema import Notation, Schema
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.values import as_json_rows
 
 _COUNTED_EVERY = 20
@@ -139,9 +134,9 @@ def _parse(
     found = overlap.check(db, snapshot, source, parsed, options, upload.sha256)
     parsed.warnings.extend(found.warnings)
     if parsed.votes:
-        vote_storage.require_few(len(parsed.votes))
-        votes = vote_storage.in_one_spelling(db, snapshot, parsed.votes, parsed.warnings)
-        parsed = replace(parsed, votes=votes)
+        votes.require_few(len(parsed.votes))
+        spelt = votes.in_one_spelling(db, snapshot, parsed.votes, parsed.warnings)
+        parsed = replace(parsed, votes=spelt)
     return parsed, found
 
 
@@ -188,7 +183,7 @@ def _store(
                 batch.first_vote = dataset.last_annotation + 1
                 ids = batch_keys.with_assigned(keys["id"], batch.position)
                 voted = ids.take(pc.index_in(parsed.votes["id"], parsed.ids.values))
-                vote_storage.store(db, session, dataset, parsed.votes.set_column(0, "id", voted))
+                votes.store_votes(db, session, dataset, parsed.votes.set_column(0, "id", voted))
                 batch.last_vote = dataset.last_annotation
             for blob_id in batch.blob_ids:
                 blobs.claim(session, blob_id)
@@ -261,5 +256,5 @@ def dry_run(parsed: ParsedBatch, source: Source, replaced: int = 0) -> BatchPrev
 def _with_majorities(parsed: ParsedBatch) -> pa.Array:
     if not parsed.votes:
         return parsed.labels
-    votes = parsed.votes.append_column("row", pc.index_in(parsed.votes["id"], parsed.ids.values))
-    return with_majorities(votes, parsed.labels, np.zeros(len(parsed.labels), bool))
+    placed = parsed.votes.append_column("row", pc.index_in(parsed.votes["id"], parsed.ids.values))
+    return with_majorities(placed, parsed.labels, np.zeros(len(parsed.labels), bool))

@@ -1,9 +1,4 @@
-"""Creating and describing datasets.
-
-How many rows and labels a dataset has, at the cost of what changed since it was last asked.
-
-Declaring the types and roles of a dataset's columns after it was made.
-"""
+"""Datasets as wholes: creating and finding them, counting their rows, and declaring columns."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +19,7 @@ from safelabel.service.db.blobs import pieces_of
 from safelabel.service.db.engine import UNAVAILABLE, Database
 from safelabel.service.db.queries import paginate
 from safelabel.service.db.tables import Annotation, Batch, BatchKey, Dataset, Review
-from safelabel.tables.cells.vectors import first_length
+from safelabel.tables.cells.numbers import first_length
 from safelabel.tables.inference import declared_unit
 from safelabel.tables.schema import Column, Notation, Schema
 from safelabel.tables.values import as_source, conform
@@ -90,6 +85,7 @@ def _describe(db: Database, dataset: Dataset) -> DatasetAnswer:
 
 
 def count(db: Database, snapshot: Snapshot) -> Counts:
+    """At the cost of what has changed since it was last asked."""
     its = Dataset.id == snapshot.dataset_id
     if not (stored := db.first(select(Dataset.counts, Dataset.rewrites).where(its), {})):
         raise NotFoundError(f"Dataset {snapshot.name!r} was deleted meanwhile.")

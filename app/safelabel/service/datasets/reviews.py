@@ -1,9 +1,4 @@
-"""Recording reviews. Nothing else in the service ever changes a label on its own.
-
-Decisions held against the rows as they stand, and written out as reviews.
-
-The rows that we proposed for labeling. A later version says that they are no random sample.
-"""
+"""Recording people's decisions on labels. Nothing else in the service ever changes a label."""
 
 import logging
 from collections import defaultdict
@@ -266,6 +261,7 @@ def _label_after(
 
 
 def remember_advice(db: Database, dataset_id: int, ids: list[str]) -> None:
+    """The rows that we proposed for labeling, which are no random sample."""
     # In order, or two requests could each wait for the other's rows.
     if rows := [{"dataset_id": dataset_id, "id": row} for row in sorted(ids)]:
         insert = (sqlite if db.embedded else postgresql).insert(AdvisedRow)

@@ -1,3 +1,5 @@
+"""The routes of datasets, and of their batches, rows, votes and reviews."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -40,9 +42,9 @@ from safelabel.service.http.files import (
 )
 from safelabel.service.http.limits import HEAVY
 
-Name = Annotated[DatasetName, Path()]
-
 datasets_router = APIRouter(prefix="/v1", tags=["Datasets"])
+audit_router = APIRouter(prefix="/v1", tags=["Audit"])
+Name = Annotated[DatasetName, Path()]
 
 
 @datasets_router.post("/datasets", status_code=201)
@@ -170,9 +172,6 @@ def list_annotations(
 ) -> Page[AnnotationAnswer]:
     """Newest first, replaced ones too."""
     return votes.list_all(db, name, wanted)
-
-
-audit_router = APIRouter(prefix="/v1", tags=["Audit"])
 
 
 @audit_router.post("/datasets/{name}/reviews", status_code=201)

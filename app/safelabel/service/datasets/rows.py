@@ -1,7 +1,4 @@
-"""Reading a dataset back, a page or a whole file at a time.
-
-What a dataset holds, and what in it deserves a look before training.
-"""
+"""Reading a dataset back: its rows, by the page or as a file, and their profile."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,4 @@
-"""A dataset as it was at one moment, and its rows once later batches, votes and reviews apply.
-
-What a dataset's annotations come to, row by row.
-"""
+"""A dataset as it was at one moment, and its rows once later batches, votes and reviews apply."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Self

@@ -1,7 +1,4 @@
-"""Storing every vote, from a table in any format.
-
-Adding votes to a dataset, whether they came on their own or with a batch.
-"""
+"""Storing votes, whether they come in a table of their own or with a batch."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -28,13 +25,11 @@ from safelabel.service.db.queries import paginate
 from safelabel.service.db.tables import Annotation, Dataset
 from safelabel.tables.annotated import ANNOTATOR, read_annotators
 from safelabel.tables.batch import read_ids
-from safelabel.tables.expected import Expected
-from safelabel.tables.label_spellings import without_stop
-from safelabel.tables.labels import read_labels
+from safelabel.tables.labels import read_labels, without_stop
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.reader import Upload, read_table
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import level_key, quote_some
 
 _ROWS_PREVIEWED = 5
@@ -54,7 +49,7 @@ def append(
         dataset = catalog.find(session, name, lock=True)
         snapshot.require_intact(dataset)
         votes = with_classes(dataset.schema["classes"])
-        store(db, session, dataset, votes.table)
+        store_votes(db, session, dataset, votes.table)
         dataset.schema = {**dataset.schema, "classes": list(votes.classes)}
     return votes.counts()
 
@@ -176,7 +171,7 @@ def in_one_spelling(
     return votes.set_column(votes.column_names.index("annotator"), "annotator", annotators)
 
 
-def store(db: Database, session: Session, dataset: Dataset, votes: pa.Table) -> None:
+def store_votes(db: Database, session: Session, dataset: Dataset, votes: pa.Table) -> None:
     rows = votes.append_column("dataset_id", pa.repeat(dataset.id, len(votes)))
     numbers = pa.array(dataset.last_annotation + 1 + np.arange(len(votes)))
     queries.prepare_insert(db, Annotation, rows.append_column("number", numbers))(session)

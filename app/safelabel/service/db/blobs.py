@@ -1,9 +1,7 @@
 """Large values, written a chunk to a transaction so that no other writer waits long.
 
-A blob is staged first, and then claimed in the small transaction that publishes its owner.
-What a crash leaves unclaimed is swept away later.
-
-Tables as Parquet blobs, written and read a piece at a time.
+A blob is staged first, and then claimed in the small transaction that publishes its owner. What a
+crash leaves unclaimed is swept away later. A table is a blob of Parquet, read a piece at a time.
 """
 
 import io

@@ -1,12 +1,4 @@
-"""Where the settings say that the database is.
-
-Telling that a disk is full, and keeping SQLite enough room to work on when it is.
-
-SQLite needs free space even to delete a row, since every change goes to its log first. So new rows
-may not take the last of the disk, and a file holds that room against other programs.
-
-Connections and transactions, alike on SQLite and PostgreSQL.
-"""
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import errno
 import re
@@ -99,6 +91,12 @@ def is_folder_full(error: BaseException) -> bool:
 
 
 class Reserve:
+    """Keeps SQLite enough room to work on when the disk is full.
+
+    It needs free space even to delete a row, since every change goes to its log first. So new rows
+    may not take the last of the disk, and a file holds that room against other programs.
+    """
+
     def __init__(self, database: Path) -> None:
         self._database, self._file = database, database.with_name("reserve")
         self._size = min(_RESERVE, shutil.disk_usage(database.parent).total // 4)

@@ -1,11 +1,4 @@
-"""Asking a table about any number of ids.
-
-Keyset paging, which costs the same on every page and is not upset by new rows.
-
-Inserting many rows by each database's fastest way, which SQLAlchemy does not offer.
-
-A retried request gets its first answer again, and changes nothing.
-"""
+"""Queries that many packages need: by any number of ids, by the page, in bulk, and only once."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -64,6 +57,7 @@ def paginate(
     *,
     descending: bool = False,
 ) -> Page[Item]:
+    """By keys, which costs the same on every page and is not upset by new rows."""
     if paging.cursor:
         query = query.where(key < int(paging.cursor) if descending else key > int(paging.cursor))
     query = query.order_by(key.desc() if descending else key).limit(paging.limit + 1)
@@ -80,7 +74,10 @@ def page_of(items: Sequence[Item], paging: Paging) -> Page[Item]:
 
 
 def prepare_insert(db: Database, table: type[Base], rows: pa.Table) -> Callable[[Session], None]:
-    """Convert the rows now, so that the transaction that inserts them is short."""
+    """By each database's fastest way, which SQLAlchemy does not offer.
+
+    The rows are converted now, so that the transaction that inserts them is short.
+    """
     # Binding a null is slow, and a column that is left out is null too.
     rows = rows.select([i for i, cells in enumerate(rows.columns) if cells.null_count < len(rows)])
     target = f"{table.__tablename__} ({', '.join(rows.column_names)})"
@@ -123,6 +120,8 @@ def _copy(statement: str, csv: pa.Buffer, session: Session) -> None:
 
 @dataclass(frozen=True)
 class Idempotency:
+    """A retried request gets its first answer again, and changes nothing."""
+
     key: str | None
     fingerprint: str
     """A hash of what the request asks for."""

@@ -1,4 +1,4 @@
-"""What every table is declared with."""
+"""Every table of the database. A change here needs a revision in `migrations/versions`."""
 
 from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeVar

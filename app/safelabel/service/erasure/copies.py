@@ -1,7 +1,4 @@
-"""What the rows that are to be erased can be recognised by, wherever they turn up.
-
-The places outside a dataset's batches that may hold or quote its rows.
-"""
+"""Finding and erasing whatever holds or quotes a row, outside its dataset's batches."""
 
 import json
 import re
@@ -33,7 +30,7 @@ from safelabel.service.db.tables import (
     Version,
 )
 from safelabel.service.serving.log import FED_BACK
-from safelabel.tables.label_spellings import unwrapped, without_stop
+from safelabel.tables.labels import unwrapped, without_stop
 from safelabel.tables.spelling import level_key
 from safelabel.tables.values import as_json_rows
 

@@ -1,8 +1,6 @@
 """An erasure: found and prepared aside, made in one transaction, and then scrubbed from disk.
 
-Taking rows out of a dataset's own tables.
-
-A batch's Parquet is written anew with blanks in their places, so that all other rows stay where
+A batch's Parquet is written anew with blanks in the rows' places, so that all other rows stay where
 versions know them to be.
 """
 

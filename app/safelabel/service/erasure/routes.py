@@ -1,3 +1,5 @@
+"""The routes that erase rows, and delete datasets and batches."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request

@@ -1,7 +1,4 @@
-"""What routes are handed: the process's resources, and parameters that several of them take.
-
-The check that stands before every router that is not public.
-"""
+"""What routes are handed: the process's resources, the caller, and shared parameters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,4 @@
-"""Receiving rows, as a raw body or a multipart field, without holding a large file in memory.
-
-Answering with a table as JSON, CSV or Parquet, whichever the client asked for.
-"""
+"""Tables in requests and answers, streamed so that no large file is held in memory."""
 
 import hashlib
 from collections.abc import AsyncIterator, Iterator

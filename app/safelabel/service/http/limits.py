@@ -1,13 +1,8 @@
-"""How much a JSON text would become, told without parsing it. A few bytes make a large object.
+"""Limits on requests: on their size, before anything is parsed, and on how many heavy ones run.
 
-Refusing a request that is past the limits of its kind, before anything is parsed.
-
-FastAPI's own `max_body_size` answers in plain text, and does not say what the limit is.
-
-Heavy requests take turns, so that light ones and the probes always find the interpreter free.
-
-A request holds its turn only while it works, and never while it waits for its client. Each kind of
-work has a lane of its own, so that no upload holds up a prediction.
+A heavy request needs a slot, so that light ones and the probes always find the interpreter free.
+It holds the slot only while it works, and never while it waits for its client. Each kind of work
+has a lane of its own, so that no upload holds up a prediction.
 """
 
 import asyncio
@@ -42,6 +37,8 @@ _JSON = JsonLimits(values=200_000, containers=50_000, fields=100_000)
 
 
 class RequestLimits:
+    """FastAPI's own `max_body_size` answers in plain text, and does not say what the limit is."""
+
     def __init__(self, app: ASGIApp, max_upload_mb: int) -> None:
         self._app, self._max_upload_mb = app, max_upload_mb
 

@@ -1,7 +1,4 @@
-"""Whether the database answers, and which of the disks that requests write to are full.
-
-Every failure as an RFC 9457 problem, or under /v2 in the Open Inference Protocol's shape.
-"""
+"""Every failure as an RFC 9457 problem, or under /v2 in the Open Inference Protocol's shape."""
 
 import json
 import logging

@@ -1,9 +1,4 @@
-"""Why a snapshot cannot be learned from, found without loading it.
-
-How large a dataset will be once it is loaded, told from its counts and its first rows.
-
-The memory that a job will need, and the memory that there is for it.
-"""
+"""Whether a job can run, found without loading its rows: enough labels, and enough memory."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,12 +1,10 @@
-"""A worker's hold on a job, or on one step of it.
+"""A worker's hold on a job, or on one step of it, and handing the work on to the next steps.
 
 The queue delivers at least once, and a worker given up for dead may wake. So every start raises
 the job's attempt number or the step's turn, and only the holder of the current one can write.
 
-Spreading a job over the workers: shards that run side by side, and a step that follows them.
-
-No worker waits for another. Whoever finishes the last shard queues the next step, in the same
-transaction.
+Shards run side by side, and no worker waits for another. Whoever finishes the last shard queues
+the step that follows them, in the same transaction.
 """
 
 import time

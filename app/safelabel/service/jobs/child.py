@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 
-from safelabel.service import processes
+from safelabel.service import logs
 from safelabel.service.db.engine import UNAVAILABLE, Database, is_database_full
 from safelabel.service.jobs.attempts import Attempt, SupersededError
 from safelabel.service.jobs.comparing import compare
@@ -41,7 +41,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     settings = load_settings()
-    processes.configure_logging(settings)
+    logs.configure(settings)
     db = Database(settings)
     workspace = Workspace(settings, db)
     for line in sys.stdin:

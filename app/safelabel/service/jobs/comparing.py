@@ -1,7 +1,4 @@
-"""One attempt at a comparison: draw the folds, and store the findings after each method.
-
-What a comparison has found so far, as its user is shown it.
-"""
+"""A comparison of methods: draw the folds, and store the findings after each method."""
 
 import logging
 from contextlib import suppress

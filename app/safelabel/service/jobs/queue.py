@@ -16,7 +16,7 @@ from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migr
 from sqlalchemy import Connection, text
 from sqlalchemy.orm import Session
 
-from safelabel.service.db import migrate as catalog
+from safelabel.service.db import catalog
 from safelabel.service.db.engine import Database, postgresql_engine
 
 _MAX_DELIVERIES = 3

@@ -1,7 +1,4 @@
-"""Waiting for jobs to end. However many requests wait, one query asks for them all.
-
-What the routes of every kind of job share: submitting one, and waiting for its end.
-"""
+"""The routes of training jobs and comparisons, and waiting for their ends."""
 
 import asyncio
 from collections.abc import Iterator
@@ -37,6 +34,8 @@ from safelabel.service.jobs import submission as jobs
 from safelabel.service.jobs.admission import limit_known_to_api
 from safelabel.service.jobs.submission import Submission
 
+jobs_router = APIRouter(prefix="/v1", tags=["Jobs"])
+comparing_router = APIRouter(prefix="/v1", tags=["Comparing methods"])
 _EVERY_SECONDS = 0.1
 
 Wait = Annotated[
@@ -118,9 +117,6 @@ async def _hang_up(request: Request) -> None:
         pass
 
 
-jobs_router = APIRouter(prefix="/v1", tags=["Jobs"])
-
-
 @jobs_router.post("/jobs", status_code=202)
 def submit_job(
     resources: ResourcesDep, submission: SubmissionDep, caller: CallerDep, new: NewJob
@@ -158,9 +154,6 @@ def delete_job(db: DatabaseDep, job_id: IdPath) -> None:
 def list_methods() -> Page[MethodAnswer]:
     """Each method, with its supervised twin, the schema of its parameters and its limits."""
     return jobs.list_methods()
-
-
-comparing_router = APIRouter(prefix="/v1", tags=["Comparing methods"])
 
 
 @comparing_router.post("/comparisons", status_code=202)

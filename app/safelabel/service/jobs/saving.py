@@ -20,7 +20,6 @@ from safelabel.model.reference import Reference
 from safelabel.model.report import Description, with_unlabeled
 from safelabel.model.training import between
 from safelabel.schemas.models import VersionReport
-from safelabel.service.datasets.batch_keys import GROUP_ROWS, regrouped
 from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db import blobs, queries
 from safelabel.service.db.queries import among
@@ -30,6 +29,7 @@ from safelabel.service.jobs.attempts import Attempt, Stage
 from safelabel.service.jobs.workspace import Reporter, Workspace
 from safelabel.service.models import aliases
 from safelabel.service.models.aliases import TestedVersion
+from safelabel.service.regrouping import GROUP_ROWS, regrouped
 
 LOADED, EMBEDDED, FITTED, SCORED = 0.05, 0.5, 0.7, 0.85
 

@@ -1,10 +1,7 @@
-"""Submitting training jobs, and following and cancelling jobs of any kind.
+"""Submitting, following and cancelling jobs.
 
-Submitting a comparison. From then on it is a job like any other.
-
-Putting a job of any kind on the queue: once, while there is room, and with its rows fixed.
-
-The methods that a job can name, and whether one can do what is asked of it.
+A job is queued once, while there is room, and with its rows fixed. One that can be seen to fail is
+refused.
 """
 
 import hashlib

@@ -1,7 +1,4 @@
-"""Seeing a job or step through: starting it, watching its limits, and recording how it ends.
-
-The worker's handle on its fitting process, which is kept warm between jobs.
-"""
+"""Seeing a job or step through in the fitting process: starting it, watching it, and its end."""
 
 import logging
 import os
@@ -156,6 +153,8 @@ def _persist(write: Callable[[], T]) -> T:
 
 
 class Trainer:
+    """The worker's handle on its fitting process, which is kept warm between jobs."""
+
     def __init__(self) -> None:
         # A child is killed when the thread that started it ends, so one lasting thread starts all.
         self._starter = ThreadPoolExecutor(1, "trainer-starter")

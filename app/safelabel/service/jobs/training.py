@@ -23,12 +23,7 @@ from safelabel.model.model import Model
 from safelabel.model.preparation import Table, texts_to_embed
 from safelabel.model.report import Description
 from safelabel.model.training import Plan, between
-from safelabel.service.datasets.batch_keys import GROUP_ROWS, regrouped
-from safelabel.service.datasets.snapshot import (
-    Snapshot,
-    load_at,
-    load_keys_in_parts,
-)
+from safelabel.service.datasets.snapshot import Snapshot, load_at, load_keys_in_parts
 from safelabel.service.db import blobs
 from safelabel.service.db.engine import Database
 from safelabel.service.jobs import attempts, saving
@@ -46,6 +41,7 @@ from safelabel.service.jobs.saving import (
 from safelabel.service.jobs.workspace import Reporter, Workspace
 from safelabel.service.models.spot_checks import carried_over
 from safelabel.service.models.succession import notes_on_advice, notes_on_succession
+from safelabel.service.regrouping import GROUP_ROWS, regrouped
 
 EMBEDDING_SHARD_ROWS = 2_048
 """Seconds of short texts, and under a minute of paragraphs."""

@@ -1,7 +1,4 @@
-"""A worker process: it takes one job or step at a time, and looks after what others leave.
-
-Rescuing the jobs that the queue would leave for good: above all, those of dead workers.
-"""
+"""A worker process: it takes one job or step at a time, and looks after what others leave."""
 
 import logging
 import os
@@ -85,6 +82,8 @@ def _repeat(chore: Callable[[], None], interval: float, stopping: Event) -> None
 
 
 class Liveness:
+    """Rescues the jobs that the queue would leave for good: above all, those of dead workers."""
+
     def __init__(self, db: Database, worker_id: str, timeout: float) -> None:
         self.interval = timeout / 5
         self._db, self._worker_id, self._timeout = db, worker_id, timeout

@@ -1,7 +1,4 @@
-"""The fitting process's memory: whether a job fits, and what is kept from one job to the next.
-
-What every kind of job needs around a fit: threads, progress, and words for a failure.
-"""
+"""What the fitting process keeps from one job to the next, and how it reports on a job."""
 
 import ctypes
 import time

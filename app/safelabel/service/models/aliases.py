@@ -1,10 +1,6 @@
-"""Moving aliases. Every move is recorded in the transaction that makes it.
+"""Moving aliases, perhaps only if the new version is better. Every move is recorded with it.
 
-Moving an alias, at a caller's request or at the end of a job.
-
-The versions are compared outside any transaction, so the move checks that the alias has stayed put.
-
-Two versions on the same labeled rows, less any whose labels either was trained on.
+The versions are compared outside any transaction, so a move checks that the alias has stayed put.
 """
 
 from collections.abc import Callable
@@ -269,6 +265,7 @@ def _move(session: Session, entry: AliasMove, condition: _Condition | None) -> N
 def compare(
     db: Database, challenger: TestedVersion, incumbent: TestedVersion, snapshot: Snapshot
 ) -> PromotionTest:
+    """On the same labeled rows, less any whose labels either was trained on."""
     test = _Labeled.load(db, snapshot)
     if not len(test.keys.ids):
         raise InvalidInputError(f"if_better_on: dataset {snapshot.name!r} has no labels.")

@@ -1,4 +1,4 @@
-"""What routes that use a trained model are handed."""
+"""The routes of models, versions, samples and aliases."""
 
 from typing import Annotated
 
@@ -34,9 +34,13 @@ from safelabel.service.http.dependencies import (
 )
 from safelabel.service.http.files import FILE, MEDIA_TYPES, also_as_files, download, wanted_format
 from safelabel.service.http.limits import HEAVY, take_slot
-from safelabel.service.models import aliases, samples, succession, versions
+from safelabel.service.models import aliases, sample_search, samples, succession, versions
 from safelabel.service.models.cache import ModelCache
 
+models_router = APIRouter(prefix="/v1", tags=["Models"])
+audit_router = APIRouter(prefix="/v1", tags=["Audit"])
+aliases_router = APIRouter(prefix="/v1", tags=["Aliases"])
+resolving_router = APIRouter(prefix="/v1", tags=["Aliases"])
 _BYTES = "application/octet-stream"
 
 
@@ -46,10 +50,6 @@ async def _cache(request: Request) -> ModelCache:
 
 
 CacheDep = Annotated[ModelCache, Depends(_cache)]
-
-models_router = APIRouter(prefix="/v1", tags=["Models"])
-
-audit_router = APIRouter(prefix="/v1", tags=["Audit"])
 
 
 @models_router.get("/models")
@@ -110,7 +110,7 @@ def list_samples(
 ) -> Response:
     """Every training row's weight and risk: labeled rows first, and the riskiest first."""
     kind = wanted_format(request, wanted.format)
-    if kind != "json" or wanted.values or samples.needs_search(wanted):
+    if kind != "json" or wanted.values or sample_search.is_needed(wanted):
         from_thread.run(take_slot, request)
     if kind == "json":
         return Response(samples.page_json(db, name, version, wanted), media_type=MEDIA_TYPES[kind])
@@ -159,9 +159,6 @@ def inherit_reviews(
     return succession.inherit(db, name, source.model, limits)
 
 
-aliases_router = APIRouter(prefix="/v1", tags=["Aliases"])
-
-
 @aliases_router.put("/models/{name}/aliases/{alias}")
 def move_alias(
     request: Request,
@@ -179,9 +176,6 @@ def move_alias(
     if move.if_better_on:
         from_thread.run(take_slot, request)
     return aliases.move_if_better(db, cache, name, alias, move, caller.name)
-
-
-resolving_router = APIRouter(prefix="/v1", tags=["Aliases"])
 
 
 @resolving_router.get("/models/{name}/resolve")

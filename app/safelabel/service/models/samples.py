@@ -1,35 +1,21 @@
-"""The weight and risk of each row that a version was trained on.
+"""The weight and risk of each row that a version was trained on: by the page, or as a file.
 
 Ranks run through the labeled rows and then the unlabeled, each by falling risk, and a row is
 flagged if its risk passes a bar. So any filter leaves at most two runs of ranks, and a page is a
 range of the primary key: it needs no other index, and costs the same at any depth. An erased row
 leaves a gap, and a row named by its id is a run of one. Other filters and orders need a
 `sample_search`.
-
-The ranks of the samples that a search finds, in the order asked for.
-
-An index for each order would slow the writing of every version, and could not find a piece of
-text. So a search goes through the samples once, and its ranks are kept for the pages that follow.
-Arrow does the matching and sorting, which then are the same on every database.
-
-The cells of a version's rows, to show beside what it thinks of them.
-
-All of a version's samples that pass a filter, as one CSV or Parquet file.
-
-How a version's weights are spread.
 """
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from cachetools import LRUCache, cached
-from numpy.typing import NDArray
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Row, bindparam, func, select
 from sqlalchemy.orm import Session
@@ -37,12 +23,12 @@ from sqlalchemy.orm import Session
 from safelabel.arrays import Floats
 from safelabel.schemas.common import Paging
 from safelabel.schemas.models import SampleAnswer, SampleFilter, WeightHistogram
-from safelabel.service.datasets import batch_values
 from safelabel.service.datasets.snapshot import Snapshot, load_at
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import among
 from safelabel.service.db.tables import Sample, Version
-from safelabel.service.models.versions import find_version, require_published
+from safelabel.service.models.sample_search import Ranks, find, is_needed
+from safelabel.service.models.versions import find_version, require_published, snapshot_of
 from safelabel.tables.export import FileFormat, export
 from safelabel.tables.values import as_json_rows
 
@@ -52,12 +38,6 @@ _COLUMNS = [
     Sample.label.is_not(None) if name == "labeled" else getattr(Sample, name)
     for name in (*FIELDS, "source", "rank")
 ]
-
-Ranks = NDArray[np.int32]
-_SEARCHED = ("id", "label", "predicted")
-_TYPES = dict.fromkeys(_SEARCHED, pa.string()) | dict.fromkeys(("rank", "source"), pa.int32())
-_RANKS_AT_ONCE = 50_000
-_BYTES_KEPT, _BYTES_PER_SEARCH = 2**26, 2**12
 
 _LONGEST_TEXT = 300
 
@@ -98,7 +78,7 @@ def page_json(db: Database, name: str, reference: str, wanted: SampleFilter) -> 
     with db.read() as session:
         version = find_version(session, name, reference)
         runs = matching_runs(session, version, wanted)
-    read = _page_of_search if needs_search(wanted) else _page_of_runs
+    read = _page_of_search if is_needed(wanted) else _page_of_runs
     rows, cursor, total = read(db, version, runs, wanted)
     items = list(map(dict, map(zip, repeat(FIELDS), rows)))  # A comprehension takes twice as long.
     if wanted.values:
@@ -160,7 +140,7 @@ def _page_of_runs(db: Database, version: Version, runs: list[range], paging: Pag
 def _page_of_search(
     db: Database, version: Version, runs: list[range], wanted: SampleFilter
 ) -> _Page:
-    ranks = find_ranks(db, version, runs, wanted)
+    ranks = find(db, version, runs, wanted)
     stop = (start := int(wanted.cursor or 0)) + wanted.limit
     with db.read() as session:
         rows = read_ranks(session, version, ranks[start:stop].tolist())
@@ -184,79 +164,9 @@ def _count_leading(
     return bisect_left(run, True, key=lambda rank: not ask(probe, {"first": rank}))
 
 
-def needs_search(wanted: SampleFilter) -> bool:
-    return any((wanted.search, wanted.sort, wanted.label, wanted.predicted))
-
-
-def _key(_: Database, version: Version, runs: list[range], wanted: SampleFilter) -> Hashable:
-    return version.samples_key, *runs, wanted.search, wanted.sort, wanted.label, wanted.predicted
-
-
-@cached(LRUCache(_BYTES_KEPT, lambda ranks: ranks.nbytes + _BYTES_PER_SEARCH), _key, Lock())
-def find_ranks(db: Database, version: Version, runs: list[range], wanted: SampleFilter) -> Ranks:
-    """Among the `runs`. Rows that tie stay in the order of their ranks."""
-    order = [wanted.sort.removeprefix("-")] if wanted.sort else []
-    kept = ["rank", *order]
-    if wanted.search:
-        in_text = _sources_with(db, version, wanted.search)
-        parts = [
-            part.filter(_matches(part, wanted.search, in_text)).select(kept)
-            for part in _scan(db, version, runs, wanted, {*kept, *_SEARCHED, "source"})
-        ]
-    else:
-        parts = list(_scan(db, version, runs, wanted, set(kept)))
-    with db.read() as session:
-        require_published(session, version.id)
-    if not parts:
-        return np.zeros(0, np.int32)
-    direction = "descending" if (wanted.sort or "").startswith("-") else "ascending"
-    keys = [*((name, direction) for name in order), ("rank", "ascending")]
-    return np.asarray(pa.concat_tables(parts).sort_by(keys)["rank"])
-
-
-def _scan(
-    db: Database, version: Version, runs: list[range], wanted: SampleFilter, names: set[str]
-) -> Iterator[pa.Table]:
-    schema = pa.schema({name: _TYPES.get(name, pa.float64()) for name in names})
-    classes = {name: value for name in ("label", "predicted") if (value := getattr(wanted, name))}
-    query = select(*(getattr(Sample, name) for name in schema.names)).filter_by(**classes)
-    for run in runs:
-        for start in range(0, len(run), _RANKS_AT_ONCE):
-            some = query.where(version.samples_in(run[start : start + _RANKS_AT_ONCE]))
-            with db.read() as session:
-                rows = session.connection().execute(some).all()
-            if rows:
-                yield pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
-
-
-def _sources_with(db: Database, version: Version, piece: str) -> NDArray[np.bool_]:
-    """By source, whether a row's text has the piece."""
-    snapshot = snapshot_of(db, version)
-    has_it = np.zeros(snapshot.stored_rows, bool)
-    if columns := snapshot.table_schema.text_columns:
-        dataset_id, last = snapshot.dataset_id, snapshot.last_position
-        has_it[batch_values.containing(db, dataset_id, last, columns, piece)] = True
-    return has_it
-
-
-def _matches(samples: pa.Table, piece: str, in_text: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = in_text[samples["source"].to_numpy()]
-    for name in _SEARCHED:
-        has_it = pc.match_substring(samples[name], piece, ignore_case=True)
-        found |= has_it.fill_null(False).to_numpy()
-    return found
-
-
 class ShownRow(NamedTuple):
     values: dict[str, Any]
     text: str | None
-
-
-def snapshot_of(db: Database, version: Version) -> Snapshot:
-    with db.read() as session:
-        stored = session.scalar(select(Version.snapshot).filter_by(id=version.id))
-        require_published(session, version.id)
-    return Snapshot.model_validate(stored)
 
 
 def shown_rows(db: Database, snapshot: Snapshot, sources: Sequence[int]) -> list[ShownRow]:
@@ -282,8 +192,8 @@ def export_samples(
         version = find_version(session, name, reference)
         runs = matching_runs(session, version, wanted)
     pages = (
-        _pages_at(db, version, find_ranks(db, version, runs, wanted))
-        if needs_search(wanted)
+        _pages_at(db, version, find(db, version, runs, wanted))
+        if is_needed(wanted)
         else _pages_of_runs(db, version, runs)
     )
     return export(pa.schema(_EXPORTED), (_as_table(rows) for rows in pages if rows), kind)

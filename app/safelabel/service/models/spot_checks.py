@@ -1,7 +1,4 @@
-"""Drawing a spot check, and showing how far it has come.
-
-How far the reviews of a version's spot check have come, and what they found.
-"""
+"""How far the reviews of a version's spot check have come, and what they found."""
 
 from dataclasses import replace
 

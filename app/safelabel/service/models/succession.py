@@ -1,7 +1,4 @@
-"""Handing people's work on to a new dataset of the same model, as when a file is trained again.
-
-What earlier versions, and the advice that they gave, mean for a new one.
-"""
+"""What a model's earlier datasets and versions hand on to a new one: reviews, votes and notes."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,12 +13,11 @@ from safelabel.errors import ConflictError
 from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import Inheritance
 from safelabel.service.datasets import catalog
-from safelabel.service.datasets import reviews as advice
-from safelabel.service.datasets import votes as vote_storage
 from safelabel.service.datasets.matching import Counterparts
 from safelabel.service.datasets.review_effects import stands
-from safelabel.service.datasets.reviews import Classes
+from safelabel.service.datasets.reviews import Classes, remember_advice
 from safelabel.service.datasets.snapshot import Snapshot
+from safelabel.service.datasets.votes import store_votes
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import (
     AdvisedRow,
@@ -108,7 +104,7 @@ def inherit(db: Database, name: str, model: str, limits: Limits) -> Inheritance:
             raise ConflictError(f"Dataset {name!r} has reviews of its own already.")
         dataset.inherited_from = earlier[0].dataset_id if earlier else None
         _store(db, session, dataset, estate, Classes(dataset.schema["classes"], limits))
-    advice.remember_advice(db, heir.dataset_id, list(estate.advised))
+    remember_advice(db, heir.dataset_id, list(estate.advised))
     return Inheritance(reviewed=len(estate.reviews), unmatched=unmatched, votes=len(estate.votes))
 
 
@@ -170,7 +166,7 @@ def _store(
         {"id": row, "annotator": annotator, "label": spelt(label)}
         for (row, annotator), label in estate.votes.items()
     ]:
-        vote_storage.store(db, session, dataset, pa.Table.from_pylist(votes))
+        store_votes(db, session, dataset, pa.Table.from_pylist(votes))
     dataset.schema = {**dataset.schema, "classes": [*classes.known, *classes.added]}
 
 

@@ -1,7 +1,4 @@
-"""Erasing hidden versions, a little at a time so that other writers get their turn.
-
-How long the log of predictions keeps its entries.
-"""
+"""Removing deleted versions and old log entries, a little at a time so that others can write."""
 
 import math
 import time

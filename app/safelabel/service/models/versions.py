@@ -18,6 +18,7 @@ from safelabel.schemas.models import (
 )
 from safelabel.service.datasets import catalog
 from safelabel.service.datasets.review_effects import count_decided_since
+from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db import blobs
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import page_of, paginate
@@ -204,3 +205,10 @@ def _hide(session: Session, versions: Sequence[Version]) -> None:
             )
         version.number = None
     blobs.release(session, [version.blob_id for version in versions if version.blob_id])
+
+
+def snapshot_of(db: Database, version: Version) -> Snapshot:
+    with db.read() as session:
+        stored = session.scalar(select(Version.snapshot).filter_by(id=version.id))
+        require_published(session, version.id)
+    return Snapshot.model_validate(stored)

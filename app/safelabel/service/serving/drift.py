@@ -1,9 +1,8 @@
 """Whether a version's recent traffic is still like its training rows.
 
-Every event, such as a missing value or one in some range, gets Fisher's exact test. Bonferroni's
-rule shares the chance of a false alarm among the columns, and each column's among its events.
-
-Counts of a version's recent traffic, which all API processes add to. They hold no row.
+All API processes add to tallies of the traffic, which hold no row. Every event, such as a missing
+value or one in some range, gets a test. Bonferroni's rule shares the chance of a false alarm among
+the columns, and each column's among its events.
 """
 
 import zlib

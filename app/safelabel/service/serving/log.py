@@ -1,7 +1,4 @@
-"""The log of predictions: writing, searching and exporting its entries.
-
-Adding logged rows to a dataset, unlabeled, so that the next version learns from its traffic.
-"""
+"""The log of predictions: writing, searching and exporting it, and adding its rows to a dataset."""
 
 import hashlib
 import json

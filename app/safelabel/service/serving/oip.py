@@ -1,7 +1,4 @@
-"""Stored versions as the protocol's models.
-
-Scored rows as the protocol's tensors, without an object for each row.
-"""
+"""The Open Inference Protocol: versions as its models, and scored rows as its tensors."""
 
 import json
 from collections.abc import Iterator, Sequence

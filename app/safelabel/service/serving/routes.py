@@ -1,7 +1,4 @@
-"""What the routes that serve traffic are handed.
-
-What a route needs before it reads the traffic.
-"""
+"""The routes that predict, and those that show the traffic."""
 
 from typing import Annotated
 
@@ -37,6 +34,8 @@ from safelabel.service.http.limits import HEAVY, holds_slot, take_slot
 from safelabel.service.serving import drift, log
 from safelabel.service.serving.predicting import Asked, Batcher, Live
 
+predictions_router = APIRouter(prefix="/v1", tags=["Predictions"])
+traffic_router = APIRouter(prefix="/v1", tags=["Live traffic"])
 _CSV = """id,label,baseline,probability_barbera,probability_barolo,warnings,novelty
 n1,barolo,barolo,0.04,0.96,,0.41
 """
@@ -55,8 +54,6 @@ def _flush(request: Request) -> None:
 
 UP_TO_DATE = Depends(_flush)
 """So that a client finds what it has just had predicted, if this process served it."""
-
-predictions_router = APIRouter(prefix="/v1", tags=["Predictions"])
 
 
 @predictions_router.post(
@@ -84,9 +81,6 @@ async def predict(
     return download(
         iter([answer]) if isinstance(answer, bytes) else answer, kind, f"{name}-predictions"
     )
-
-
-traffic_router = APIRouter(prefix="/v1", tags=["Live traffic"])
 
 
 @traffic_router.get(

@@ -1,9 +1,4 @@
-"""A request's body as tensors that are within the limits, and its parameters as options.
-
-Text in a tensor, read as the `content_type` that MLServer's codecs mark it with.
-
-A request's tensors as rows.
-"""
+"""The Open Inference Protocol's messages, and a request's tensors as rows."""
 
 import io
 import math

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.tables.cells.column import as_tags
-from safelabel.tables.expected import Expected
+from safelabel.tables.source import Expected
 
 _TEXTS = (
     *(pa.string(), pa.large_string(), pa.string_view()),

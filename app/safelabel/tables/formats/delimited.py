@@ -10,12 +10,11 @@ from typing import Literal, TextIO
 
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.settings import MEGABYTE
-from safelabel.tables import defusing
-from safelabel.tables.expected import Expected
+from safelabel.tables import export
 from safelabel.tables.formats import grid, text_layouts
 from safelabel.tables.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
 from safelabel.tables.options import ReadOptions
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import name_key
 
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -31,7 +30,7 @@ def read(text: TextIO, options: ReadOptions, source: Source) -> None:
     csv.field_size_limit(source.limits.max_cell_length + MEGABYTE)
     head = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.read(MEGABYTE), maxsplit=200)[:200]
     hint = _EXCEL_HINT.fullmatch(head[0][:1_000])
-    source.is_own_export = defusing.is_own_header(head[0])
+    source.is_own_export = export.is_own_header(head[0])
     stated = options.separator or (hint[1] if hint else "," if source.is_own_export else None)
     if not stated:
         text_layouts.refuse_foreign(head)
@@ -46,7 +45,7 @@ def read(text: TextIO, options: ReadOptions, source: Source) -> None:
     quoted = _is_quoted(text, source) if options.quoted is None else options.quoted
     rows = _rows(text, separator, source.limits, quoted=quoted)
     if source.is_own_export:
-        rows = map(defusing.restored, rows)
+        rows = map(export.restored, rows)
         source.stated_types |= dict.fromkeys(map(name_key, _quoted_columns(head)), "category")
     if hint:
         source.warnings.append(f"The line {head[0].strip()!r} above the header was skipped.")
@@ -56,7 +55,7 @@ def read(text: TextIO, options: ReadOptions, source: Source) -> None:
 
 def _quoted_columns(head: list[str]) -> set[str]:
     """Our own export quotes all text, and no number."""
-    names, quoted, column = defusing.restored(next(csv.reader(head))), set(), 0
+    names, quoted, column = export.restored(next(csv.reader(head))), set(), 0
     for cell in re.finditer(r'(?:(?:"[^"]*")++|[^",\n]*+)(,|\r?\n|$)', "".join(head[1:])):
         if cell[0].startswith('"') and column < len(names):
             quoted.add(names[column])

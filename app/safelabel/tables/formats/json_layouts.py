@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.expected import Expected
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import name_key
 
 _ENVELOPES = ("dataframe_split", "dataframe_records", "instances", "inputs", "data")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.expected import Expected
+from safelabel.tables.source import Expected
 from safelabel.tables.spelling import name_key
 
 _CLASSES = ("choices", "taxonomy", "rating")

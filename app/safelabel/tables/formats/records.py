@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
 from safelabel.tables.cells.column import MIXED, NESTED, as_tags
-from safelabel.tables.expected import Expected
 from safelabel.tables.formats.flat_rows import flat_rows, refuse_depth
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import name_key
 
 _EXACT_IN_A_FLOAT = 2**53

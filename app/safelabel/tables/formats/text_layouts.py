@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.expected import Expected
+from safelabel.tables.source import Expected
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LIBSVM = re.compile(rf"(?:{_NUMBER}(?:,{_NUMBER})*)?(?:\s+(?:\d+|qid):{_NUMBER})++\s*(?:#|$)")

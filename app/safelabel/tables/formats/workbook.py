@@ -12,13 +12,12 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.formula import ArrayFormula, DataTableFormula
 
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.tables.expected import Expected
 from safelabel.tables.formats import grid, packing
 from safelabel.tables.formats.faults import damage_refused
 from safelabel.tables.formats.header import Row, is_blank
 from safelabel.tables.formats.workbook_parts import copy_essentials
 from safelabel.tables.options import ReadOptions
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import name_key, quote_some
 
 _MOST_ROWS, _MOST_CELLS = 2**20, 50_000_000
