@@ -12,9 +12,9 @@ from benchmarks.paper.protocol import KERNELS, LABELS, Run, table
 from benchmarks.paper.tables import under_flips
 from safelabel.arrays import Floats
 from safelabel.learning.contract import no_progress
-from safelabel.learning.paper.coding import decode
+from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.kernels import decode
 from safelabel.learning.paper.methods import l1
-from safelabel.learning.paper.twin import fit_twin
 
 CONVERGENCE_SETS = ("g241n", "usps")
 """As in the paper. A study without them shows its first two."""

@@ -16,12 +16,11 @@ from safelabel.arrays import Floats, Ints
 from safelabel.learning.contract import TrainingSet, no_progress
 from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.paper.choice import Setting
-from safelabel.learning.paper.manifold import graph_laplacian
+from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.manifold import MAX_ITERATIONS, TOLERANCE, graph_laplacian
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.params import GAMMAS, LAMBDAS
-from safelabel.learning.paper.reweighting import MAX_ITERATIONS, TOLERANCE
-from safelabel.learning.paper.twin import Twin, fit_twin
+from safelabel.learning.paper.search import Setting
 
 SETS = ("digit1", "g241n")
 SAMPLED_FITS = 16

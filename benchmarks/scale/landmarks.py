@@ -16,7 +16,7 @@ from safelabel.arrays import Ints
 from safelabel.learning.contract import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.paper import search
+from safelabel.learning.paper.methods import rls
 from safelabel.learning.paper.params import MAX_ROWS
 
 LABELS = 300
@@ -24,7 +24,7 @@ LABELS = 300
 
 def measure(name: str, training: TrainingSet, truth: Ints) -> list[str]:
     method = METHODS[name]
-    with patch.object(search, "MAX_ROWS", 0):
+    with patch.object(rls, "MAX_ROWS", 0):
         approximate = method.fit(training, method.params(), 0, no_progress)
     exact = method.fit(training, method.params.model_validate(approximate.params), 0, no_progress)
     ours, theirs = (fit.prediction.probabilities.argmax(axis=1) for fit in (approximate, exact))

@@ -12,8 +12,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from safelabel.arrays import Floats
 from safelabel.features.blocks import Texts
 from safelabel.learning.extras import Points
-from safelabel.learning.numerics.distances import squared_distances, squared_norms
-from safelabel.learning.numerics.products import times
+from safelabel.learning.numerics.distances import squared_distances, squared_norms, times
 
 _COMMON = 0.03
 """Terms in over this share of the centres are multiplied as dense columns, which is quicker."""

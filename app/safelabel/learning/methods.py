@@ -4,22 +4,14 @@ from typing import Any
 
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.contract import Method
-from safelabel.learning.paper.methods import (
-    l1,
-    laprls,
-    lead,
-    lssvm,
-    rls,
-    rslaprls,
-    s3vm_us,
-    s4vm,
-    sa_ssccm,
-    ssccm,
-    svm,
-    tsvm,
-)
+from safelabel.learning.paper.methods import l1, rls, safe_svm, ssccm, svm
 
-_MODULES = (auto, l1, rslaprls, laprls, rls, lssvm, ssccm, sa_ssccm, svm, tsvm, s3vm_us, lead, s4vm)
+_IN_ORDER = (
+    auto.METHOD,
+    *(l1.L1, rls.RSLAPRLS, rls.LAPRLS, rls.RLS),
+    *(ssccm.LSSVM, ssccm.SSCCM, ssccm.SA_SSCCM),
+    *(svm.SVM, svm.TSVM, safe_svm.S3VM_US, safe_svm.LEAD, safe_svm.S4VM),
+)
 """A comparison runs them in this order, so the slowest is last."""
 
-METHODS: dict[str, Method[Any]] = {module.METHOD.name: module.METHOD for module in _MODULES}
+METHODS: dict[str, Method[Any]] = {method.name: method for method in _IN_ORDER}

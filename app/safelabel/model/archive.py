@@ -45,12 +45,16 @@ from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.decisions import TrackRecord
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Metric, Novelty
-from safelabel.learning.numerics.cells import Cells
+from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.tree_sum import TreeSum
-from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.influence import GraphSystem, LandmarkInfluence, LinearInfluence
-from safelabel.learning.paper.kernels import Expansion, Kernel
-from safelabel.learning.paper.model import Classifier, KernelModel
+from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
+from safelabel.learning.paper.model import (
+    Classifier,
+    GraphSystem,
+    KernelModel,
+    LandmarkInfluence,
+    LinearInfluence,
+)
 from safelabel.learning.scaling import Scaler
 from safelabel.model import format_1
 from safelabel.model.artifact import Artifact, Header
@@ -112,7 +116,7 @@ PARTS: dict[str, type] = {
     "gaussian_sum": GaussianSum,
     "node_average": NodeAverage,
     "neighbourhood": Neighbourhood,
-    "cells": Cells,
+    "cells": InvertedFile,
     "view": View,
     # The paper's methods
     "paper": KernelModel,

@@ -26,11 +26,9 @@ from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.familiarity import Familiarity
-from safelabel.learning.numerics.cells import Cells
-from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
-from safelabel.learning.paper.kernels import Expansion, Kernel
-from safelabel.learning.paper.model import Classifier, KernelModel
+from safelabel.learning.numerics.neighbours import InvertedFile
+from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
+from safelabel.learning.paper.model import Classifier, GraphSystem, KernelModel, LinearInfluence
 from safelabel.learning.scaling import Scaler
 from safelabel.model.artifact import Artifact, Header
 
@@ -242,7 +240,7 @@ def _average(at: _Place) -> NodeAverage:
     neighbourhood = place.part(
         Neighbourhood,
         view=(place / "view").part(View),
-        cells=cells.part(Cells, searched=12) if cells else None,
+        cells=cells.part(InvertedFile, searched=12) if cells else None,
         decay=3.0,
         taper=200.0,
         least_weight=1e-6,

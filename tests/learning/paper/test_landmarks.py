@@ -9,14 +9,13 @@ import safelabel
 from safelabel.errors import InvalidInputError
 from safelabel.learning.contract import no_progress
 from safelabel.learning.methods import METHODS
-from safelabel.learning.paper import search
-from safelabel.learning.paper.landmarks import neighbours
-from safelabel.learning.paper.landmarks import search as on_landmarks
-from safelabel.learning.paper.landmarks.folds import Rows
-from safelabel.learning.paper.landmarks.neighbours import nearest_rows
-from safelabel.learning.paper.methods import l1
+from safelabel.learning.numerics import neighbours
+from safelabel.learning.numerics.neighbours import nearest_rows
+from safelabel.learning.paper import landmark_search
+from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.landmark_search import LossRows
+from safelabel.learning.paper.methods import l1, rls
 from safelabel.learning.paper.params import MAX_ROWS
-from safelabel.learning.paper.twin import fit_twin
 from tests.learning.problems import (
     RAW,
     blobs,
@@ -40,10 +39,10 @@ def use_landmarks(monkeypatch):
     """From then on, however few the rows."""
 
     def use(unlabeled=40, labeled=1_000, searched=100):
-        monkeypatch.setattr(search, "MAX_ROWS", 0)
-        monkeypatch.setattr(on_landmarks, "UNLABELED_LANDMARKS", unlabeled)
-        monkeypatch.setattr(on_landmarks, "LABELED_LANDMARKS", labeled)
-        monkeypatch.setattr(on_landmarks, "SEARCHED_ROWS", searched)
+        monkeypatch.setattr(rls, "MAX_ROWS", 0)
+        monkeypatch.setattr(landmark_search, "UNLABELED_LANDMARKS", unlabeled)
+        monkeypatch.setattr(landmark_search, "LABELED_LANDMARKS", labeled)
+        monkeypatch.setattr(landmark_search, "SEARCHED_ROWS", searched)
 
     return use
 
@@ -136,7 +135,7 @@ def test_a_sample_stands_for_all_unlabeled_rows(use_landmarks):
     params = l1.L1Params(**RAW, **SETTINGS["l1"])
     choice = l1.choose(fit_twin(training, params, 0), params, no_progress)
 
-    rows = Rows.sample(choice.twin, choice.space, 500, np.random.default_rng(0))
+    rows = LossRows.sample(choice.twin, choice.space, 500, np.random.default_rng(0))
 
     assert len(rows.counts) == pytest.approx(515, rel=0.15)
     assert rows.counts.sum() == pytest.approx(1_985, rel=0.15)
@@ -185,7 +184,7 @@ def test_neighbours_are_the_nearest_other_rows_even_among_copies(monkeypatch, in
 
 
 def test_the_service_trains_explains_and_exports_past_the_exact_limit(api, tmp_path, monkeypatch):
-    monkeypatch.setattr(on_landmarks, "UNLABELED_LANDMARKS", 60)
+    monkeypatch.setattr(landmark_search, "UNLABELED_LANDMARKS", 60)
     rows = two_clusters(n=MAX_ROWS + 1, labeled=40)
     rows[0]["label"] = "high"
     api.create(as_csv(rows))

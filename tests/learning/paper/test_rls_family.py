@@ -10,9 +10,9 @@ from sklearn.datasets import make_moons
 
 from safelabel.learning.contract import no_progress
 from safelabel.learning.methods import METHODS
-from safelabel.learning.paper.methods import l1, laprls, rslaprls
-from safelabel.learning.paper.search import cross_validate
-from safelabel.learning.paper.twin import fit_twin
+from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.methods import l1, rls
+from safelabel.learning.paper.methods.rls import cross_validate
 from tests.learning.problems import (
     RAW,
     blobs,
@@ -170,7 +170,7 @@ def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trus
     if name == "l1":
         choice = l1.choose(twin, params, no_progress)
     else:
-        solve = laprls.solve_folds if name == "laprls" else rslaprls._solve_folds
+        solve = rls.laprls_folds if name == "laprls" else rls._rslaprls_folds
         choice = cross_validate(twin, params, lambda_, solve, no_progress)
 
     for fold in twin.folds.hidden:

@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
-from safelabel.learning.paper.margin import balanced_signs, descend
-from safelabel.learning.paper.methods import lead, s3vm_us, s4vm, svm
+from safelabel.learning.paper.methods import safe_svm, svm
+from safelabel.learning.paper.methods.svm import balanced_signs, descend
 from safelabel.learning.paper.refitting import pose
 from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, training_set
 
@@ -24,7 +24,7 @@ def accuracy(probabilities, truth):
 
 
 def problem_of(training):
-    problem = pose(svm.twin(training, svm.SvmParams(**RAW), 0))
+    problem = pose(svm.svm_twin(training, svm.SvmParams(**RAW), 0))
     return replace(problem, targets=problem.targets[:, 0])
 
 
@@ -177,7 +177,7 @@ def test_s3vm_us_counts_the_merges_of_single_linkage():
         for sign in (0, 1):
             met[sign, np.isin(cluster, cluster[sign:4:2])] = 25 - clusters
 
-    assert np.array_equal(s3vm_us._leaning(problem), (met[0] - met[1])[4:])
+    assert np.array_equal(safe_svm._leaning(problem), (met[0] - met[1])[4:])
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -189,7 +189,7 @@ def test_s4vm_gains_on_the_svm_under_every_separator(seed):
     def gains(y):
         return ((1 - 3) * (60 - y @ s) + (1 + 3) * separators @ (y - s)) / 4
 
-    y = np.where(s4vm.safest_changes(separators != s, 3), -s, s)
+    y = np.where(safe_svm.safest_changes(separators != s, 3), -s, s)
 
     relaxed = cp.Variable(60, bounds=[-1, 1])
     best = cp.Problem(cp.Maximize(cp.min(gains(relaxed)))).solve(cp.CLARABEL)
@@ -226,7 +226,7 @@ def test_s3vm_us_refuses_a_tsvm_that_the_clusters_contradict():
 
 
 def test_s4vm_keeps_the_svm_where_its_separators_contradict_each_other():
-    assert not s4vm.safest_changes(np.array([[True, False], [False, True]]), 3).any()
+    assert not safe_svm.safest_changes(np.array([[True, False], [False, True]]), 3).any()
 
 
 def test_lead_spreads_labels_by_the_harmonic_solution():
@@ -234,7 +234,7 @@ def test_lead_spreads_labels_by_the_harmonic_solution():
     graph = laplacian(problem.features)
     expected = np.linalg.solve(graph[15:, 15:], -graph[15:, :15] @ problem.targets)
 
-    spread = lead.harmonic(lead._laplacians(problem.features)[1], problem)
+    spread = safe_svm.harmonic(safe_svm._laplacians(problem.features)[1], problem)
 
     assert spread == pytest.approx([*problem.targets, *expected], abs=1e-6)
 
@@ -258,7 +258,7 @@ def test_held_out_probabilities_come_from_fits_without_the_fold(name):
     training, _ = blobs()
     result = fit(name, training, **RAW)
 
-    for fold in svm.twin(training, svm.SvmParams(**RAW), 0).folds.hidden:
+    for fold in svm.svm_twin(training, svm.SvmParams(**RAW), 0).folds.hidden:
         refit = fit(name, training.without_labels(fold), **RAW)
         scores = outputs(refit, training.features[:15][fold]) * [-1, 1]
         expected = result.predictor.classifier.calibration.probabilities(scores)

@@ -1,9 +1,17 @@
-"""Euclidean distances, without the input checks that would dominate a one-row prediction."""
+"""Products and Euclidean distances, without the checks that would dominate a one-row prediction."""
 
 import numpy as np
 
 from safelabel.arrays import Floats
-from safelabel.learning.numerics.products import times
+
+FEW_ROWS = 16
+
+
+def times(rows: Floats, matrix: Floats) -> Floats:
+    """BLAS sums in an order that depends on the shape, so few rows are multiplied one by one."""
+    if len(rows) > FEW_ROWS:
+        return rows @ matrix
+    return (np.ascontiguousarray(rows)[:, None] @ matrix)[:, 0]
 
 
 def squared_norms(rows: Floats) -> Floats:

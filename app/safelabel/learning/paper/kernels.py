@@ -1,16 +1,34 @@
-"""Kernels, and the functions that are sums of them."""
+"""Kernels, the functions that are sums of them, and fitting those by least squares.
+
+Classes are regression targets here: one output of ±1 for two classes, and one-hot for more.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
-from safelabel.arrays import Floats
-from safelabel.learning.numerics.distances import squared_distances
-from safelabel.learning.numerics.products import times
+from safelabel.arrays import Floats, Ints
+from safelabel.learning.contract import Convergence
+from safelabel.learning.numerics.distances import squared_distances, times
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000
+
+
+def encode(labels: Ints, n_classes: int) -> Floats:
+    return 2.0 * labels[:, None] - 1 if n_classes == 2 else np.eye(n_classes)[labels]
+
+
+def class_scores(outputs: Floats) -> Floats:
+    """A score for each class, along the last axis."""
+    return np.concatenate([-outputs, outputs], axis=-1) if outputs.shape[-1] == 1 else outputs
+
+
+def decode(outputs: Floats) -> Ints:
+    classes: Ints = class_scores(outputs).argmax(axis=-1)
+    return classes
 
 
 @dataclass(frozen=True)
@@ -61,3 +79,73 @@ def mean_distance(features: Floats, seed: int) -> float:
         features = np.random.default_rng(seed).choice(features, _DISTANCE_SAMPLE, replace=False)
     pairs = len(features) * (len(features) - 1)
     return float(np.sqrt(squared_distances(features, features)).sum() / pairs) or 1.0
+
+
+@dataclass(frozen=True)
+class NearestCorrection:
+    """A row gets the correction to the supervised output that its nearest training row got."""
+
+    rows: Floats
+    corrections: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        return in_chunks(self._of_nearest, features)
+
+    def _of_nearest(self, features: Floats) -> Floats:
+        nearest = squared_distances(features, self.rows).argmin(axis=1)
+        corrections: Floats = self.corrections[nearest]
+        return corrections
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    """f = Kα + b. A solver for two classes leaves out the last axis of each array."""
+
+    alpha: Floats
+    """(rows, outputs)."""
+    intercept: Floats
+    """(outputs,)."""
+    convergence: Convergence
+    corrections: Floats | None = None
+    """(rows, outputs) added to f by a method that only labels the rows it was given."""
+
+    def outputs(self, gram: Floats) -> Floats:
+        outputs = gram @ self.alpha + self.intercept
+        return outputs if self.corrections is None else outputs + self.corrections
+
+
+Learner = Callable[[Floats, Floats], KernelFit]
+"""A supervised method: takes the Gram matrix of labeled rows, and their targets."""
+
+
+def fit_rls(gram: Floats, targets: Floats, ridge: float) -> KernelFit:
+    """Minimise Σ_i ‖f_i − t_i‖² + ridge · αᵀKα."""
+    alpha = _solve_dual(gram, ridge, targets)
+    # At the optimum t − f = ridge · α, which reduces the objective to this.
+    objective = ridge * float((alpha * targets).sum())
+    return KernelFit(alpha, np.zeros(targets.shape[1]), Convergence((objective,), "closed_form"))
+
+
+def fit_lssvm(gram: Floats, targets: Floats, costs: Floats | float) -> KernelFit:
+    """Minimise αᵀKα + Σ_i costs_i ‖f_i − t_i‖², where f has a free intercept."""
+    solved = _solve_dual(gram, 1 / costs, np.column_stack([np.ones(len(gram)), targets]))
+    of_ones, of_targets = solved[:, :1], solved[:, 1:]
+    intercept = of_targets.sum(axis=0) / (of_ones.sum() or 1)
+    alpha = of_targets - of_ones * intercept
+    return KernelFit(
+        alpha, intercept, Convergence((float((alpha * targets).sum()),), "closed_form")
+    )
+
+
+def _solve_dual(gram: Floats, ridge: Floats | float, targets: Floats) -> Floats:
+    # A linear kernel on large numbers has rounding noise that a small ridge would not cover.
+    floor = np.trace(gram) * len(gram) * np.finfo(float).eps
+    return solve_ridged(gram.copy(), np.maximum(ridge, floor), targets)
+
+
+def solve_ridged(system: Floats, ridge: Floats, targets: Floats) -> Floats:
+    """(system + diag(ridge))⁻¹ targets. It overwrites `system`."""
+    system[np.diag_indices_from(system)] += ridge
+    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    solved: Floats = cho_solve(factor, targets, check_finite=False)
+    return solved

@@ -1,7 +1,12 @@
-"""The penalty γ_A αᵀKα + γ_I fᵀLf, in coordinates that make it diagonal for every γ."""
+"""Least squares under the penalty γ_A αᵀKα + γ_I fᵀLf, solved exactly for one R after another.
 
+R holds the rows' weights, and α = (RK + γ_A I + γ_I LK)⁻¹ Rt.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.linalg import eigh
@@ -9,9 +14,21 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
 
 from safelabel.arrays import Floats, Ints
+from safelabel.learning.contract import Convergence
 from safelabel.learning.numerics.distances import squared_distances
+from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 from safelabel.learning.numerics.memo import Digested
-from safelabel.learning.paper.kernels import Kernel, principal_roots
+from safelabel.learning.paper.kernels import Kernel, principal_roots, solve_ridged
+
+MAX_ITERATIONS = 300
+TOLERANCE = 1e-6
+"""It has converged when an iteration lowers the objective by less than this share."""
+OnIteration = Callable[[int, Floats], None]
+"""Told the number of each iteration, and the outputs that it reached."""
+Solver = Callable[[Floats], tuple[Floats, Floats]]
+"""From the rows' weights to coefficients and their outputs."""
+
+_WORST_CONDITION = 1e12
 
 
 def graph_laplacian(features: Floats, neighbors: int) -> csr_matrix:
@@ -63,3 +80,111 @@ class Manifold(Digested):
         kept = spectrum > spectrum[-1] * 1e-13
         spectrum, vectors = spectrum[kept], vectors[:, kept]
         return spectrum, factor @ (vectors / np.sqrt(spectrum)) if narrow else vectors
+
+
+class System(Protocol):
+    """Functions that are linear in their coefficients, with a quadratic penalty."""
+
+    def solve(self, weights: Floats, targets: Floats) -> Floats:
+        """The coefficients that minimise Σ_i weights_i ‖f_i − t_i‖² plus the penalty."""
+
+    def solver(self, targets: Floats) -> Solver:
+        """For one set of weights after another. It may stop just short of each minimum."""
+
+    def outputs(self, coefficients: Floats) -> Floats:
+        """(n, outputs)."""
+
+    def cost(self, coefficients: Floats) -> float:
+        """The penalty."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    convergence: Convergence
+    pull: Floats
+    """The diagonal of R in the last solve."""
+    weights: Floats | None = None
+    """The μ of the last solve."""
+
+
+def solve_l1(
+    system: System,
+    costs: Floats,
+    targets: Floats,
+    epsilon: float,
+    trusted: Ints,
+    on_iteration: OnIteration,
+) -> Solution:
+    """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty.
+
+    The `trusted` rows keep the full weight 1/ε, which makes their loss a square.
+    """
+    solve = system.solver(targets)
+    objective: list[float] = []
+    next_weights: Floats = np.ones(len(costs))
+    for iteration in range(MAX_ITERATIONS):
+        weights = next_weights
+        weights[trusted] = 1 / epsilon
+        coefficients, outputs = solve(weights * costs)
+        on_iteration(iteration, outputs)
+        residual = np.linalg.norm(outputs - targets, axis=1)
+        next_weights = l1_weight(residual, epsilon)
+        losses = smoothed_l1(residual, epsilon)
+        losses[trusted] = residual[trusted] ** 2 / epsilon
+        objective.append(float(costs @ losses) + system.cost(coefficients))
+        if iteration and objective[-2] - objective[-1] <= TOLERANCE * objective[-1]:
+            convergence = Convergence(tuple(objective), "converged")
+            break
+    else:
+        convergence = Convergence(tuple(objective), "iteration_limit")
+    return Solution(coefficients, convergence, weights * costs, weights)
+
+
+def solve_l2(system: System, costs: Floats, targets: Floats) -> Solution:
+    """Minimise Σ_i costs_i ‖f_i − t_i‖² plus the penalty."""
+    coefficients = system.solve(costs, targets)
+    loss = costs @ (system.outputs(coefficients) - targets) ** 2
+    objective = float(loss.sum()) + system.cost(coefficients)
+    return Solution(coefficients, Convergence((objective,), "closed_form"), costs)
+
+
+@dataclass(frozen=True)
+class WeightedSystem:
+    """f = basis · w, at a cost of Σ_k penalty_k w_k²."""
+
+    basis: Floats
+    penalty: Floats
+
+    def solve(self, weights: Floats, targets: Floats) -> Floats:
+        """The w that minimises Σ_i weights_i ‖f_i − t_i‖² plus that cost."""
+        rows, rank = self.basis.shape
+        if 2 * rank > rows and weights.all() and weights @ self._gram.diagonal() < _WORST_CONDITION:
+            # Over the rows only the diagonal changes, which spares a large product each time.
+            alpha = solve_ridged(self._gram.copy(), 1 / weights, targets)
+            return self.basis.T @ alpha / self.penalty[:, None]
+        root = np.sqrt(weights)[:, None]
+        design = root * self.basis
+        system = design.T @ design
+        # Rounding in the product must not outweigh a tiny ridge and make the system indefinite.
+        ridge = np.maximum(self.penalty, 1e-13 * system.diagonal())
+        return solve_ridged(system, ridge, design.T @ (root * targets))
+
+    def outputs(self, coefficients: Floats) -> Floats:
+        return self.basis @ coefficients
+
+    def solver(self, targets: Floats) -> Solver:
+        def solve(weights: Floats) -> tuple[Floats, Floats]:
+            coefficients = self.solve(weights, targets)
+            return coefficients, self.outputs(coefficients)
+
+        return solve
+
+    def cost(self, coefficients: Floats) -> float:
+        return float((self.penalty @ coefficients**2).sum())
+
+    @cached_property
+    def _gram(self) -> Floats:
+        factor = self.basis / np.sqrt(self.penalty)
+        gram: Floats = factor @ factor.T
+        return gram

@@ -1,22 +1,83 @@
-"""The trained form of the paper's methods."""
+"""The trained form of the paper's methods, and the `Fit` that reports on it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from safelabel.arrays import Floats
+import numpy as np
+
+from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Extras
-from safelabel.learning.contract import Explained, Prediction
+from safelabel.learning.contract import Convergence, Explained, Fit, HeldOut, LabelAudit, Prediction
 from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, Mistakes, SlopePrior
+from safelabel.learning.evaluation.risk import audit_labels
+from safelabel.learning.evaluation.verdict import judge, own_twin
 from safelabel.learning.extras import Points
 from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.novelty import Novelty
-from safelabel.learning.paper.coding import class_scores
-from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.influence import Influence
-from safelabel.learning.paper.kernels import Expansion
-from safelabel.learning.paper.twin import Twin
+from safelabel.learning.paper.baseline import Twin
+from safelabel.learning.paper.kernels import Expansion, NearestCorrection, class_scores, decode
+from safelabel.learning.paper.manifold import graph_laplacian
+from safelabel.learning.paper.params import KernelParams
 from safelabel.learning.scaling import Scaler
+
+
+@dataclass(frozen=True)
+class GraphSystem:
+    """What α = (RK + γ_A I + γ_I LK)⁻¹ Rt was solved with."""
+
+    pull: Floats
+    """The diagonal of R."""
+    gamma_a: float
+    gamma_i: float
+    neighbors: int
+    labeled: Ints
+
+
+@dataclass(frozen=True)
+class LinearInfluence:
+    targets: Floats
+    ridge: float
+    graph: GraphSystem | None = None
+
+    def influence(self, function: Expansion, features: Floats) -> Floats:
+        """(m, l, c). The systems are solved again here, since storing their inverses costs n²."""
+        kernel, support = function.kernel, function.support
+        similarity = kernel(support, features)
+        if self.graph is None:
+            leverage = self._through_twin(kernel(support, support), similarity)
+        else:
+            gram, labeled = kernel(support, support), self.graph.labeled
+            smoothing = self.graph.gamma_i * (graph_laplacian(support, self.graph.neighbors) @ gram)
+            pull = self.graph.pull[:, None]
+            system = pull * gram + smoothing + self.graph.gamma_a * np.eye(len(gram))
+            of_targets = pull * np.linalg.solve(system.T, similarity)
+            # A label acts on its own row, and through g on the target of every unlabeled row.
+            direct = of_targets[labeled]
+            of_targets[labeled] = 0
+            twin_gram = gram[np.ix_(labeled, labeled)]
+            leverage = direct + self._through_twin(twin_gram, gram[labeled] @ of_targets)
+        return class_scores(leverage.T[:, :, None] * self.targets)
+
+    def _through_twin(self, gram: Floats, similarity: Floats) -> Floats:
+        return np.linalg.solve(gram + self.ridge * np.eye(len(gram)), similarity)
+
+
+@dataclass(frozen=True)
+class LandmarkInfluence:
+    """It is worked out in training, since of all the rows the model keeps only the landmarks."""
+
+    targets: Floats
+    to_alpha: Floats
+    """(landmarks, l), such that α = to_alpha · targets."""
+
+    def influence(self, function: Expansion, features: Floats) -> Floats:
+        """(m, l, c)."""
+        leverage = function.kernel(features, function.support) @ self.to_alpha
+        return class_scores(leverage[:, :, None] * self.targets)
+
+
+Influence = LinearInfluence | LandmarkInfluence
 
 
 @dataclass(frozen=True)
@@ -96,3 +157,77 @@ class KernelModel:
         return Explained(
             scores, class_scores(terms), ("unlabeled rows",) * bool(self.semi_supervised)
         )
+
+
+def supervised_fit(
+    twin: Twin, params: KernelParams, linear_influence: LinearInfluence | None = None
+) -> Fit:
+    model = KernelModel.of(twin, linear_influence=linear_influence)
+    return Fit(
+        predictor=model,
+        params=as_used(params, width=twin.width),
+        prediction=model.predict(twin.training.features),
+        weight=None,
+        pseudo_labeled=False,
+        residual=_residual(twin, model),
+        held_out=_as_if_new(twin.held_out, twin, model),
+        audit=_audit(twin.held_out, twin),
+        safety=own_twin(decode(twin.held_out), twin.training.labels, twin.holdout),
+        convergence=twin.convergence,
+        notes=_solver_notes(twin.convergence),
+    )
+
+
+def semi_supervised_fit(
+    twin: Twin,
+    model: KernelModel,
+    params: dict[str, Any],
+    held_out: Floats,
+    nested: Ints,
+    convergence: Convergence,
+) -> Fit:
+    """`nested` are held-out classes, with each fold left out of any choice of setting too."""
+    safety = judge(nested, decode(twin.held_out), twin.training.labels, twin.holdout)
+    notes = _solver_notes(convergence)
+    if safety.gain_interval[1] < 0:
+        notes = ("On held-out labels this model is worse than its supervised twin.", *notes)
+    return Fit(
+        predictor=model,
+        params=params,
+        prediction=model.predict(twin.training.features),
+        weight=None,
+        pseudo_labeled=True,
+        residual=_residual(twin, model),
+        held_out=_as_if_new(held_out, twin, model),
+        audit=_audit(held_out, twin),
+        safety=safety,
+        convergence=convergence,
+        notes=notes,
+    )
+
+
+def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
+    known = {name: value for name, value in chosen.items() if name in type(params).model_fields}
+    return params.model_copy(update=known).model_dump(by_alias=True)
+
+
+def _as_if_new(held_out: Floats, twin: Twin, model: KernelModel) -> HeldOut:
+    probabilities = model.classifier.calibration.probabilities(class_scores(held_out))
+    return HeldOut(probabilities, twin.novelty[1], twin.holdout)
+
+
+def _audit(held_out: Floats, twin: Twin) -> LabelAudit:
+    scores = class_scores(held_out)
+    return audit_labels(scores, twin.training, twin.holdout, SlopePrior.for_any(scores))
+
+
+def _residual(twin: Twin, model: KernelModel) -> Floats:
+    outputs = model.classifier.outputs(twin.features)
+    residual: Floats = np.linalg.norm(outputs - twin.tether(), axis=1)
+    return residual
+
+
+def _solver_notes(convergence: Convergence) -> tuple[str, ...]:
+    if convergence.stopped != "iteration_limit":
+        return ()
+    return ("The solver reached its iteration limit while the objective was falling.",)

@@ -1,11 +1,15 @@
-"""The parameters of the paper's methods, and the grids that it searches for those left out."""
+"""The parameters of the paper's methods, the grids that it searches, and the limits on size.
 
+The estimates of peak memory count matrices of 8-byte numbers.
+"""
+
+import os
 from typing import Literal
 
 from pydantic import Field
 
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import Params
+from safelabel.learning.contract import Params, Size
 
 TWIN_RIDGE = 0.05
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
@@ -24,6 +28,9 @@ SEARCHED_ROWS = 4_000
 MAX_NEIGHBORS = 50
 
 SEARCHED = "Chosen by cross-validation when left out."
+
+MAX_THREADS = min(os.cpu_count() or 1, 4)
+"""Each thread holds matrices of its own."""
 
 
 class KernelParams(Params):
@@ -75,3 +82,35 @@ class TetherParams(GraphParams):
 
 def given_or(value: float | None, grid: tuple[float, ...]) -> tuple[float, ...]:
     return grid if value is None else (value,)
+
+
+def kernel_over_labels(size: Size) -> int:
+    return _with_the_table(size, 5 * size.labels**2)
+
+
+def kernel_over_rows(size: Size) -> int:
+    return _with_the_table(size, (3 + 2 * MAX_THREADS) * size.rows**2)
+
+
+def grid_over_rows(size: Size, lambdas: int = len(LAMBDAS)) -> int:
+    """The search holds an eigendecomposition, and labels × labels for every λ and fold."""
+    if size.rows > MAX_ROWS:
+        return _grid_over_landmarks(size)
+    folds = (20 + 10 * lambdas) * size.labels**2 + 30 * lambdas * size.classes * size.rows
+    return _with_the_table(size, 4 * size.rows**2 + MAX_THREADS * (6 * size.rows**2 + folds))
+
+
+def _grid_over_landmarks(size: Size) -> int:
+    """The largest of three stages: the fit, the twin's fit, and measuring the kernel's width."""
+    rows, labels, classes = size.rows, size.labels, size.classes
+    landmarks = min(labels, LABELED_LANDMARKS) + min(rows - labels, UNLABELED_LANDMARKS)
+    searched = (SEARCHED_ROWS + labels) * (landmarks + 24 * classes)
+    a_thread = 8 * landmarks**2 + searched + 6 * classes * rows
+    # Its value at every landmark, in single precision, and the most edges that it may have.
+    a_row = landmarks // 2 + 5 * MAX_NEIGHBORS
+    fitting = rows * a_row + 6 * landmarks**2 + MAX_THREADS * a_thread + 3 * labels**2
+    return _with_the_table(size, max(fitting, 5 * labels**2, 2 * MAX_ROWS**2))
+
+
+def _with_the_table(size: Size, numbers: int) -> int:
+    return 8 * (numbers + size.rows * (5 * size.features + 8 * size.classes))

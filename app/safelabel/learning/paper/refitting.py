@@ -2,29 +2,55 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from safelabel.arrays import Bools, Floats
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import Report, in_reporting_threads
-from safelabel.learning.paper.coding import class_scores
-from safelabel.learning.paper.corrections import NearestCorrection
-from safelabel.learning.paper.kernel_fit import KernelFit
-from safelabel.learning.paper.kernels import Expansion
-from safelabel.learning.paper.memory import MAX_THREADS, kernel_over_rows
-from safelabel.learning.paper.model import Classifier, KernelModel
-from safelabel.learning.paper.params import MAX_ROWS, KernelParams
-from safelabel.learning.paper.problem import Problem
-from safelabel.learning.paper.report import as_used, semi_supervised_fit
-from safelabel.learning.paper.selection import best_setting, nested_classes
-from safelabel.learning.paper.twin import Twin
+from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
+from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes
+from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection, class_scores
+from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
+from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
 
 P = TypeVar("P", bound=KernelParams)
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: Floats
+    gram: Floats
+    labeled: Ints
+    targets: Floats
+    """(l, outputs), or (l,) signs in a problem of one class against the rest."""
+    seed: int
+    memo: Memo
+    """Shared by the folds, which have the same rows."""
+    report: Report = no_report
+
+    @cached_property
+    def unlabeled(self) -> Ints:
+        return np.delete(np.arange(len(self.gram)), self.labeled)
+
+    @property
+    def labeled_gram(self) -> Floats:
+        gram: Floats = self.gram[np.ix_(self.labeled, self.labeled)]
+        return gram
+
+    def per_row(self, labeled: Floats | float, unlabeled: Floats | float) -> Floats:
+        values = np.empty((len(self.gram), *np.shape(labeled)[1:]))
+        values[self.labeled], values[self.unlabeled] = labeled, unlabeled
+        return values
+
+    def over_all_rows(self, supervised: KernelFit) -> KernelFit:
+        return replace(supervised, alpha=self.per_row(supervised.alpha, 0))
+
+    def on_unlabeled(self, fit: KernelFit) -> Floats:
+        return fit.outputs(self.gram)[self.unlabeled]
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,162 @@
 """The paper's cross-validation of γ_A, γ_I and λ.
 
-Settings with one ratio γ_I / γ_A share an eigendecomposition, and every fold and λ is a column of
-the same matrix products.
+A held-out row stays in the problem as an unlabeled one. Settings with one ratio γ_I / γ_A share an
+eigendecomposition, and every fold and λ is a column of the same matrix products.
 """
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, product
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from safelabel.arrays import Floats
-from safelabel.learning.contract import Progress, stage
-from safelabel.learning.numerics.threads import Report, in_reporting_threads
-from safelabel.learning.paper.choice import SEARCH_SHARE, Choice, Setting
-from safelabel.learning.paper.fold_problems import FoldProblems, FoldSolver, fold_targets
-from safelabel.learning.paper.influence import GraphSystem, LinearInfluence
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.contract import Fit, Progress, stage
+from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
+from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion
-from safelabel.learning.paper.landmarks.search import cross_validate_on_landmarks
-from safelabel.learning.paper.manifold import Manifold
-from safelabel.learning.paper.memory import MAX_THREADS
+from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
+from safelabel.learning.paper.model import (
+    Classifier,
+    GraphSystem,
+    Influence,
+    KernelModel,
+    LinearInfluence,
+    as_used,
+    semi_supervised_fit,
+)
 from safelabel.learning.paper.params import (
     GAMMAS,
     LAMBDAS,
-    MAX_ROWS,
+    MAX_THREADS,
     TWIN_RIDGE,
     GraphParams,
     given_or,
 )
-from safelabel.learning.paper.reweighting import Solution
-from safelabel.learning.paper.selection import best_setting, nested_classes
-from safelabel.learning.paper.smoother import FoldSmoother
-from safelabel.learning.paper.twin import Twin
-from safelabel.learning.paper.weighted import WeightedSystem
+
+SEARCH_SHARE = 0.8
+"""Roughly how much of a fit's time the search takes."""
+
+_MAX_STEPS = 30
+_SETTLED = 1e-3
+_RELAXATION = 1.6
+
+
+class Setting(NamedTuple):
+    gamma_a: float
+    gamma_i: float
+    lambda_: float
+
+
+@dataclass(frozen=True)
+class Choice(ABC):
+    twin: Twin
+    setting: Setting
+    held_out: Floats
+    """(l, outputs) at this setting."""
+    nested: Ints
+    """(l,) held-out classes, with each fold left out of the choice as well."""
+
+    @property
+    @abstractmethod
+    def system(self) -> System:
+        """With this setting's penalty."""
+
+    @abstractmethod
+    def express(self, solution: Solution) -> tuple[Expansion, Influence]:
+        """A solution of that system as a function of any row, and how the labels led to it."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
+    def costs(self) -> Floats:
+        """r: 1 on labeled rows and λ on the others."""
+        costs = np.full(len(self.twin.features), self.setting.lambda_)
+        costs[self.twin.training.labeled] = 1
+        return costs
+
+
+def graph_fit(params: GraphParams, choice: Choice, solution: Solution) -> Fit:
+    twin, (function, influence) = choice.twin, choice.express(solution)
+    model = KernelModel.of(twin, Classifier.calibrated(function, choice.held_out, twin), influence)
+    used = as_used(params, width=twin.width, **choice.setting._asdict())
+    fit = semi_supervised_fit(
+        twin, model, used, choice.held_out, choice.nested, solution.convergence
+    )
+    return replace(fit, weight=solution.weights, notes=fit.notes + choice.notes)
+
+
+class FoldSmoother(Protocol):
+    """Least squares under the penalty, at a cost of 1 on a fold's labels and λ on other rows."""
+
+    def __call__(self, targets: Floats) -> Floats:
+        """The outputs. Both are (λ, folds, outputs, n)."""
+
+    def keep(self, lambdas: Bools) -> None:
+        """Drop the other values of λ."""
+
+
+@dataclass(frozen=True)
+class FoldProblems:
+    """Some folds and values of λ at one (γ_A, γ_I). Arrays of rows end in (folds, outputs, n)."""
+
+    smoother: Callable[[tuple[float, ...]], FoldSmoother]
+    """Gives the least-squares solver for some values of λ."""
+    lambdas: tuple[float, ...]
+    targets: Floats
+    """t: the labels that a fold keeps, and elsewhere the supervised model fitted to those."""
+    tethered: Floats
+    """1 where t is the supervised model, and 0 where it is a label."""
+    trusted: Bools
+    """Where t is a label that a reviewer has confirmed."""
+    report: Report = no_report
+
+    def minimise(self, shrink: Callable[[Floats], Floats]) -> Floats:
+        """Minimise Σ_i r_i loss(f_i − t_i) plus the penalty, by over-relaxed ADMM.
+
+        `shrink(v)` is the e that minimises loss(e) + ‖e − v‖². The first step is the fit at μ = 1.
+        """
+        smooth = self.smoother(self.lambdas)
+        residual = np.zeros((len(self.lambdas), *self.targets.shape), dtype=np.float32)
+        dual, outputs = np.zeros_like(residual), np.empty_like(residual)
+        moving = np.arange(len(self.lambdas))
+        for done in range(_MAX_STEPS):
+            self.report(done / _MAX_STEPS)
+            outputs[moving] = smooth(self.targets + residual - dual)
+            step = outputs[moving] - self.targets - residual
+            dual += residual + _RELAXATION * step
+            previous, residual = residual, shrink(dual)
+            dual -= residual
+            change = np.maximum(np.abs(step), np.abs(residual - previous)).max(axis=(1, 2, 3))
+            unsettled = change >= _SETTLED
+            if not unsettled.any():
+                break
+            if not unsettled.all():
+                moving, residual, dual = moving[unsettled], residual[unsettled], dual[unsettled]
+                smooth.keep(unsettled)
+        return outputs
+
+
+FoldSolver = Callable[[FoldProblems], Floats]
+"""A method's own part in the search. It gives (λ, folds, outputs, n)."""
+
+
+def fold_targets(
+    twin: Twin, supervised: Floats, labeled: Ints, hidden: Bools
+) -> tuple[Floats, Floats, Bools]:
+    """`targets`, `tethered` and `trusted`, from each fold's g as (folds, n, outputs)."""
+    targets = supervised.swapaxes(1, 2).astype(np.float32, order="C")
+    tethered = np.ones_like(targets[:, :1])
+    tethered[:, 0, labeled] = hidden
+    targets[..., labeled] = np.where(hidden[:, None], targets[..., labeled], twin.targets.T)
+    trusted = np.zeros_like(tethered, dtype=bool)
+    if twin.training.trusted is not None:
+        trusted[:, 0, labeled] = twin.training.trusted & ~hidden
+    return targets, tethered, trusted
 
 
 @dataclass(frozen=True)
@@ -53,12 +177,9 @@ class ExactChoice(Choice):
         return function, LinearInfluence(twin.targets, TWIN_RIDGE, graph)
 
 
-def cross_validate(
+def cross_validate_exactly(
     twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
-) -> Choice:
-    """Try each setting that `params` and `lambda_` leave open."""
-    if len(twin.features) > MAX_ROWS:
-        return cross_validate_on_landmarks(twin, params, lambda_, solve, progress)
+) -> ExactChoice:
     progress("building the kernel and graph", 0)
     memo, labeled, folds = twin.training.memo, twin.training.labeled, twin.folds
     manifold = memo(Manifold.build, twin.function.kernel, twin.features, params.neighbors)
@@ -71,7 +192,7 @@ def cross_validate(
         outputs: list[Floats] = []
         for gamma_a, _ in alike:
             report((len(outputs) + 1) / (len(alike) + 1))
-            smoother = partial(FoldSmoother, spectrum, vectors, gamma_a, labeled, folds.hidden)
+            smoother = partial(ExactSmoother, spectrum, vectors, gamma_a, labeled, folds.hidden)
             solved = solve(FoldProblems(smoother, lambdas, targets, tethered, trusted))
             outputs.append(folds.own(solved[..., labeled].swapaxes(-1, -2)))
         return np.concatenate(outputs, dtype=np.float64)
@@ -89,3 +210,63 @@ def cross_validate(
 def _ratio(gammas: tuple[float, float]) -> float:
     """γ_I / γ_A, rounded so that equal ratios compare equal."""
     return float(f"{gammas[1] / gammas[0]:.12g}")
+
+
+class ExactSmoother:
+    """Maps targets v to the f that minimises Σ_i r_i ‖f_i − v_i‖² + γ_A ‖f‖² in a kernel's norm.
+
+    r is 1 on the labels that a fold keeps, and λ on every other row. A weight of λ on all rows
+    is diagonal in the kernel's eigenvectors; the kept labels are a small correction to that.
+    Arrays of rows are (λ, folds, outputs, n).
+    """
+
+    def __init__(
+        self,
+        spectrum: Floats,
+        vectors: Floats,
+        gamma_a: float,
+        labeled: Ints,
+        folds: Bools,
+        lambdas: tuple[float, ...],
+    ) -> None:
+        self._labeled = labeled
+        # The vectors are orthonormal, so single precision is enough for the two large products.
+        self._vectors = vectors.astype(np.float32)
+        self._at_labels = vectors[labeled]
+        costs = np.array(lambdas)[:, None]
+        variance = spectrum / (gamma_a + costs * spectrum)
+        self._variance = variance[:, None, None, :]
+        self._shrinkage = (costs * variance)[:, None, None, :]
+        self._gains = np.stack(
+            [self._gain(row, 1 - cost, folds) for row, cost in zip(variance, lambdas, strict=True)]
+        )
+
+    def keep(self, lambdas: Bools) -> None:
+        """Drop the other values of λ."""
+        self._variance = self._variance[lambdas]
+        self._shrinkage = self._shrinkage[lambdas]
+        self._gains = self._gains[lambdas]
+
+    def __call__(self, targets: Floats) -> Floats:
+        coefficients = self._shrinkage * stacked_product(targets, self._vectors)
+        missed = targets[..., self._labeled] - stacked_product(coefficients, self._at_labels.T)
+        coefficients += self._variance * stacked_product(missed @ self._gains, self._at_labels)
+        return stacked_product(coefficients.astype(np.float32), self._vectors.T)
+
+    def _gain(self, variance: Floats, extra_weight: float, folds: Bools) -> Floats:
+        """(folds, l, l) by Woodbury's identity, zero in the rows and columns held out."""
+        factor = self._at_labels * np.sqrt(variance)
+        inverse = np.linalg.inv(extra_weight * (factor @ factor.T) + np.eye(len(factor)))
+        removed = [
+            inverse[:, fold] @ np.linalg.solve(inverse[np.ix_(fold, fold)], inverse[fold])
+            for fold in folds
+        ]
+        kept = ~folds[:, :, None] & ~folds[:, None, :]
+        gain: Floats = extra_weight * (inverse - np.stack(removed)) * kept
+        return gain
+
+
+def stacked_product(stacked: Floats, matrix: Floats) -> Floats:
+    """One large product, where `@` would make many small ones."""
+    product = stacked.reshape(np.prod(stacked.shape[:-1]), -1) @ matrix
+    return product.reshape(*stacked.shape[:-1], -1)

@@ -11,7 +11,7 @@ from safelabel.learning.auto.candidates.likeness import Likeness
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.products import times
+from safelabel.learning.numerics.distances import times
 from safelabel.learning.numerics.threads import slices
 
 _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512

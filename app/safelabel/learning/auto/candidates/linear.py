@@ -10,7 +10,7 @@ from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.likelihood import centred_logs
-from safelabel.learning.numerics.products import times
+from safelabel.learning.numerics.distances import times
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from safelabel.features.blocks import Texts
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.geometry.views import View
 from safelabel.learning.extras import Points
-from safelabel.learning.numerics.cells import Cells
 from safelabel.learning.numerics.distances import squared_norms
-from safelabel.learning.numerics.faiss_loader import load_faiss
 from safelabel.learning.numerics.memo import Digested, Memo
+from safelabel.learning.numerics.neighbours import InvertedFile, load_faiss
 from safelabel.learning.numerics.threads import in_threads, slices
 
 _AT_ONCE = 2_048
@@ -39,7 +38,7 @@ class Neighbourhood(Digested):
     nodes: Floats
     """(nodes, k) in the view, in single precision."""
     size: int
-    cells: Cells | None
+    cells: InvertedFile | None
     decay: float
     taper: float
     least_weight: float
@@ -49,7 +48,7 @@ class Neighbourhood(Digested):
         nodes = _distinct(view(rows).astype(np.float32))
         cells = None
         if len(nodes) > recipe.EXACT_NODES:
-            cells, order = Cells.divide(nodes)
+            cells, order = InvertedFile.divide(nodes)
             nodes = nodes[order]
         falloff = recipe.LINK_DECAY, recipe.LINK_TAPER, recipe.LEAST_LINK
         return cls(view, nodes, min(size, len(nodes)), cells, *falloff)

@@ -6,7 +6,7 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.numerics.products import times
+from safelabel.learning.numerics.distances import times
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""One method a file."""
+"""The methods, each beside those that it builds on."""

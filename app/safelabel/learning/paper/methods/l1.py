@@ -7,14 +7,11 @@ from pydantic import Field
 
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.choice import SEARCH_SHARE, Choice
-from safelabel.learning.paper.fold_problems import FoldProblems
-from safelabel.learning.paper.memory import grid_over_rows
-from safelabel.learning.paper.params import MAX_ROWS, TetherParams
-from safelabel.learning.paper.report import graph_fit
-from safelabel.learning.paper.reweighting import MAX_ITERATIONS, OnIteration, Solution, solve_l1
-from safelabel.learning.paper.search import cross_validate
-from safelabel.learning.paper.twin import Twin, fit_twin
+from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.manifold import MAX_ITERATIONS, OnIteration, Solution, solve_l1
+from safelabel.learning.paper.methods.rls import cross_validate
+from safelabel.learning.paper.params import MAX_ROWS, TetherParams, grid_over_rows
+from safelabel.learning.paper.search import SEARCH_SHARE, Choice, FoldProblems, graph_fit
 
 
 class L1Params(TetherParams):
@@ -58,7 +55,7 @@ def _shrink(residual: Floats, epsilon: float, trusted: Bools) -> Floats:
     return scaled
 
 
-METHOD = Method(
+L1 = Method(
     name="l1",
     summary="Gan et al.'s ℓ1-norm safe learning, which gives every row an adaptive weight.",
     params=L1Params,

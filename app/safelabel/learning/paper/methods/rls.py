@@ -1,16 +1,37 @@
-"""Regularised least squares: min Σ_l (f − y)² + γ_A αᵀKα."""
+"""Regularised least squares (`rls`), on a graph (`laprls`), and tied by risk (`rslaprls`)."""
 
 from functools import partial
 
+import numpy as np
 from pydantic import Field
 
+from safelabel.arrays import Floats
 from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.influence import LinearInfluence
-from safelabel.learning.paper.least_squares import fit_rls
-from safelabel.learning.paper.memory import kernel_over_labels
-from safelabel.learning.paper.params import MAX_ROWS, TWIN_RIDGE, KernelParams
-from safelabel.learning.paper.report import supervised_fit
-from safelabel.learning.paper.twin import fit_twin
+from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.kernels import decode, fit_rls
+from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks
+from safelabel.learning.paper.manifold import solve_l2
+from safelabel.learning.paper.model import LinearInfluence, supervised_fit
+from safelabel.learning.paper.params import (
+    MAX_ROWS,
+    TWIN_RIDGE,
+    GraphParams,
+    KernelParams,
+    TetherParams,
+    grid_over_rows,
+    kernel_over_labels,
+)
+from safelabel.learning.paper.search import (
+    Choice,
+    FoldProblems,
+    FoldSolver,
+    cross_validate_exactly,
+    graph_fit,
+)
+
+_UNTETHERED = 0.0
+
+_MAX_EXPONENT = 20  # A linear kernel's outputs have no bound.
 
 
 class RlsParams(KernelParams):
@@ -19,18 +40,97 @@ class RlsParams(KernelParams):
     )
 
 
-def fit(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
+def _fit_rls(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
+    """Regularised least squares: min Σ_l (f − y)² + γ_A αᵀKα."""
     progress("fitting", 0)
     twin = fit_twin(training, params, seed, partial(fit_rls, ridge=params.gamma_a))
     return supervised_fit(twin, params, LinearInfluence(twin.targets, params.gamma_a))
 
 
-METHOD = Method(
+RLS = Method(
     name="rls",
     summary="Regularised least squares on the labeled rows alone.",
     params=RlsParams,
-    fit=fit,
+    fit=_fit_rls,
     twin="rls",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
 )
+
+
+def _fit_laprls(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
+    """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
+    twin = fit_twin(training, params, seed)
+    choice = cross_validate(twin, params, _UNTETHERED, laprls_folds, progress)
+    return graph_fit(params, choice, solve_l2(choice.system, choice.costs(), twin.tether()))
+
+
+def laprls_folds(problems: FoldProblems) -> Floats:
+    return problems.smoother((_UNTETHERED,))(problems.targets[None])
+
+
+LAPRLS = Method(
+    name="laprls",
+    summary="RLS that is also smooth on a neighbour graph of all rows. It has no safeguard.",
+    params=GraphParams,
+    fit=_fit_laprls,
+    twin="rls",
+    max_labels=MAX_ROWS,
+    memory=partial(grid_over_rows, lambdas=1),
+)
+
+
+def _fit_rslaprls(
+    training: TrainingSet, params: TetherParams, seed: int, progress: Progress
+) -> Fit:
+    """Risk-based safe LapRLS: its objective plus λ Σ_u s_j (f_j − g_j)², with g from RLS."""
+    twin = fit_twin(training, params, seed)
+    choice = cross_validate(twin, params, params.lambda_, _rslaprls_folds, progress)
+    system, targets, unlabeled = choice.system, twin.tether(), training.unlabeled
+    costs = choice.costs()
+
+    labels_only = costs.copy()
+    labels_only[unlabeled] = 0
+    untethered = system.outputs(system.solve(labels_only, targets))
+    costs[unlabeled] *= risk_degree(untethered, targets)[unlabeled]
+    return graph_fit(params, choice, solve_l2(system, costs, targets))
+
+
+def risk_degree(laplacian: Floats, supervised: Floats) -> Floats:
+    """s_j from the outputs of LapRLS and RLS: small where LapRLS agrees and is the surer.
+
+    This formula is our reconstruction from the paper's prose.
+    """
+    surer_by = np.abs(laplacian).max(axis=-1) - np.abs(supervised).max(axis=-1)
+    safe = (decode(laplacian) == decode(supervised)) & (surer_by >= 0)
+    gap = np.minimum(np.abs(surer_by), _MAX_EXPONENT)
+    degree: Floats = np.exp(np.where(safe, -gap, gap))
+    return degree
+
+
+def _rslaprls_folds(problems: FoldProblems) -> Floats:
+    untethered = laprls_folds(problems)[0]
+    degree = risk_degree(untethered.swapaxes(1, 2), problems.targets.swapaxes(1, 2))[:, None]
+    stiffness = np.where(problems.tethered, degree, 1)
+    return problems.minimise(lambda residual: residual / (1 + stiffness))
+
+
+RSLAPRLS = Method(
+    name="rslaprls",
+    summary="LapRLS with risky unlabeled rows tied to the supervised model by a fixed rule.",
+    params=TetherParams,
+    fit=_fit_rslaprls,
+    twin="rls",
+    max_labels=MAX_ROWS,
+    memory=grid_over_rows,
+)
+
+
+def cross_validate(
+    twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
+) -> Choice:
+    """Try each setting that `params` and `lambda_` leave open."""
+    search = (
+        cross_validate_on_landmarks if len(twin.features) > MAX_ROWS else cross_validate_exactly
+    )
+    return search(twin, params, lambda_, solve, progress)

@@ -1,36 +1,74 @@
-"""Wang, Chen and Zhou's classification by class membership: each unlabeled row is part each class.
-
-min ‖f‖² + λ₁ Σ_l ‖f − y‖² + λ₂ Σ_u Σ_k v_jk² ‖f_j − c_k‖², over f and memberships v that sum to 1
-for each row, where c_k is the code of class k.
-"""
+"""The least-squares SVM (`lssvm`), with class memberships (`ssccm`), and tied (`sa-ssccm`)."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import Field
 
 from safelabel.arrays import Floats
-from safelabel.learning.contract import Convergence
-from safelabel.learning.paper.coding import encode
-from safelabel.learning.paper.kernel_fit import KernelFit
-from safelabel.learning.paper.least_squares import fit_lssvm
-from safelabel.learning.paper.methods import lssvm
-from safelabel.learning.paper.problem import Problem
-from safelabel.learning.paper.refitting import Refitting
+from safelabel.learning.contract import Convergence, Fit, Method, Progress, TrainingSet
+from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.kernels import KernelFit, encode, fit_lssvm
+from safelabel.learning.paper.model import supervised_fit
+from safelabel.learning.paper.params import (
+    MAX_ROWS,
+    SEARCHED,
+    KernelParams,
+    given_or,
+    kernel_over_labels,
+)
+from safelabel.learning.paper.refitting import Problem, Refitting
 
 _MAX_ITERATIONS = 100
 _TOLERANCE = 1e-4
 """It has converged when an iteration lowers the objective by less than this share."""
 
+_TETHERS = (0.1, 1.0, 10.0, 1_000.0)
+"""In units of λ₂: from nearly SSCCM to nearly LS-SVM."""
 
-class SsccmParams(lssvm.LssvmParams):
+
+class LssvmParams(KernelParams):
+    lambda1: float = Field(
+        100, ge=1e-9, le=1e9, description="λ₁, the cost of a labeled row's loss."
+    )
+
+
+def lssvm_twin(training: TrainingSet, params: LssvmParams, seed: int) -> Twin:
+    return fit_twin(training, params, seed, partial(fit_lssvm, costs=params.lambda1))
+
+
+def _fit_lssvm(training: TrainingSet, params: LssvmParams, seed: int, progress: Progress) -> Fit:
+    """The least-squares SVM: min ‖f‖² + λ₁ Σ_l ‖f − y‖², which is RLS with a free intercept."""
+    progress("fitting", 0)
+    return supervised_fit(lssvm_twin(training, params, seed), params)
+
+
+LSSVM = Method(
+    name="lssvm",
+    summary="Least squares with an intercept, on the labeled rows alone.",
+    params=LssvmParams,
+    fit=_fit_lssvm,
+    twin="lssvm",
+    max_labels=MAX_ROWS,
+    memory=kernel_over_labels,
+)
+
+
+class SsccmParams(LssvmParams):
     lambda2: float = Field(
         0.1, ge=1e-9, le=1e9, description="λ₂, the cost of an unlabeled row's loss."
     )
 
 
-def solve(problem: Problem, params: SsccmParams, tether: float = 0) -> KernelFit:
-    """Alternate memberships and f, from LS-SVM's g. `tether` weighs a term Σ_u ‖f − g‖²."""
+def solve_ssccm(problem: Problem, params: SsccmParams, tether: float = 0) -> KernelFit:
+    """Wang, Chen and Zhou's classification by membership: an unlabeled row is part each class.
+
+    min ‖f‖² + λ₁ Σ_l ‖f − y‖² + λ₂ Σ_u Σ_k v_jk² ‖f_j − c_k‖², over f and memberships v that sum
+    to 1 for each row, where c_k is the code of class k.
+
+    It alternates memberships and f, from LS-SVM's g. `tether` weighs a term Σ_u ‖f − g‖².
+    """
     fit = problem.over_all_rows(fit_lssvm(problem.labeled_gram, problem.targets, params.lambda1))
     outputs = supervised = problem.on_unlabeled(fit)
     n_classes = max(2, problem.targets.shape[1])
@@ -59,9 +97,37 @@ def _memberships(outputs: Floats, codes: Floats) -> Floats:
     return memberships
 
 
-METHOD = Refitting(lssvm.twin, solve).as_method(
+SSCCM = Refitting(lssvm_twin, solve_ssccm).as_method(
     name="ssccm",
     summary="LS-SVM that gives unlabeled rows a share in each class. It has no safeguard.",
     params=SsccmParams,
+    twin="lssvm",
+)
+
+
+class SaSsccmParams(SsccmParams):
+    w: float | None = Field(
+        None, ge=0, le=1e12, description=f"The pull of unlabeled rows toward LS-SVM. {SEARCHED}"
+    )
+
+
+def _tethers_to_try(params: SaSsccmParams) -> list[SaSsccmParams]:
+    grid = tuple(params.lambda2 * tether for tether in _TETHERS)
+    return [params.model_copy(update={"w": w}) for w in given_or(params.w, grid)]
+
+
+def solve_sa_ssccm(problem: Problem, params: SaSsccmParams) -> KernelFit:
+    """Wang and Chen's safety-aware SSCCM: its objective plus w Σ_u ‖f − g‖², with g from LS-SVM.
+
+    The form of w and its grid are our reconstruction.
+    """
+    assert params.w is not None
+    return solve_ssccm(problem, params, tether=params.w)
+
+
+SA_SSCCM = Refitting(lssvm_twin, solve_sa_ssccm, _tethers_to_try).as_method(
+    name="sa-ssccm",
+    summary="SSCCM tied to LS-SVM, as tightly as cross-validation finds best.",
+    params=SaSsccmParams,
     twin="lssvm",
 )

@@ -9,8 +9,7 @@ import numpy as np
 from safelabel.arrays import Floats
 from safelabel.learning.auto.geometry.neighbourhood import Rows
 from safelabel.learning.auto.geometry.views import View
-from safelabel.learning.numerics.distances import squared_norms
-from safelabel.learning.numerics.products import times
+from safelabel.learning.numerics.distances import squared_norms, times
 from safelabel.learning.numerics.threads import slices
 
 _CACHED_ROWS = 128

@@ -8,7 +8,7 @@ from tests.support.api import ROOT
 SCRIPT = """
 import json, os, numpy
 from threadpoolctl import threadpool_info
-from safelabel.learning.numerics.faiss_loader import load_faiss
+from safelabel.learning.numerics.neighbours import load_faiss
 
 def kernels():
     return [each["architecture"] for each in threadpool_info() if "architecture" in each]

@@ -1,22 +1,30 @@
-"""The supervised model: the twin of the paper's methods, and their tether g."""
+"""The supervised model that each of the paper's methods starts from, and choosing by its folds.
+
+It is the tether g of the safe methods, and what every method is judged against.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from safelabel.arrays import Bools, Floats
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.contract import Convergence, TrainingSet
 from safelabel.learning.extras import Points
 from safelabel.learning.folds import Folds
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.novelty import Novelty, draw_crowd
-from safelabel.learning.paper.coding import encode
-from safelabel.learning.paper.kernel_fit import KernelFit, Learner
-from safelabel.learning.paper.kernels import Expansion, Kernel, mean_distance
-from safelabel.learning.paper.least_squares import fit_rls
+from safelabel.learning.paper.kernels import (
+    Expansion,
+    Kernel,
+    KernelFit,
+    Learner,
+    decode,
+    encode,
+    fit_rls,
+    mean_distance,
+)
 from safelabel.learning.paper.params import TWIN_RIDGE, WIDTHS, KernelParams, given_or
-from safelabel.learning.paper.selection import best_setting
 from safelabel.learning.scaling import Scaler
 
 _FEW_LABELS = 10
@@ -109,3 +117,26 @@ def _refit(learner: Learner, gram: Floats, targets: Floats, kept: Bools) -> Kern
     alpha = np.zeros_like(targets)
     alpha[kept] = fit.alpha
     return replace(fit, alpha=alpha)
+
+
+def best_setting(held_out: Floats, targets: Floats) -> int:
+    """The most accurate setting. Few labels leave many ties, which squared error settles."""
+    mistakes = (decode(held_out) != decode(targets)).sum(axis=1)
+    squared_error = ((held_out - targets) ** 2).sum(axis=(1, 2))
+    return int(np.lexsort((squared_error, mistakes))[0])
+
+
+def nested_classes(held_out: Floats, targets: Floats, folds: Folds) -> Ints:
+    """Classify each fold with the setting that the other folds choose.
+
+    The best of hundreds of settings looks better than it is on the rows that chose it.
+    """
+    classes = np.zeros(len(targets), dtype=np.intp)
+    for scored, chosen in zip(folds.scored, nested_settings(held_out, targets, folds), strict=True):
+        classes[scored] = decode(held_out[chosen, scored])
+    return classes
+
+
+def nested_settings(held_out: Floats, targets: Floats, folds: Folds) -> list[int]:
+    """For each fold, the setting that the other folds choose."""
+    return [best_setting(held_out[:, ~hidden], targets[~hidden]) for hidden in folds.hidden]

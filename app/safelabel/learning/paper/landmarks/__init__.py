@@ -1,1 +1,0 @@
-"""The RLS family on more rows than its exact solution holds."""
