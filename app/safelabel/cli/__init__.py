@@ -6,47 +6,51 @@ from collections.abc import Callable
 
 import typer
 
-from safelabel.cli import (
-    decide,
-    display,
-    improve,
-    inspect,
-    keys,
-    manage,
-    methods,
-    operate,
-    predict,
-    train,
-    watch,
-)
+from safelabel.cli import audit, display, manage, operate, predict, review, train
+from safelabel.cli.options import expanded
 from safelabel.errors import SafelabelError, SafelabelWarning
 
-_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+Command = Callable[..., None]
+
+_PANELS: dict[str, tuple[Command, ...]] = {
     "Operate": (operate.serve, operate.worker, operate.migrate),
     "Learn": (train.train, predict.predict),
-    "Choose a method": (methods.methods, methods.compare_methods),
+    "Choose a method": (train.methods, train.compare_methods),
     "Inspect": (
-        inspect.samples,
-        inspect.why,
-        inspect.annotators,
-        inspect.compare,
-        inspect.evaluate,
-        inspect.report,
+        audit.samples,
+        audit.why,
+        audit.annotators,
+        audit.compare,
+        audit.evaluate,
+        audit.report,
     ),
     "Improve": (
-        improve.review,
-        improve.spot_check,
-        improve.annotate,
-        improve.label_next,
-        improve.retrain,
-        improve.alias,
+        review.review,
+        review.spot_check,
+        review.annotate,
+        review.label_next,
+        train.retrain,
+        manage.alias,
     ),
-    "Decide": (decide.coverage, decide.discoveries, decide.name_discovery),
-    "Watch live traffic": (watch.drift, watch.set_log, watch.log),
+    "Decide": (predict.coverage, review.discoveries, review.name_discovery),
+    "Watch live traffic": (predict.drift, predict.set_log, predict.log),
 }
 
 
 def main() -> None:
+    warnings.simplefilter("always", SafelabelWarning)
+    warnings.showwarning = lambda message, *_, **__: display.warn([message])
+    try:
+        _commands()(prog_name="safelabel")
+    except SafelabelError as error:
+        sys.exit(f"safelabel: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"safelabel: {error.filename}: {error.strerror}")
+
+
+def _commands() -> typer.Typer:
     cli = typer.Typer(
         help="Learn from a few labels and many unlabeled rows, and find the labels that are wrong.",
         no_args_is_help=True,
@@ -55,17 +59,45 @@ def main() -> None:
     )
     for panel, commands in _PANELS.items():
         for command in commands:
-            cli.command(rich_help_panel=panel)(command)
-    for name, group in manage.GROUPS.items():
-        cli.add_typer(group, name=name, rich_help_panel="Manage")
-    cli.add_typer(keys.commands, name="keys", rich_help_panel="Operate")
-    warnings.simplefilter("always", SafelabelWarning)
-    warnings.showwarning = lambda message, *_, **__: display.warn([message])
-    try:
-        cli(prog_name="safelabel")
-    except SafelabelError as error:
-        sys.exit(f"safelabel: {error}")
-    except OSError as error:
-        if error.filename is None:
-            raise
-        sys.exit(f"safelabel: {error.filename}: {error.strerror}")
+            cli.command(rich_help_panel=panel)(expanded(command))
+
+    def add_group(name: str, panel: str, help: str, **commands: Command) -> None:
+        group = typer.Typer(help=help, no_args_is_help=True)
+        for verb, command in commands.items():
+            group.command(verb)(expanded(command))
+        cli.add_typer(group, name=name, rich_help_panel=panel)
+
+    add_group(
+        "datasets",
+        "Manage",
+        "List, export and delete datasets, and erase rows.",
+        list=manage.list_datasets,
+        export=manage.export_dataset,
+        erase=manage.erase_rows,
+        delete=manage.delete_dataset,
+    )
+    add_group(
+        "models",
+        "Manage",
+        "List, export and delete models and their versions.",
+        list=manage.list_models,
+        export=manage.export_model,
+        delete=manage.delete_model,
+    )
+    add_group(
+        "jobs",
+        "Manage",
+        "List, cancel and delete training jobs.",
+        list=manage.list_jobs,
+        cancel=manage.cancel_job,
+        delete=manage.delete_job,
+    )
+    add_group(
+        "keys",
+        "Operate",
+        "Make, list and revoke API keys.",
+        create=operate.create_key,
+        list=operate.list_keys,
+        revoke=operate.revoke_key,
+    )
+    return cli

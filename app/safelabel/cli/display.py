@@ -8,13 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from safelabel.schemas.models import NoiseEstimate, SafetyReport, SampleAnswer, VersionAnswer
-
-_VERDICTS = {
-    "helped": "The unlabeled rows helped.",
-    "no_evidence": "The held-out labels do not show that the unlabeled rows helped.",
-    "fell_back": "The unlabeled rows did no good, so the model is its supervised twin.",
-}
+from safelabel.schemas.models import NoiseEstimate, SafetyReport, SampleAnswer
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -78,21 +72,6 @@ def print_scores(kind: str, safety: SafetyReport) -> None:
         f"{kind} accuracy {safety.accuracy:.1%}, supervised twin "
         f"{safety.baseline_accuracy:.1%}, gain {low:+.1f} to {high:+.1f} points"
     )
-
-
-def print_summary(version: VersionAnswer, riskiest: Sequence[SampleAnswer]) -> None:
-    verdict = version.safety.verdict
-    say(
-        f"Model {version.model}, version {version.version}: {version.method} on "
-        f"{version.labeled:,} labeled and {version.unlabeled:,} unlabeled rows",
-        style="bold",
-    )
-    say(f"Verdict: {verdict}. {_VERDICTS[verdict]}")
-    print_scores("Held-out", version.safety)
-    for note in version.notes:
-        say(f"Note: {note}")
-    say(f"{noise(version)} Flagged: {version.flagged_labels:,}. The riskiest:")
-    print_samples(riskiest)
 
 
 def noise(estimate: NoiseEstimate) -> str:

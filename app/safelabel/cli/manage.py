@@ -1,4 +1,4 @@
-"""Listing and deleting datasets, models and jobs, and taking rows out of the service."""
+"""Commands that list, export and delete datasets, models and jobs, and move aliases."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,57 +6,40 @@ from typing import Annotated
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import ApiKey, Limit, Model, Url
-from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL
-
-datasets = typer.Typer(
-    help="List, export and delete datasets, and erase rows.", no_args_is_help=True
-)
-models = typer.Typer(
-    help="List, export and delete models and their versions.", no_args_is_help=True
-)
-jobs = typer.Typer(help="List, cancel and delete training jobs.", no_args_is_help=True)
-GROUPS = {"datasets": datasets, "models": models, "jobs": jobs}
+from safelabel.cli.options import Limit, Model, Service, Version
+from safelabel.client.connection import given
 
 Dataset = Annotated[str, typer.Argument(help="The dataset's name.")]
 Job = Annotated[str, typer.Argument(help="The job's id.")]
 
 
-@datasets.command("list")
-def list_datasets(url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:
+def list_datasets(client: Service) -> None:
     """Show every dataset, oldest first."""
-    found = Client(url, api_key).datasets()
+    found = client.datasets()
     display.print_records(found, "name", "rows", "labeled", "batches", "created_at")
 
 
-@datasets.command()
-def export(
+def export_dataset(
     dataset: Dataset,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", dir_okay=False, help="A .csv or .parquet. Default: DATASET-rows.csv."
-        ),
+        Path | None, options.output("A .csv or .parquet. Default: DATASET-rows.csv.")
     ] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """Save the rows as they now stand, with reviews applied."""
     output = output or Path(f"{dataset}-rows.csv")
-    Client(url, api_key).save_rows(dataset, options.require_suffix(output, "csv", "parquet"))
+    client.save_rows(dataset, options.require_suffix(output, "csv", "parquet"))
     display.say(f"Saved the rows in {output}.")
 
 
-@datasets.command()
-def erase(
+def erase_rows(
     dataset: Dataset,
     ids: Annotated[list[str], typer.Argument(help="The rows' ids.")],
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    client: Service,
 ) -> None:
     """Erase rows for good, and list the versions whose models still hold their features."""
-    outcome = Client(url, api_key).erase(dataset, ids)
+    outcome = client.erase(dataset, ids)
     display.warn([f"{dataset} has no row {row!r}." for row in outcome.unknown])
     display.say(f"Rows erased: {outcome.rows:,}.")
     if outcome.datasets:
@@ -68,21 +51,18 @@ def erase(
         display.print_records(outcome.versions, "model", "version")
 
 
-@datasets.command("delete")
-def delete_dataset(dataset: Dataset, url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:
+def delete_dataset(dataset: Dataset, client: Service) -> None:
     """Delete a dataset that no version was trained on."""
-    Client(url, api_key).delete_dataset(dataset)
+    client.delete_dataset(dataset)
     display.say(f"Deleted dataset {dataset}.")
 
 
-@models.command("list")
 def list_models(
     model: Annotated[str | None, typer.Argument(help="Show this one's versions instead.")] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """Show every model, or the versions of one."""
-    client = Client(url, api_key)
     if model is not None:
         versions = client.versions(model)
         fields = ("version", "dataset", "method", "rows", "erased_rows", "created_at")
@@ -102,19 +82,14 @@ def list_models(
     )
 
 
-@models.command("export")
 def export_model(
     model: Model,
     version: options.ServedVersion = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", dir_okay=False, help="Default: MODEL-vNUMBER.safelabel."),
-    ] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    output: Annotated[Path | None, options.output("Default: MODEL-vNUMBER.safelabel.")] = None,
+    *,
+    client: Service,
 ) -> None:
     """Save a version as one file, which `safelabel predict` and `safelabel.load` take."""
-    client = Client(url, api_key)
     found = client.version(model, client.resolve(model, version))
     output = client.save_model(
         model, output or f"{model}-v{found.version}.safelabel", found.version
@@ -126,50 +101,62 @@ def export_model(
         display.say(f"It needs the text encoder {found.text_encoder.name}.")
 
 
-@models.command("delete")
+def alias(
+    model: Model,
+    name: Annotated[str, typer.Argument(help="Such as production.")],
+    version: Version = "latest",
+    reason: Annotated[str | None, typer.Option(help="Why, for the history.")] = None,
+    if_better_on: options.IfBetterOn = None,
+    *,
+    client: Service,
+) -> None:
+    """Point an alias at a version."""
+    move = client.set_alias(model, name, version, reason=reason, if_better_on=if_better_on)
+    display.say(f"{name} now points to version {move.version} of {model}.")
+    if scores := move.comparison:
+        display.say(
+            f"It is {scores.accuracy:.1%} right on {scores.rows:,} rows, and version "
+            f"{scores.previous_version} is {scores.previous_accuracy:.1%}."
+        )
+
+
 def delete_model(
     model: Model,
     version: Annotated[str | None, typer.Option(help="Only this one. Default: all.")] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """Delete a model or one version of it, unless an alias points there."""
     if version is None:
-        Client(url, api_key).delete_model(model)
+        client.delete_model(model)
         display.say(f"Deleted model {model}.")
     else:
-        Client(url, api_key).delete_version(model, version)
+        client.delete_version(model, version)
         display.say(f"Deleted version {version} of {model}.")
 
 
-@jobs.command("list")
 def list_jobs(
-    context: typer.Context,
     status: Annotated[str | None, typer.Option(help="Such as running or failed.")] = None,
     dataset: str | None = None,
     model: str | None = None,
     limit: Limit = 20,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """Show the newest jobs."""
-    wanted = options.given(context, "status", "dataset", "model", "limit")
+    wanted = given(status=status, dataset=dataset, model=model, limit=limit)
     # In a table, a narrow terminal would break the id that the other commands need.
-    for job in Client(url, api_key).jobs(**wanted):
+    for job in client.jobs(**wanted):
         submitted = f"{job.created_at:%Y-%m-%d %H:%M:%S}"
         display.say(f"{job.id}  {job.status:<9}  {submitted}  {job.model} on {job.dataset}")
 
 
-@jobs.command()
-def cancel(job: Job, url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:
+def cancel_job(job: Job, client: Service) -> None:
     """Stop a job. One that has already ended stays as it is."""
-    client = Client(url, api_key)
     display.say(f"Job {job}: {client.cancel(client.job(job)).status}.")
 
 
-@jobs.command("delete")
-def delete_job(job: Job, url: Url = DEFAULT_URL, api_key: ApiKey = None) -> None:
+def delete_job(job: Job, client: Service) -> None:
     """Forget a job that has ended. The version that it made stays."""
-    client = Client(url, api_key)
     client.delete_job(client.job(job))
     display.say(f"Deleted job {job}.")

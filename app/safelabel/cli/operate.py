@@ -1,4 +1,4 @@
-"""Commands that run the service.
+"""Commands that run the service, and those for its keys.
 
 Each imports what it needs when called: the client commands start quickly that way, and `serve`
 can set thread counts before NumPy reads them.
@@ -6,14 +6,19 @@ can set thread counts before NumPy reads them.
 
 import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from safelabel.cli import display
 from safelabel.errors import SetupError
+from safelabel.schemas.common import Scope
 from safelabel.service import logs
 from safelabel.service.processes import BLAS_THREADS, child_environment
 from safelabel.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from safelabel.service.db.engine import Database
 
 
 def serve(
@@ -59,3 +64,50 @@ def _prepare() -> Settings:
     settings = load_settings()
     logs.configure(settings)
     return settings
+
+
+def create_key(
+    name: Annotated[str, typer.Argument(help="Who holds it. Histories record this name.")],
+    scope: Annotated[
+        list[Scope] | None, typer.Option(help="Repeat for several. Default: all three.")
+    ] = None,
+) -> None:
+    """Print a new key. Only its hash is stored."""
+    from safelabel.service import access
+
+    typer.echo(access.create(_database(), name, scope or list(Scope)))
+
+
+def list_keys() -> None:
+    """Show every key's name, scopes and dates."""
+    from safelabel.service import access
+
+    display.print_table(
+        ["name", "scopes", "created", "revoked"],
+        [
+            [
+                key.name,
+                " ".join(key.scopes),
+                key.created_at.date(),
+                key.revoked_at and key.revoked_at.date(),
+            ]
+            for key in access.list_all(_database())
+        ],
+    )
+
+
+def revoke_key(name: str) -> None:
+    """Refuse a key from now on."""
+    from safelabel.service import access
+
+    access.revoke(_database(), name)
+    typer.echo(f"Revoked {name}.")
+
+
+def _database() -> "Database":
+    """Keys are made in the database itself and not over HTTP, so that no key can make another."""
+    from safelabel.service.startup import open_database
+
+    settings = load_settings()
+    # The first key may be made before the first `serve`. A shared database is migrated on purpose.
+    return open_database(settings, upgrade=settings.database_url is None)

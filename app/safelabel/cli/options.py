@@ -1,16 +1,29 @@
-"""Arguments that the client commands share."""
+"""The arguments and options that commands share, each defined once.
+
+Options that always come together are the parameters of one function, marked `Shared`. A command
+names the set as a single parameter, and is given what that function returns:
+
+    def evaluate(model: Model, file: TableFile, reading: LabeledReading, client: Service): ...
+"""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
-from safelabel.client.base import DEFAULT_URL, LabeledReading, default_url
+from safelabel.client import Client
+from safelabel.client.base import DEFAULT_URL
+from safelabel.client.connection import given
 from safelabel.errors import InvalidInputError
 
 Model = Annotated[str, typer.Argument(help="The model's name.")]
+RowId = Annotated[str, typer.Argument(help="The row's id.")]
 Version = Annotated[str, typer.Option(help="A number or an alias.")]
 ServedVersion = Annotated[
     str | None,
@@ -23,12 +36,6 @@ JobDataset = Annotated[
     str | None,
     typer.Option(help="Use this dataset, after adding the file if any. Default: a new one."),
 ]
-GroupColumn = Annotated[
-    str | None, typer.Option(help="Rows with the same value here are held out together.")
-]
-TimeColumn = Annotated[
-    str | None, typer.Option(help="Dates or numbers. Each label is judged by earlier ones.")
-]
 Precision = Annotated[
     float | None, typer.Option(help="Accept only rows that support this, such as 0.95.")
 ]
@@ -40,81 +47,189 @@ IfBetterOn = Annotated[
     str | None,
     typer.Option(metavar="DATASET", help="Move the alias only if it wins on these labels."),
 ]
-Promote = Annotated[
-    str | None, typer.Option(metavar="ALIAS", help="Point this alias at the new version.")
-]
-CallbackUrl = Annotated[str | None, typer.Option(help="To be called when the job ends.")]
 Limit = Annotated[int, typer.Option(min=1, help="How many to show.")]
-ApiKey = Annotated[
-    str | None,
-    typer.Option(envvar="SAFELABEL_API_KEY", help="Default: the home folder's, for your `serve`."),
-]
 
 
-def _named_or_found(context: typer.Context, url: str) -> str:
-    source = context.get_parameter_source("url")
-    return default_url() if source and source.name == "DEFAULT" else url
+@dataclass(frozen=True)
+class Shared:
+    """Marks a parameter that stands for the options of `build`, but for those in `without`."""
+
+    build: Callable[..., Any]
+    without: tuple[str, ...] = ()
 
 
-Url = Annotated[
-    str,
-    typer.Option(
-        envvar="SAFELABEL_URL",
-        callback=_named_or_found,
-        show_default=False,
-        help=f"Where the service runs. Default: your running `serve`, or else {DEFAULT_URL}.",
-    ),
-]
+def expanded(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command as Typer must see it, with each shared set's options in the place of the set.
+
+    Typer's own way to share options, a callback, would only accept them before the command's name.
+    """
+    parameters: list[Parameter] = []
+    sets: dict[str, tuple[Callable[..., Any], list[Parameter]]] = {}
+    for name, parameter in signature(command).parameters.items():
+        match get_args(parameter.annotation):
+            case (_, Shared() as shared):
+                build = expanded(shared.build)
+                offered = signature(build).parameters.values()
+                members = [each for each in offered if each.name not in shared.without]
+                sets[name] = build, members
+                parameters += members
+            case _:
+                parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+
+    @wraps(command)
+    def run(**values: Any) -> Any:
+        for name, (build, members) in sets.items():
+            values[name] = build(**{each.name: values.pop(each.name) for each in members})
+        return command(**values)
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
-def _reading(help: str, *names: str, metavar: str | None = None) -> Any:
+def _service(
+    url: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SAFELABEL_URL",
+            help=f"Where the service runs. Default: your running `serve`, or else {DEFAULT_URL}.",
+        ),
+    ] = None,
+    api_key: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SAFELABEL_API_KEY", help="Default: the home folder's, for your `serve`."
+        ),
+    ] = None,
+) -> Client:
+    return Client(url, api_key)
+
+
+Service = Annotated[Client, Shared(_service)]
+
+
+def _file_option(help: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading the file")
 
 
-Separator = Annotated[str | None, _reading("One character, tab or space.")]
-Decimal = Annotated[str | None, _reading("The decimal mark: . or ,")]
-Encoding = Annotated[str | None, _reading("Such as utf-8 or windows-1251.")]
-DateOrder = Annotated[str | None, _reading("dmy, mdy or ymd.")]
-Sheet = Annotated[str | None, _reading("The name of a workbook's sheet.")]
-HeaderRow = Annotated[int | None, _reading("The row that names the columns, from 1. With 0, none.")]
-Quoted = Annotated[
-    bool | None, _reading("Whether quotes enclose cells, or are text.", "--quoted/--no-quoted")
-]
-ExactLabels = Annotated[
-    bool | None, _reading("Keep labels' brackets and last stops.", "--exact-labels")
-]
-Unlabeled = Annotated[str | None, _reading("A label that stands for no label, such as -1.")]
-ColumnTypes = Annotated[
-    list[str] | None,
-    _reading(
-        "A column's type: number, category, date, text, vector or ignore.",
-        "--column",
-        metavar="NAME=TYPE",
-    ),
-]
+def _reading(
+    separator: Annotated[str | None, _file_option("One character, tab or space.")] = None,
+    decimal: Annotated[str | None, _file_option("The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, _file_option("Such as utf-8 or windows-1251.")] = None,
+    date_order: Annotated[str | None, _file_option("dmy, mdy or ymd.")] = None,
+    sheet: Annotated[str | None, _file_option("The name of a workbook's sheet.")] = None,
+    header_row: Annotated[
+        int | None, _file_option("The row that names the columns, from 1. With 0, none.")
+    ] = None,
+    quoted: Annotated[
+        bool | None,
+        _file_option("Whether quotes enclose cells, or are text.", "--quoted/--no-quoted"),
+    ] = None,
+) -> dict[str, Any]:
+    return given(
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        date_order=date_order,
+        sheet=sheet,
+        header_row=header_row,
+        quoted=quoted,
+    )
 
 
-def reading(context: typer.Context) -> dict[str, Any]:
-    """The reading options that the command was given."""
-    return given(context, *LabeledReading.__annotations__)
+Reading = Annotated[dict[str, Any], Shared(_reading)]
 
 
-def given(context: typer.Context, *names: str) -> dict[str, Any]:
-    values = {name: context.params.get(name) for name in names}
-    return {name: value for name, value in values.items() if value not in (None, (), [])}
+def _labeled_reading(
+    *,
+    unlabeled: Annotated[
+        str | None, _file_option("A label that stands for no label, such as -1.")
+    ] = None,
+    exact_labels: Annotated[
+        bool | None, _file_option("Keep labels' brackets and last stops.", "--exact-labels")
+    ] = None,
+    reading: Reading,
+) -> dict[str, Any]:
+    return given(unlabeled=unlabeled, exact_labels=exact_labels, **reading)
 
 
-def at_the_end(context: typer.Context) -> dict[str, Any]:
-    """The options of a job that say what to do once it has ended."""
-    if context.params["if_better_on"] and not context.params["promote"]:
+LabeledReading = Annotated[dict[str, Any], Shared(_labeled_reading)]
+VoteReading = Annotated[dict[str, Any], Shared(_labeled_reading, without=("decimal", "date_order"))]
+"""A table of votes has neither numbers nor dates."""
+
+
+def _uploading(
+    *,
+    known_ids: Annotated[
+        Literal["replace", "new"] | None,
+        typer.Option(help="With --dataset: whether rows with known ids replace those, or are new."),
+    ] = None,
+    repeat: Annotated[
+        bool | None, typer.Option("--repeat", help="With --dataset: add rows that it has already.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        _file_option(
+            "A column's type: number, category, date, text, vector or ignore.",
+            "--column",
+            metavar="NAME=TYPE",
+        ),
+    ] = None,
+    reading: LabeledReading,
+) -> dict[str, Any]:
+    types = _column_types(column) or None
+    return given(known_ids=known_ids, repeat=repeat, columns=types, **reading)
+
+
+Uploading = Annotated[dict[str, Any], Shared(_uploading)]
+
+
+def _roles(
+    id_column: str = "id",
+    label_column: str = "label",
+    group_column: Annotated[
+        str | None, typer.Option(help="Rows with the same value here are held out together.")
+    ] = None,
+    time_column: Annotated[
+        str | None, typer.Option(help="Dates or numbers. Each label is judged by earlier ones.")
+    ] = None,
+) -> dict[str, Any]:
+    return given(
+        id_column=id_column,
+        label_column=label_column,
+        group_column=group_column,
+        time_column=time_column,
+    )
+
+
+Roles = Annotated[dict[str, Any], Shared(_roles)]
+
+
+def _after_job(
+    promote: Annotated[
+        str | None, typer.Option(metavar="ALIAS", help="Point this alias at the new version.")
+    ] = None,
+    if_better_on: IfBetterOn = None,
+    callback_url: Annotated[
+        str | None, typer.Option(help="To be called when the job ends.")
+    ] = None,
+) -> dict[str, Any]:
+    if if_better_on and not promote:
         raise typer.BadParameter("it needs --promote", param_hint="--if-better-on")
-    return given(context, "promote", "if_better_on", "callback_url")
+    return given(promote=promote, if_better_on=if_better_on, callback_url=callback_url)
 
 
-def require_suffix(output: Path, *allowed: str) -> Path:
-    if output.suffix.lower()[1:] not in allowed:
+AfterJob = Annotated[dict[str, Any], Shared(_after_job)]
+
+
+def output(help: str) -> Any:
+    return typer.Option("--output", "-o", dir_okay=False, help=help)
+
+
+def require_suffix(file: Path, *allowed: str) -> Path:
+    if file.suffix.lower()[1:] not in allowed:
         raise typer.BadParameter(f"must end in .{' or .'.join(allowed)}", param_hint="--output")
-    return output
+    return file
 
 
 def costs(pairs: list[str] | None) -> dict[str, Any]:
@@ -124,12 +239,6 @@ def costs(pairs: list[str] | None) -> dict[str, Any]:
             f"cost: {faulty[0]!r} must be a class, a colon and a number, as in fraud:10."
         )
     return {name: cost for name, _, cost in (pair.rpartition(":") for pair in pairs or [])}
-
-
-def column_types(pairs: list[str] | None) -> dict[str, str]:
-    if faulty := [pair for pair in pairs or [] if "=" not in pair]:
-        raise typer.BadParameter(f"{faulty[0]!r} is not NAME=TYPE", param_hint="--column")
-    return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
 
 
 def parameters(pairs: list[str] | None) -> dict[str, Any]:
@@ -143,3 +252,9 @@ def _parameter(pair: str) -> tuple[str, Any]:
     with suppress(ValueError):
         return name, json.loads(value, parse_constant=str)
     return name, value
+
+
+def _column_types(pairs: list[str] | None) -> dict[str, str]:
+    if faulty := [pair for pair in pairs or [] if "=" not in pair]:
+        raise typer.BadParameter(f"{faulty[0]!r} is not NAME=TYPE", param_hint="--column")
+    return {name: kind for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}

@@ -1,4 +1,4 @@
-"""`safelabel predict`: a model's answers for the rows of a file."""
+"""Commands for a model in service: its predictions, their log, and drift."""
 
 from collections import Counter
 from functools import partial
@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import ApiKey, TableFile, Url
-from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL
+from safelabel.cli.options import Limit, Model, Service, TableFile
+from safelabel.client.connection import given
 from safelabel.frames import refuse_overwriting
 from safelabel.schemas.audit import Explanations
 from safelabel.schemas.predictions import Predictions
@@ -19,44 +18,31 @@ if TYPE_CHECKING:
     from safelabel.model.file import LocalModel
 
 _ROWS_SHOWN = 20
+_Moment = Annotated[str | None, typer.Option(help="Such as 2026-03-01T09:30:00Z.")]
 
 
 def predict(
-    context: typer.Context,
     model: Annotated[str, typer.Argument(help="A model's name, or the path of a .safelabel file.")],
     file: TableFile,
     version: options.ServedVersion = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            dir_okay=False,
-            help="Save all answers in this .csv, .parquet or .json.",
-        ),
+        Path | None, options.output("Save all answers in this .csv, .parquet or .json.")
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show the labels that moved each of a few rows most.")
     ] = False,
     precision: options.Precision = None,
     cost: options.Costs = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    sheet: options.Sheet = None,
-    header_row: options.HeaderRow = None,
-    quoted: options.Quoted = None,
+    *,
+    reading: options.Reading,
     text_encoder: Annotated[
         str | None, typer.Option(help="For a model file: a folder with the encoder that it needs.")
     ] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    client: Service,
 ) -> None:
     """Predict the rows of a table."""
-    reading = options.reading(context)
     asked: dict[str, Any] = {**reading, "precision": precision, "cost": options.costs(cost)}
-    client, local = Client(url, api_key), _load_if_file(model, text_encoder)
+    local = _load_if_file(model, text_encoder)
     if explain and (precision is not None or cost or local):
         raise typer.BadParameter(
             "it takes no --precision, --cost or model file", param_hint="--explain"
@@ -131,3 +117,88 @@ def _summarise(answer: Predictions) -> None:
     )
     if len(rows) > _ROWS_SHOWN:
         display.say(f"These are the first {_ROWS_SHOWN}. --output saves them all.")
+
+
+def coverage(
+    model: Model,
+    version: options.ServedVersion = None,
+    precision: options.Precision = None,
+    cost: options.Costs = None,
+    *,
+    client: Service,
+) -> None:
+    """Show how many rows each precision would accept, and each class's precision and recall."""
+    number = client.resolve(model, version)
+    found = client.coverage(model, number, precision=precision, cost=options.costs(cost))
+    display.say(f"Model {model}, version {number}, on {found.labels:,} held-out labels")
+    display.print_table(
+        ["precision", "accepted", "probably", "more labels needed"],
+        [
+            [
+                str(level.precision),
+                f"{level.share:.0%}",
+                "{:.0%} to {:.0%}".format(*level.interval) if level.share else None,
+                level.labels_needed,
+            ]
+            for level in found.items
+        ],
+    )
+    display.print_named("class", found.per_class, "labels", "precision", "recall")
+
+
+def drift(model: Model, version: options.ServedVersion = None, *, client: Service) -> None:
+    """Compare the rows that a version has lately predicted with its training rows."""
+    found = client.drift(model, number := client.resolve(model, version))
+    display.say(f"Model {model}, version {number}")
+    display.say(found.summary, style="bold")
+    if found.drifted:
+        display.print_table(["name", "summary"], [list(change) for change in found.changes()])
+
+
+def set_log(
+    model: Model,
+    on: Annotated[bool | None, typer.Option("--on/--off", help="Log its predictions.")] = None,
+    days: Annotated[int | None, typer.Option(help="How long an entry is kept.")] = None,
+    *,
+    client: Service,
+) -> None:
+    """Start or stop a model's prediction log."""
+    now = client.set_log(model, on, days=days)
+    state = "on" if now.log_predictions else "off"
+    display.say(f"The log of {model} is {state}. Entries are kept for {now.log_days:,} days.")
+
+
+def log(
+    model: Model,
+    request_id: str | None = None,
+    id: Annotated[str | None, typer.Option(help="A row's.")] = None,
+    label: str | None = None,
+    decision: Annotated[str | None, typer.Option(help="accept or refer.")] = None,
+    min_novelty: float | None = None,
+    since: _Moment = None,
+    until: _Moment = None,
+    limit: Limit = 20,
+    output: Annotated[Path | None, options.output("Save all in this .csv or .parquet.")] = None,
+    add: Annotated[
+        bool, typer.Option("--add", help="Add all, unlabeled, to the latest version's dataset.")
+    ] = False,
+    add_to: Annotated[str | None, typer.Option(metavar="DATASET", help="Or to this one.")] = None,
+    *,
+    client: Service,
+) -> None:
+    """Search a model's prediction log, save it, or add its rows to a dataset."""
+    search = given(request_id=request_id, id=id, label=label, decision=decision)
+    search |= given(min_novelty=min_novelty, since=since, until=until)
+    if output:
+        client.save_log(model, options.require_suffix(output, "csv", "parquet"), **search)
+        display.say(f"Saved the log in {output}.")
+    if add and not add_to:
+        add_to = client.version(model).dataset
+    if add_to:
+        done = client.add_logged_rows(model, add_to, **search)
+        display.say(f"Added {done.added:,} rows to {add_to}. Known ids: {done.skipped:,}.")
+    if not (output or add_to):
+        entries = client.log_entries(model, limit, **search)
+        display.print_records(
+            entries, "predicted_at", "request_id", "version", "id", "label", "decision", "novelty"
+        )

@@ -1,20 +1,37 @@
-"""`safelabel train`: from a file to a model, and what it found."""
+"""Commands that start a job and follow it to its end: training, and comparing methods."""
 
+import json
+import re
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+from uuid import uuid4
 
 import typer
 
-from safelabel.cli import display, jobs, options
-from safelabel.cli.options import ApiKey, Url
+from safelabel.cli import display, options
+from safelabel.cli.options import Model, Service, Version
 from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL
-from safelabel.client.jobs import require_success
-from safelabel.schemas.jobs import JobAnswer
+from safelabel.client.jobs import AnyJob, require_success
+from safelabel.schemas.jobs import (
+    DuelAnswer,
+    Findings,
+    JobAnswer,
+    MethodAnswer,
+    MethodComparison,
+    MethodResult,
+)
+from safelabel.schemas.models import SampleAnswer, VersionAnswer
+
+_VERDICTS = {
+    "helped": "The unlabeled rows helped.",
+    "no_evidence": "The held-out labels do not show that the unlabeled rows helped.",
+    "fell_back": "The unlabeled rows did no good, so the model is its supervised twin.",
+}
 
 
 def train(
-    context: typer.Context,
     file: options.JobFile = None,
     model: Annotated[
         str | None, typer.Option(help="Default: the name of the file, or else of the dataset.")
@@ -25,46 +42,199 @@ def train(
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A parameter of the method.")
     ] = None,
     seed: int = 0,
-    id_column: str = "id",
-    label_column: str = "label",
-    group_column: options.GroupColumn = None,
-    time_column: options.TimeColumn = None,
+    *,
+    roles: options.Roles,
     annotations: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A table of votes: id, annotator, label."),
     ] = None,
-    promote: options.Promote = None,
-    if_better_on: options.IfBetterOn = None,
-    callback_url: options.CallbackUrl = None,
-    known_ids: jobs.KnownIds = None,
-    repeat: jobs.Repeat = None,
-    column: options.ColumnTypes = None,
-    unlabeled: options.Unlabeled = None,
-    exact_labels: options.ExactLabels = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    sheet: options.Sheet = None,
-    header_row: options.HeaderRow = None,
-    quoted: options.Quoted = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    after_job: options.AfterJob,
+    uploading: options.Uploading,
+    client: Service,
 ) -> None:
     """Upload a table, train on it, and print the verdict and the riskiest labels.
 
     Training a model again keeps the reviews of the rows that the file still has.
     """
-    request = jobs.table(context, file, dataset) | options.at_the_end(context)
-    request |= {"method": method, "params": options.parameters(param), "seed": seed}
-    client, name = Client(url, api_key), model or jobs.name_of(file, dataset)
-    finish(client, client.submit(name, annotations=annotations, **request))
+    request: dict[str, Any] = {"method": method, "params": options.parameters(param), "seed": seed}
+    request |= roles | after_job | uploading
+    name = model or _name_of(file, dataset)
+    _finish(client, client.submit(name, file, dataset=dataset, annotations=annotations, **request))
 
 
-def finish(client: Client, queued: JobAnswer) -> None:
+def retrain(
+    model: Model, version: Version = "latest", *, after_job: options.AfterJob, client: Service
+) -> None:
+    """Train again with a version's settings, on its dataset as it is now."""
+    old = client.version(model, version)
+    request = after_job | old.model_dump(include={"dataset", "method", "seed"})
+    _finish(client, client.submit(model, params=old.given_params, **request))
+
+
+def methods(client: Service) -> None:
+    """List the methods, with their parameters and limits."""
+    for method in client.methods():
+        limits = {"rows": method.max_rows, "labels": method.max_labels}
+        facts = [f"up to {limit:,} {what}" for what, limit in limits.items() if limit]
+        supervised = method.twin == method.name
+        facts.append("supervised" if supervised else f"judged against {_twin(method)}")
+        display.say(f"{method.name} ({', '.join(facts)})", style="bold")
+        display.say(f"  {method.summary}")
+        display.say(f"  Parameters: {', '.join(method.params['properties'])}")
+
+
+def compare_methods(
+    file: options.JobFile = None,
+    dataset: options.JobDataset = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(help="Repeat it, or use commas. Default: all that can hold the table."),
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="For every method that has it, as in kernel=linear, or for one: l1.lambda=0.5.",
+        ),
+    ] = None,
+    folds: int = 5,
+    seed: int = 0,
+    *,
+    roles: options.Roles,
+    uploading: options.Uploading,
+    client: Service,
+) -> None:
+    """Try methods on the same held-out labels of a table, and rank them."""
+    model = _name_of(file, dataset)
+    table = {"rows": file, "dataset": dataset or f"{model}-{uuid4().hex[:8]}", **roles, **uploading}
+    chosen = [name for names in method or [] for name in names.replace(",", " ").split()]
+    params = _params_by_method(client, chosen, options.parameters(param))
+    queued = client.compare_methods(
+        methods=chosen or None, params=params, folds=folds, seed=seed, **table
+    )
+    display.warn([f"{reason} It is left out." for reason in queued.left_out.values()])
+    comparison = _follow(client, queued)
+    if comparison.findings:
+        _print_findings(comparison, comparison.findings, model)
+    require_success(comparison)
+
+
+def _name_of(file: Path | None, dataset: str | None) -> str:
+    """The file's, made fit for a model, or else the dataset's."""
+    if file:
+        return re.sub(r"[^A-Za-z0-9_-]+", "-", file.name.split(".")[0]).strip("_-")[:80] or "table"
+    if not dataset:
+        raise typer.BadParameter("Give a FILE, or the --dataset to use as it is.")
+    return dataset
+
+
+def _follow(client: Client, job: AnyJob) -> AnyJob:
+    """Until it has ended, however it does. Ctrl-C cancels it."""
+    try:
+        return client.wait(job, check=False)
+    except KeyboardInterrupt:
+        return client.cancel(job)
+
+
+def _finish(client: Client, queued: JobAnswer) -> None:
     """Follow a training job to its end, and print what it found."""
-    require_success(job := jobs.follow(client, queued))
+    require_success(job := _follow(client, queued))
     model, number = job.model, str(job.version)
-    display.print_summary(client.version(model, number), client.riskiest(model, number))
+    _print_summary(client.version(model, number), client.riskiest(model, number))
     if job.promotion:
         display.say(job.promotion.detail, style="bold")
+
+
+def _print_summary(version: VersionAnswer, riskiest: Sequence[SampleAnswer]) -> None:
+    verdict = version.safety.verdict
+    display.say(
+        f"Model {version.model}, version {version.version}: {version.method} on "
+        f"{version.labeled:,} labeled and {version.unlabeled:,} unlabeled rows",
+        style="bold",
+    )
+    display.say(f"Verdict: {verdict}. {_VERDICTS[verdict]}")
+    display.print_scores("Held-out", version.safety)
+    for note in version.notes:
+        display.say(f"Note: {note}")
+    display.say(f"{display.noise(version)} Flagged: {version.flagged_labels:,}. The riskiest:")
+    display.print_samples(riskiest)
+
+
+def _params_by_method(
+    client: Client, chosen: list[str], given: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    known = {m.name: m.params["properties"] for m in client.methods()}
+    params: dict[str, dict[str, Any]] = {}
+    # Those for one method come last, to overrule those for all.
+    for key in sorted(given, key=lambda key: "." in key):
+        method, _, name = key.rpartition(".")
+        # An unknown method is sent on, for the service to refuse by name.
+        having = [each for each in chosen or known if each not in known or name in known[each]]
+        takers = [method] if method else having
+        if not takers:
+            raise typer.BadParameter(f"no chosen method has {name!r}", param_hint="--param")
+        for taker in takers:
+            params.setdefault(taker, {})[name] = given[key]
+    return params
+
+
+def _print_findings(comparison: MethodComparison, findings: Findings, model: str) -> None:
+    results, failures = findings.results, findings.failures
+    if results:
+        display.say(
+            f"Accuracy in percent, on {findings.scored_labels:,} labels held out in "
+            f"{findings.folds} folds",
+            style="bold",
+        )
+        headings = ["method", "accuracy", "90% interval", "balanced", "against best", "seconds"]
+        display.print_table(headings, [_ranking_row(result) for result in results])
+    if judged := [_twin_row(each, each.against_twin) for each in results if each.against_twin]:
+        display.say("Each against its supervised twin, which sees no unlabeled row", style="bold")
+        headings = ["method", "twin", "twin's accuracy", "gain", "90% interval", "outcome"]
+        display.print_table(headings, judged)
+    for failure in failures:
+        display.say(f"{failure.method} failed: {failure.error}")
+    ended = {result.method for result in results} | {failure.method for failure in failures}
+    if unfinished := [name for name in comparison.methods if name not in ended]:
+        display.say(f"Not finished: {', '.join(unfinished)}")
+    for note in findings.notes:
+        display.say(f"Note: {note}")
+    if results:
+        display.say(f"To train the best: {_train_command(comparison, results[0].method, model)}")
+
+
+def _ranking_row(result: MethodResult) -> list[object]:
+    duel = result.against_best
+    return [
+        result.method,
+        f"{100 * result.accuracy:.1f}",
+        " to ".join(f"{100 * end:.1f}" for end in result.accuracy_interval),
+        f"{100 * result.balanced_accuracy:.1f}",
+        duel.outcome if duel else "best",
+        f"{result.seconds:.2f}",
+    ]
+
+
+def _twin_row(result: MethodResult, duel: DuelAnswer) -> list[object]:
+    return [
+        result.method,
+        _twin(result),
+        f"{100 * duel.rival_accuracy:.1f}",
+        f"{100 * duel.gain:+.1f}",
+        " to ".join(f"{100 * end:+.1f}" for end in duel.gain_interval),
+        duel.outcome,
+    ]
+
+
+def _twin(method: MethodAnswer | MethodResult) -> str:
+    return method.twin or "its own twin"
+
+
+def _train_command(comparison: MethodComparison, method: str, model: str) -> str:
+    words = ["safelabel", "train", "--dataset", comparison.dataset, "--model", model]
+    words += ["--method", method]
+    for name, value in comparison.params.get(method, {}).items():
+        words += ["--param", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    if comparison.seed:
+        words += ["--seed", str(comparison.seed)]
+    return shlex.join(words)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from safelabel.client.base import Base, LabeledReading, Version, version_path
+from safelabel.client.base import BaseClient, LabeledReading, Version, version_path
 from safelabel.client.connection import given
 from safelabel.errors import warn
 from safelabel.frames import DataFrame, Rows
@@ -34,7 +34,7 @@ class SampleSearch(TypedDict, total=False):
     sort: Order | None
 
 
-class Audit(Base):
+class Audit(BaseClient):
     def samples(
         self, model: str, version: Version = "latest", **wanted: Unpack[SampleSearch]
     ) -> DataFrame:
@@ -64,18 +64,14 @@ class Audit(Base):
     ) -> Explanations:
         """Predict a few rows, each with the labels that moved it most."""
         route = self._served(model, version, "explain")
-        return self._service.ask(
-            Explanations, "POST", route, rows=rows, params=reading, repeatable=True
-        )
+        return self._service.query(Explanations, route, rows, **reading)
 
     def evaluate(
         self, model: str, rows: Rows, version: Version = "latest", **reading: Unpack[LabeledReading]
     ) -> Evaluation:
         """Score the version and its twin on labeled test rows."""
         route = version_path(model, version, "evaluate")
-        scores = self._service.ask(
-            Evaluation, "POST", route, rows=rows, params=reading, repeatable=True
-        )
+        scores = self._service.query(Evaluation, route, rows, **reading)
         warn(scores.warnings)
         return scores
 

@@ -1,4 +1,4 @@
-"""What every part of the client shares."""
+"""What the client's calls are built on: the connection, versions by name, and tables as frames."""
 
 import os
 from pathlib import Path
@@ -24,7 +24,7 @@ class LabeledReading(Reading, total=False):
     exact_labels: bool
 
 
-class Base:
+class BaseClient:
     def __init__(
         self,
         url: str | None = None,

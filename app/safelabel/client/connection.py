@@ -12,9 +12,10 @@ from uuid import uuid4
 
 import httpx
 from pydantic import BaseModel, ValidationError
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from safelabel import frames, home
-from safelabel.client.progress import Bar, bar
 from safelabel.errors import ServiceError
 from safelabel.schemas.common import Page
 
@@ -24,6 +25,9 @@ _PASSING = (429, 502, 503, 504)
 _LONGEST_PAUSE_SECONDS = 300
 """Asked to wait longer, it raises, where it would seem to hang."""
 _PIECE_BYTES = 2**20
+
+ShowProgress = Callable[[str, float], None]
+"""Told the stage, and the share that is done."""
 
 
 def path(*steps: object) -> str:
@@ -98,6 +102,10 @@ class Connection:
             return kind.model_validate_json(self.read(verb, path, **options))
         except ValidationError:
             raise ServiceError(f"What answers at {self.url} is not this safelabel.") from None
+
+    def query(self, kind: type[Answer], path: str, rows: frames.Rows, **query: Any) -> Answer:
+        """Ask about some rows. The service stores nothing, so the request may be repeated."""
+        return self.ask(kind, "POST", path, rows=rows, params=query, repeatable=True)
 
     def items(
         self, kind: type[Answer], path: str, limit: int | None = None, **query: Any
@@ -178,7 +186,7 @@ class Connection:
             return
         with closing(frames.opened(rows)) as file:
             size = file.seek(0, 2)
-            with bar(self.shows_progress and size > _PIECE_BYTES) as show:
+            with progress_bar(self.shows_progress and size > _PIECE_BYTES) as show:
                 yield lambda: {"content": _pieces(file, size, show)}
 
 
@@ -190,7 +198,7 @@ def _encoded(
     return {"json": frames.plain(json), "params": query, "headers": headers}
 
 
-def _pieces(file: IO[bytes], size: int, show: Bar) -> Iterator[bytes]:
+def _pieces(file: IO[bytes], size: int, show: ShowProgress) -> Iterator[bytes]:
     file.seek(0)
     while piece := file.read(_PIECE_BYTES):
         yield piece
@@ -216,3 +224,18 @@ def _refusal(answer: httpx.Response) -> ServiceError:
     except (ValueError, KeyError, TypeError):
         message = f"{answer.url} answered {answer.status_code} {answer.reason_phrase}."
         return ServiceError(message, answer.status_code)
+
+
+@contextmanager
+def progress_bar(is_shown: bool) -> Iterator[ShowProgress]:
+    if not is_shown:
+        yield lambda _stage, _done: None
+        return
+    columns = (
+        TextColumn("{task.description:<30}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+    )
+    with Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True)) as progress:
+        task = progress.add_task("", total=1)
+        yield lambda stage, done: progress.update(task, description=stage, completed=done)

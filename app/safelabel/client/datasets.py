@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from safelabel import frames
-from safelabel.client.base import Base, LabeledReading
+from safelabel.client.base import BaseClient, LabeledReading
 from safelabel.client.connection import given, once, path
 from safelabel.errors import warn
 from safelabel.frames import DataFrame, Rows
@@ -48,7 +48,7 @@ class Uploading(LabeledReading, total=False):
     """Add rows without ids although the dataset has them already."""
 
 
-class Datasets(Base):
+class Datasets(BaseClient):
     def create_dataset(self, name: str, **settings: Unpack[DatasetSettings]) -> DatasetAnswer:
         body = {"name": name, **settings}
         return self._service.ask(DatasetAnswer, "POST", path("datasets"), json=body)
@@ -79,18 +79,14 @@ class Datasets(Base):
 
     def preview(self, dataset: str, rows: Rows, **reading: Unpack[Uploading]) -> BatchPreview:
         """Read and check a batch, and store nothing."""
-        route, query = path("datasets", dataset, "batches"), {**reading, "dry_run": True}
-        return self._service.ask(
-            BatchPreview, "POST", route, rows=rows, params=query, repeatable=True
-        )
+        route = path("datasets", dataset, "batches")
+        return self._service.query(BatchPreview, route, rows, dry_run=True, **reading)
 
     def preview_table(self, rows: Rows, **settings: Unpack[TableSettings]) -> TablePreview:
         """As `preview`, before there is a dataset. It also proposes id and label columns."""
         typed = [f"{name}:{kind}" for name, kind in settings.get("columns", {}).items()]
         query = {**settings, "columns": None, "column": typed}
-        return self._service.ask(
-            TablePreview, "POST", path("previews"), rows=rows, params=query, repeatable=True
-        )
+        return self._service.query(TablePreview, path("previews"), rows, **query)
 
     def batches(self, dataset: str) -> list[BatchAnswer]:
         return self._service.items(BatchAnswer, path("datasets", dataset, "batches"))
@@ -122,10 +118,8 @@ class Datasets(Base):
         self, dataset: str, votes: Rows, **reading: Unpack[LabeledReading]
     ) -> AnnotationPreview:
         """Read and check votes, and store nothing."""
-        route, query = path("datasets", dataset, "annotations"), {**reading, "dry_run": True}
-        return self._service.ask(
-            AnnotationPreview, "POST", route, rows=votes, params=query, repeatable=True
-        )
+        route = path("datasets", dataset, "annotations")
+        return self._service.query(AnnotationPreview, route, votes, dry_run=True, **reading)
 
     def annotations(self, dataset: str, *, id: str | None = None) -> DataFrame:
         """Newest first, replaced ones too."""

@@ -6,9 +6,8 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from uuid import uuid4
 
 from safelabel.client.base import version_path
-from safelabel.client.connection import given, once, path
+from safelabel.client.connection import given, once, path, progress_bar
 from safelabel.client.datasets import Datasets, DatasetSettings, Declarations, Uploading
-from safelabel.client.progress import bar
 from safelabel.errors import InvalidInputError, ServiceError, warn
 from safelabel.frames import Rows
 from safelabel.schemas.common import Page
@@ -66,7 +65,7 @@ class Jobs(Datasets):
     ) -> JobAnswer:
         """As `train`, but return once the job is queued."""
         _require_known(options, TrainingOptions)
-        body = _part(options, JobOptions)
+        body = _options_of(options, JobOptions)
         condition = given(if_better_on=body.pop("if_better_on", None))
         if "promote" in body:
             body["promote"] = {"alias": body["promote"], **condition}
@@ -78,7 +77,7 @@ class Jobs(Datasets):
 
     def wait(self, job: AnyJob, *, check: bool = True) -> AnyJob:
         """Until a job or comparison has ended. With `check`, it is an error unless it succeeded."""
-        with bar(self._service.shows_progress) as show:
+        with progress_bar(self._service.shows_progress) as show:
             while job.status in ("queued", "running"):
                 show(job.stage, job.progress)
                 job = self._service.get(type(job), _path_of(job), wait=_PROGRESS_EVERY_SECONDS)
@@ -149,13 +148,15 @@ class Jobs(Datasets):
         if rows is None and dataset is None:
             raise InvalidInputError("Give rows to learn from, or the `dataset` that has them.")
         name = dataset or f"{(model or 'comparison')[:80]}-{uuid4().hex[:8]}"
-        is_new = rows is not None and self._create_if_absent(name, _part(options, DatasetSettings))
+        is_new = rows is not None and self._create_if_absent(
+            name, _options_of(options, DatasetSettings)
+        )
         try:
-            if not is_new and (declared := _part(options, Declarations)):
+            if not is_new and (declared := _options_of(options, Declarations)):
                 self.declare(name, **declared)
             if rows is not None:
-                self.upload(name, rows, **_part(options, Uploading))
-            if model and not dataset and (same := self._succeed(name, model)):
+                self.upload(name, rows, **_options_of(options, Uploading))
+            if model and not dataset and (same := self._inherit_or_reuse(name, model)):
                 name, is_new = same, False
             if (votes := options.get("annotations")) is not None:
                 self.annotate(name, votes)
@@ -167,8 +168,8 @@ class Jobs(Datasets):
                     self.delete_dataset(name)
             raise
 
-    def _succeed(self, name: str, model: str) -> str | None:
-        """Have a new dataset succeed the model's, or give the one that it would only copy."""
+    def _inherit_or_reuse(self, name: str, model: str) -> str | None:
+        """Have a new dataset inherit the model's reviews, or name the one that it only copies."""
         found = self.inherit(name, model)
         if found.same_as:
             self.delete_dataset(name)
@@ -200,5 +201,5 @@ def _require_known(options: Mapping[str, Any], kind: type) -> None:
         raise TypeError(f"There is no option {min(unknown)!r}.")
 
 
-def _part(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
+def _options_of(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
     return given(**{name: options.get(name) for name in kind.__annotations__})

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from safelabel import frames
-from safelabel.client.base import Base, Version, version_path
+from safelabel.client.base import BaseClient, Version, version_path
 from safelabel.client.connection import given, path
 from safelabel.frames import DataFrame, Rows, refuse_overwriting
 from safelabel.schemas.common import format_of
@@ -35,7 +35,7 @@ class LogSearch(TypedDict, total=False):
     until: datetime | str
 
 
-class Models(Base):
+class Models(BaseClient):
     def predict(
         self, model: str, rows: Rows, version: Version | None = None, **options: Unpack[Predicting]
     ) -> DataFrame:

@@ -1,4 +1,4 @@
-"""Commands that show the evidence behind a model."""
+"""Commands that show the evidence behind a version."""
 
 from operator import attrgetter
 from pathlib import Path
@@ -7,16 +7,7 @@ from typing import Annotated
 import typer
 
 from safelabel.cli import display, options
-from safelabel.cli.options import (
-    ApiKey,
-    Limit,
-    Model,
-    TableFile,
-    Url,
-    Version,
-)
-from safelabel.client import Client
-from safelabel.client.base import DEFAULT_URL
+from safelabel.cli.options import Limit, Model, Service, TableFile, Version
 
 
 def samples(
@@ -24,19 +15,12 @@ def samples(
     version: Version = "latest",
     limit: Limit = 20,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            dir_okay=False,
-            help="Save every row in this .csv or .parquet instead.",
-        ),
+        Path | None, options.output("Save every row in this .csv or .parquet instead.")
     ] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """List the riskiest labels, or save the whole risk table."""
-    client = Client(url, api_key)
     if output is None:
         display.print_samples(client.riskiest(model, version, limit=limit))
         return
@@ -44,15 +28,9 @@ def samples(
     display.say(f"Saved the risk table in {output}.")
 
 
-def why(
-    model: Model,
-    row: Annotated[str, typer.Argument(help="The row's id.")],
-    version: Version = "latest",
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
-) -> None:
+def why(model: Model, row: options.RowId, version: Version = "latest", *, client: Service) -> None:
     """Show the evidence for and against one training row's label."""
-    found = Client(url, api_key).evidence(model, row, version)
+    found = client.evidence(model, row, version)
     display.print_samples([found])
     chances = sorted((found.held_out or found.probabilities).items(), key=lambda c: -c[1])
     heading = "Predicted without its label" if found.labeled else "Predicted"
@@ -75,14 +53,10 @@ def why(
 
 
 def annotators(
-    model: Model,
-    version: Version = "latest",
-    limit: Limit = 100,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    model: Model, version: Version = "latest", limit: Limit = 100, *, client: Service
 ) -> None:
     """List the annotators, the busiest first, with the chance that a vote of theirs is right."""
-    found = Client(url, api_key).annotators(model, version, limit=limit)
+    found = client.annotators(model, version, limit=limit)
     display.print_records(found, "annotator", "votes", "reliability")
 
 
@@ -91,11 +65,11 @@ def compare(
     base: Annotated[str, typer.Argument(help="The version to compare with.")],
     version: Version = "latest",
     limit: Limit = 10,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    client: Service,
 ) -> None:
     """Show what changed between two versions of a model."""
-    changes = Client(url, api_key).compare(model, base, version, limit=limit)
+    changes = client.compare(model, base, version, limit=limit)
     if changes.base.dataset != changes.version.dataset:
         display.warn(["The two were trained on different datasets. Rows are paired by id alone."])
     own, scores = (
@@ -119,24 +93,15 @@ def compare(
 
 
 def evaluate(
-    context: typer.Context,
     model: Model,
     file: TableFile,
     version: Version = "latest",
-    unlabeled: options.Unlabeled = None,
-    exact_labels: options.ExactLabels = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    date_order: options.DateOrder = None,
-    sheet: options.Sheet = None,
-    header_row: options.HeaderRow = None,
-    quoted: options.Quoted = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    *,
+    reading: options.LabeledReading,
+    client: Service,
 ) -> None:
     """Score a model and its twin on a labeled test file."""
-    result = Client(url, api_key).evaluate(model, file, version, **options.reading(context))
+    result = client.evaluate(model, file, version, **reading)
     display.say(f"Model {model}, version {result.version}, on {result.rows:,} labeled rows")
     display.print_scores("Test", result)
     fields = ("labels", "accuracy", "baseline_accuracy", "precision")
@@ -146,15 +111,11 @@ def evaluate(
 def report(
     model: Model,
     version: Version = "latest",
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", dir_okay=False, help="Default: MODEL-vNUMBER-audit.html."),
-    ] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
+    output: Annotated[Path | None, options.output("Default: MODEL-vNUMBER-audit.html.")] = None,
+    *,
+    client: Service,
 ) -> None:
     """Save a version's audit report, as one HTML file."""
-    client = Client(url, api_key)
     number = client.version(model, version).version
     output = output or Path(f"{model}-v{number}-audit.html")
     client.save_report(model, output, number)
