@@ -12,8 +12,7 @@ import pytest
 
 from benchmarks.costly import tables
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.tables.formats.parquet_pages import measure_pages
-from safelabel.tables.formats.parquet_sizes import MeasuredFile
+from safelabel.tables.formats.parquet_sizes import MeasuredFile, measure_pages
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_table
@@ -87,7 +86,7 @@ def test_a_gzip_file_is_refused_by_its_start_without_unpacking_the_rest(start, u
 
 
 def test_a_gzip_file_whose_start_and_trailer_are_harmless_is_measured_to_its_end(monkeypatch):
-    monkeypatch.setattr("safelabel.tables.formats.packing._GLANCED_BYTES", 2**22)
+    monkeypatch.setattr("safelabel.tables.formats.compression._START_BYTES", 2**22)
 
     with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
         read(tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 40), limits={"max_upload_mb": 39})
@@ -167,7 +166,7 @@ class FullDisk(io.BytesIO):
 @pytest.mark.parametrize(
     ("module", "temporary", "file"),
     [
-        ("formats.packing", "TemporaryFile", gzip.compress(b"x\n1\n")),
+        ("formats.compression", "TemporaryFile", gzip.compress(b"x\n1\n")),
         ("formats.workbook", "TemporaryFile", as_workbook(data=[["x"], [1]])),
         ("source", "SpooledTemporaryFile", tables.parquet({"x": np.zeros(99)})),
     ],
@@ -175,7 +174,7 @@ class FullDisk(io.BytesIO):
 )
 def test_a_full_disk_is_not_blamed_on_the_file(module, temporary, file, monkeypatch):
     monkeypatch.setattr("safelabel.tables.limits._CELLS_PER_CHUNK", 30)
-    monkeypatch.setattr(f"safelabel.tabular.{module}.{temporary}", lambda *_: FullDisk())
+    monkeypatch.setattr(f"safelabel.tables.{module}.{temporary}", lambda *_: FullDisk())
 
     with pytest.raises(OSError, match="No space"):
         read(file)

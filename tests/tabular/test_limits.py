@@ -56,7 +56,7 @@ def test_a_table_at_the_limits_is_read():
 @pytest.mark.parametrize("start", ["x\n", 'x\n"', '{"x": "'])
 def test_a_row_without_end_is_refused_before_it_is_held_whole(start, monkeypatch):
     for reader in ("delimited", "json_rows"):
-        monkeypatch.setattr(f"safelabel.tabular.formats.{reader}.MAX_ROW_LENGTH", 2**20)
+        monkeypatch.setattr(f"safelabel.tables.formats.{reader}.MAX_ROW_LENGTH", 2**20)
 
     with pytest.raises(TooLargeError, match="characters long"):
         read(start + "a" * 2**23)

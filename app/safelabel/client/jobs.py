@@ -148,9 +148,8 @@ class Jobs(Datasets):
         if rows is None and dataset is None:
             raise InvalidInputError("Give rows to learn from, or the `dataset` that has them.")
         name = dataset or f"{(model or 'comparison')[:80]}-{uuid4().hex[:8]}"
-        is_new = rows is not None and self._create_if_absent(
-            name, _options_of(options, DatasetSettings)
-        )
+        settings = _options_of(options, DatasetSettings)
+        is_new = rows is not None and self._create_if_absent(name, settings)
         try:
             if not is_new and (declared := _options_of(options, Declarations)):
                 self.declare(name, **declared)

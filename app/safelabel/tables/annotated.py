@@ -14,18 +14,18 @@ ANNOTATOR = "annotator"
 LABEL_COLUMN = "(label column)"
 """Where a dataset has votes, the labels of its batches are this annotator's."""
 
-_TELLING = ("annotation_id", "lead_time")
+_LABEL_STUDIO_COLUMNS = ("annotation_id", "lead_time")
 """With an annotator, either shows Label Studio's CSV."""
-_BOOKKEEPING = (ANNOTATOR, *_TELLING, "created_at", "updated_at", "agreement")
+_BOOKKEEPING = (ANNOTATOR, *_LABEL_STUDIO_COLUMNS, "created_at", "updated_at", "agreement")
 
 
 def is_annotated(source: Source) -> bool:
     """Unless the dataset has all such columns, and so reads each annotation as a row."""
     if source.has_annotators:
         return True
-    telling = [name for name in _TELLING if name in source]
-    is_export = ANNOTATOR in source and bool(telling)
-    return is_export and not all(name in source.expected for name in (ANNOTATOR, *telling))
+    present = [name for name in _LABEL_STUDIO_COLUMNS if name in source]
+    is_export = ANNOTATOR in source and bool(present)
+    return is_export and not all(name in source.expected for name in (ANNOTATOR, *present))
 
 
 def as_tasks(source: Source) -> Source:
@@ -42,9 +42,8 @@ def as_tasks(source: Source) -> Source:
             "keeps it."
         )
     ids = source.whole_column(expected.id_column).values
-    is_first = (np.asarray(pc.index_in(ids, ids)) == np.arange(len(ids))) | np.asarray(
-        ids.is_null()
-    )
+    is_first = np.asarray(pc.index_in(ids, ids)) == np.arange(len(ids))
+    is_first |= np.asarray(ids.is_null())
     start = 0
     for chunk in source:
         kept = is_first[start : (start := start + len(chunk.rows))]

@@ -97,7 +97,7 @@ def parse_batch(
         reader = ValueReader(source, (), schema.notation, options)
         return ParsedBatch(schema, ids, given, reader, warnings, votes)
 
-    schema = _settle_columns(source, names, schema, warnings).require_roles_fit()
+    schema = _resolve_columns(source, names, schema, warnings).require_roles_fit()
     reader = ValueReader(source, schema.columns, schema.notation, options, can_declare=True)
     for chunk in source:
         keep(reader.read(chunk))
@@ -127,16 +127,16 @@ def _check_ids(ids: RawColumn) -> None:
         ids.refuse_at(int(repeats[0]), f"is an id used twice: row {first} has it too")
 
 
-def _settle_columns(
+def _resolve_columns(
     source: Source, names: list[str], schema: Schema, warnings: list[str]
 ) -> Schema:
     declared = schema.declared_by_key
     known = {name_key(column.name) for column in schema.columns}
     new = [name for name in names if name_key(name) not in known]
-    if known and (strangers := [name for name in new if name_key(name) not in declared]):
+    if known and (unknown := [name for name in new if name_key(name) not in declared]):
         raise InvalidInputError(
-            f"The dataset has no column {quote_some(strangers)}. To add or pass over one, declare "
-            f'it in the dataset\'s `columns`, such as {{"{strangers[0]}": "ignore"}}.'
+            f"The dataset has no column {quote_some(unknown)}. To add or pass over one, declare "
+            f'it in the dataset\'s `columns`, such as {{"{unknown[0]}": "ignore"}}.'
             + source.header_advice
         )
     if not known and (absent := [name for name in schema.declared if name not in source]):

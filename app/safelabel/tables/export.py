@@ -1,10 +1,4 @@
-"""Tables on their way out, as CSV or Parquet, a piece at a time.
-
-The apostrophe that keeps a spreadsheet from running text as a formula, and its removal.
-
-Only a CSV file of our own may lose apostrophes. It is known by its header, in which every other
-name is in quotes: that means nothing to a parser, and no other program writes it.
-"""
+"""Tables on their way out, as CSV or Parquet, a piece at a time."""
 
 import csv
 import io
@@ -17,14 +11,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from safelabel.tables.cells.numbers import PLAIN_NUMBER
+
 FileFormat = Literal["csv", "parquet"]
 
 OWN_PARQUET = b"safelabel"
 """The key in the metadata of our own files, whose strings are never numbers."""
 
 _FORMULA_START = r"'*[=+\-@\t\r＝＋－＠]"
-_DEFUSED = re.compile(f"'{_FORMULA_START}")
-_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_ESCAPED_FORMULA = re.compile(f"'{_FORMULA_START}")
 _NEEDS_NO_QUOTES = re.compile(r'[^\s",;|][^"\r\n,;|\t]*')
 
 
@@ -34,7 +29,7 @@ def export(schema: pa.Schema, tables: Iterable[pa.Table], kind: FileFormat) -> I
 
 def _as_csv(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes]:
     sink, options = _Sink(), pyarrow.csv.WriteOptions(include_header=False)
-    sink.write(f"{own_header(schema.names)}\n".encode())
+    sink.write(f"{_own_header(schema.names)}\n".encode())
     for table in tables:
         cells = pa.table(list(map(_csv_cells, table.columns)), schema.names)
         pyarrow.csv.write_csv(cells, sink, options)
@@ -49,15 +44,6 @@ def _as_parquet(schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator[bytes
             writer.write_table(table)
             yield sink.drain()
     yield sink.drain()
-
-
-def _csv_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if pa.types.is_list(cells.type):
-        numbers = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
-        return pc.binary_join_element_wise("[", numbers, "]", "")
-    return defused(cells) if cells.type == pa.string() else cells
 
 
 class _Sink(io.BytesIO):
@@ -76,21 +62,38 @@ class _Sink(io.BytesIO):
         return piece
 
 
-def defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text that looks defused already gets one more apostrophe. A plain -1 gets none."""
+def _csv_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_list(cells.type):
+        numbers = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
+        return pc.binary_join_element_wise("[", numbers, "]", "")
+    return _escape_formulas(cells) if cells.type == pa.string() else cells
+
+
+def _escape_formulas(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With the apostrophe that keeps a spreadsheet from running text as a formula.
+
+    Text that looks escaped already gets one more. A plain -1 gets none.
+    """
     starts = pc.match_substring_regex(cells, f"^{_FORMULA_START}")
-    runs = pc.and_not(starts, pc.match_substring_regex(cells, _PLAIN_NUMBER))
-    return pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
+    is_formula = pc.and_not(starts, pc.match_substring_regex(cells, f"^{PLAIN_NUMBER}$"))
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
 
 
-def restored(row: list[str]) -> list[str]:
+def unescape_formulas(row: list[str]) -> list[str]:
+    """Only for a CSV file of our own. In any other, an apostrophe is the user's text."""
     if "'" not in "".join(row):
         return row
-    return [cell[1:] if _DEFUSED.match(cell) else cell for cell in row]
+    return [cell[1:] if _ESCAPED_FORMULA.match(cell) else cell for cell in row]
 
 
-def own_header(names: Sequence[str]) -> str:
-    safe = defused(pa.chunked_array([names], pa.string())).to_pylist()
+def _own_header(names: Sequence[str]) -> str:
+    """Every other name is in quotes, by which a CSV file of our own is known when it comes back.
+
+    That means nothing to a parser, and no other program writes it.
+    """
+    safe = _escape_formulas(pa.chunked_array([names], pa.string())).to_pylist()
     return ",".join(
         name if position % 2 and _NEEDS_NO_QUOTES.fullmatch(name) else _quoted(name)
         for position, name in enumerate(safe)
@@ -105,7 +108,7 @@ def is_own_header(line: str) -> bool:
     return (
         line != ",".join(map(_quoted, names))
         and any(map(_NEEDS_NO_QUOTES.fullmatch, names[::2]))
-        and line == own_header(restored(names))
+        and line == _own_header(unescape_formulas(names))
     )
 
 

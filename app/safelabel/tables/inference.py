@@ -1,7 +1,4 @@
-"""Telling a column's type from its cells.
-
-Short strings whose parts repeat, such as titles, addresses and paths, unlike serial numbers.
-"""
+"""Telling a column's type from its cells."""
 
 import re
 import unicodedata
@@ -64,7 +61,7 @@ def infer_types(source: Source, names: Sequence[str], warnings: list[str]) -> di
                 guesses[name] = guess
                 del samples[name]
                 continue
-            more = _text(cells).drop_null()[: wanted - len(samples[name])]
+            more = without_missing(cells.text).drop_null()[: wanted - len(samples[name])]
             samples[name] = sample = pa.concat_arrays([samples[name], more])
             if len(sample) >= wanted or sample.nbytes > _MOST_BYTES_PER_COLUMN:
                 guesses[name] = _infer(name, samples.pop(name), source, warnings)
@@ -73,34 +70,8 @@ def infer_types(source: Source, names: Sequence[str], warnings: list[str]) -> di
     return guesses | {name: _infer(name, text, source, warnings) for name, text in samples.items()}
 
 
-def declared_unit(source: Source, name: str) -> str | None:
-    """That of a column which is declared to hold numbers."""
-    for cells in (chunk.cells(name) for chunk in source):
-        if cells.are_durations:
-            return quantities.CLOCK
-        if len(text := without_missing(cells.written).drop_null()[:_MOST_CELLS_PER_COLUMN]):
-            with suppress(pa.ArrowInvalid):
-                text.cast(pa.float64())
-                return None
-            return quantities.unit_shown(_counts(text), is_declared=True)
-        if cells.are_numbers:
-            break
-    return None
-
-
-def code_hints(source: Source, names: Sequence[str]) -> list[str]:
-    """For columns of numbers that may stand for things, and not for amounts."""
-    first = next(iter(source))
-    if not (likely := [name for name in names if _look_like_codes(first.cells(name))]):
-        return []
-    return [
-        f"Taken as numbers, though they look like codes: {quote_some(likely)}. If their order "
-        "means nothing, declare them in the dataset's `columns`, such as "
-        f'{{"{likely[0]}": "category"}}.'
-    ]
-
-
 def _stated(cells: RawColumn, source: Source) -> Guess | None:
+    """The type that the file itself gives its cells, if it has types."""
     if cells.values.is_null(nan_is_null=True).false_count == 0:
         return None
     marked = source.stated_types.get(name_key(cells.name))
@@ -111,15 +82,6 @@ def _stated(cells: RawColumn, source: Source) -> Guess | None:
     if cells.are_opaque:
         return Guess("ignore")
     return Guess("date") if cells.are_dates else Guess("vector") if cells.are_vectors else None
-
-
-def _text(cells: RawColumn) -> pa.Array:
-    return without_missing(cells.text)
-
-
-def _counts(text: pa.Array) -> dict[str, int]:
-    tally = pc.value_counts(text)
-    return dict(zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True))
 
 
 def _infer(name: str, text: pa.Array, source: Source, warnings: list[str]) -> Guess:
@@ -153,6 +115,20 @@ def _infer(name: str, text: pa.Array, source: Source, warnings: list[str]) -> Gu
     return Guess("text" if is_text(text) else "category")
 
 
+def _strays_are_mistakes(share: float, n_cells: int, n_fitting: int, n_strays: int) -> bool:
+    """A word among measurements is a mistake. Among a few codes, like 0, 1, 2, 3+, it is not."""
+    is_lone = round((1 - share) * n_cells) <= 1 and n_fitting > 2
+    return share >= 0.98 or is_lone or (share >= 0.9 and n_fitting > 20 and n_strays <= 5)
+
+
+def _are_codes(text: pa.Array) -> bool:
+    """Postcodes and the like: digits only, with leading zeros that a number would lose."""
+    return bool(
+        pc.ascii_is_decimal(text).false_count == 0
+        and pc.match_substring_regex(text, r"^0\d\d").true_count
+    )
+
+
 def _mixed_units(name: str, counts: dict[str, int]) -> list[str]:
     some = dict(list(counts.items())[:200])
     units = quantities.units_among(some)
@@ -166,12 +142,36 @@ def _mixed_units(name: str, counts: dict[str, int]) -> list[str]:
     ]
 
 
-def _are_codes(text: pa.Array) -> bool:
-    """Postcodes and the like: digits only, with leading zeros that a number would lose."""
-    return bool(
-        pc.ascii_is_decimal(text).false_count == 0
-        and pc.match_substring_regex(text, r"^0\d\d").true_count
-    )
+def _counts(text: pa.Array) -> dict[str, int]:
+    tally = pc.value_counts(text)
+    return dict(zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True))
+
+
+def declared_unit(source: Source, name: str) -> str | None:
+    """That of a column which is declared to hold numbers."""
+    for cells in (chunk.cells(name) for chunk in source):
+        if cells.are_durations:
+            return quantities.CLOCK
+        if len(text := without_missing(cells.written).drop_null()[:_MOST_CELLS_PER_COLUMN]):
+            with suppress(pa.ArrowInvalid):
+                text.cast(pa.float64())
+                return None
+            return quantities.unit_shown(_counts(text), is_declared=True)
+        if cells.are_numbers:
+            break
+    return None
+
+
+def code_hints(source: Source, names: Sequence[str]) -> list[str]:
+    """For columns of numbers that may stand for things, and not for amounts."""
+    first = next(iter(source))
+    if not (likely := [name for name in names if _look_like_codes(first.cells(name))]):
+        return []
+    return [
+        f"Taken as numbers, though they look like codes: {quote_some(likely)}. If their order "
+        "means nothing, declare them in the dataset's `columns`, such as "
+        f'{{"{likely[0]}": "category"}}.'
+    ]
 
 
 def _look_like_codes(cells: RawColumn) -> bool:
@@ -192,10 +192,17 @@ def _look_like_codes(cells: RawColumn) -> bool:
     return bool(is_sparse and is_one_length and len(codes) <= len(numbers) / 4)
 
 
-def _strays_are_mistakes(share: float, n_cells: int, n_fitting: int, n_strays: int) -> bool:
-    """A word among measurements is a mistake. Among a few codes, like 0, 1, 2, 3+, it is not."""
-    is_lone = round((1 - share) * n_cells) <= 1 and n_fitting > 2
-    return share >= 0.98 or is_lone or (share >= 0.9 and n_fitting > 20 and n_strays <= 5)
+def is_text(text: pa.Array) -> bool:
+    """Whether more is learned from the cells' parts than from whole cells as categories."""
+    if is_prose(text):
+        return True
+    tally = pc.value_counts(text)
+    n_single = pc.equal(tally.field("counts"), 1).true_count
+    distinct = tally.field("values")
+    if len(distinct) < _FEWEST_DISTINCT:
+        return False
+    is_open = n_single >= _LEAST_NEW * len(text)
+    return (is_open or _are_combinations(distinct)) and have_common_parts(distinct)
 
 
 def is_prose(text: pa.Array) -> bool:
@@ -210,19 +217,6 @@ def words_per_cell(text: pa.Array | pa.ChunkedArray) -> float:
     return float(pc.mean(pc.count_substring_regex(text, _WORD)).as_py() or 0)
 
 
-def is_text(text: pa.Array) -> bool:
-    """Whether more is learned from the cells' parts than from whole cells as categories."""
-    if is_prose(text):
-        return True
-    tally = pc.value_counts(text)
-    n_single = pc.equal(tally.field("counts"), 1).true_count
-    distinct = tally.field("values")
-    if len(distinct) < _FEWEST_DISTINCT:
-        return False
-    is_open = n_single >= _LEAST_NEW * len(text)
-    return (is_open or _are_combinations(distinct)) and have_common_parts(distinct)
-
-
 def _are_combinations(distinct: pa.Array) -> bool:
     """Whether the cells are made of fewer words than there are cells, like brands times wares."""
     cells = distinct[:_MOST_JUDGED].to_pylist()
@@ -231,6 +225,7 @@ def _are_combinations(distinct: pa.Array) -> bool:
 
 
 def have_common_parts(distinct: pa.Array | pa.ChunkedArray) -> bool:
+    """As titles, addresses and paths have, unlike serial numbers."""
     cells = [_parts(cell) for cell in distinct[:: 1 + len(distinct) // _MOST_JUDGED].to_pylist()]
     counts = Counter(part for parts in cells for part in parts)
     fewest, most = max(3, _RAREST * len(cells)), _COMMONEST * len(cells)

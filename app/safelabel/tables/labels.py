@@ -1,7 +1,4 @@
-"""Labels typed by hand, as classes.
-
-Labels as programs print them and people punctuate them.
-"""
+"""Labels as people type them and programs print them, read as classes."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -52,18 +49,18 @@ def read_labels(
     fault = f"Column {column!r} has over {{}} classes"
     source.limits.check("max_classes", len(tally) / _MOST_SPELLINGS, fault)
     given = tally.field("values").to_pylist()
-    meant = {spelling: spelling for spelling in given} if exact else _meant(given, known, marker)
+    cleaned = {each: each for each in given} if exact else _cleaned(given, known, marker)
     classes = {level_key(name): name for name in known}
     no_label = ("", level_key(marker or ""))
     spellings: dict[str, set[str]] = {}
     counts: dict[str, int] = {}
     names: list[str | None] = []
     for spelling, count in zip(given, tally.field("counts").to_pylist(), strict=True):
-        if (key := level_key(meant[spelling])) in no_label:
+        if (key := level_key(cleaned[spelling])) in no_label:
             names.append(None)
             continue
-        names.append(name := classes.setdefault(key, spell(meant[spelling])))
-        spellings.setdefault(name, {_plain(name)}).add(_plain(meant[spelling]))
+        names.append(name := classes.setdefault(key, spell(cleaned[spelling])))
+        spellings.setdefault(name, {_plain(name)}).add(_plain(cleaned[spelling]))
         counts[key] = counts.get(key, 0) + count
         source.limits.check("max_classes", len(classes), fault)
     labels = pa.array(names, pa.string()).take(pc.index_in(text, tally.field("values")))
@@ -72,22 +69,9 @@ def read_labels(
         for name, alike in spellings.items()
         if len(alike) > 1
     ][:_MOST_WARNINGS]
-    if changed := [spelling for spelling in given if meant[spelling] != spelling]:
-        examples = ", ".join(
-            f"{quote_some([each])} as {quote_some([meant[each]]) if meant[each] else 'no label'}"
-            for each in changed[:5]
-        )
-        warnings.append(
-            f"Labels were read without their brackets or last stop: {examples}. The option "
-            "`exact_labels=true` keeps them as they are."
-        )
-    warnings += doubts(spellings, classes.values())
-    warnings += [
-        f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
-        f"no label, send the batch with the option `unlabeled={classes[key]}`."
-        for key, count in counts.items()
-        if key in MARKERS or (key == "-1" and _is_odd_one_out(counts, list(classes)))
-    ]
+    warnings += _cleaning_warnings(cleaned)
+    warnings += _punctuation_warnings(spellings, classes.values())
+    warnings += _marker_warnings(counts, classes)
     return Labels(labels, tuple(classes.values()), warnings)
 
 
@@ -98,38 +82,23 @@ def class_named(label: str | float, known: Sequence[str]) -> str:
     return next((name for name in known if level_key(name) == key), spelt)
 
 
-def _meant(given: list[str], known: Sequence[str], marker: str | None) -> dict[str, str]:
+def _cleaned(given: list[str], known: Sequence[str], marker: str | None) -> dict[str, str]:
     """What each spelling stands for. A known class, or the marker, stands for itself."""
     settled = set(map(level_key, [*known, marker or ""]))
-    meant = {
+    cleaned = {
         spelling: spelling if level_key(spelling) in settled else unwrapped(spelling)
         for spelling in given
     }
     # Of those that differ by a last stop, a known class comes first, and then one without it.
-    bare_first = sorted(meant.values(), key=lambda s: without_stop(level_key(s)) != level_key(s))
+    bare_first = sorted(cleaned.values(), key=lambda s: without_stop(level_key(s)) != level_key(s))
     firsts: dict[str, str] = {}
     for spelling in (*known, marker or "", *bare_first):
         firsts.setdefault(without_stop(level_key(spelling)), spelling)
-    for spelling, label in meant.items():
+    for spelling, label in cleaned.items():
         first = firsts[without_stop(key := level_key(label))]
         if key not in settled and level_key(first) != key:
-            meant[spelling] = first
-    return meant
-
-
-def _plain(label: str) -> str:
-    """Numbers and truth values have one spelling, whatever tool saved them."""
-    key = level_key(label)
-    return key if key in ("true", "false") or key.removeprefix("-").isdecimal() else tidy(label)
-
-
-def _is_odd_one_out(counts: dict[str, int], classes: list[str]) -> bool:
-    """Whether -1 looks like scikit-learn's marker for no label, rather than a class."""
-    others = [key for key in classes if key != "-1"]
-    if others == ["1"]:
-        return False
-    is_most = 2 * counts["-1"] > sum(counts.values())
-    return is_most or not all(key.removeprefix("-").isdecimal() for key in others)
+            cleaned[spelling] = first
+    return cleaned
 
 
 def unwrapped(label: str) -> str:
@@ -147,7 +116,46 @@ def without_stop(key: str) -> str:
     return level_key(bare) if key[-1:] in _STOPS and bare[-1:].isalnum() else key
 
 
-def doubts(seen: Iterable[str], classes: Collection[str]) -> list[str]:
+def _plain(label: str) -> str:
+    """Numbers and truth values have one spelling, whatever tool saved them."""
+    key = level_key(label)
+    return key if key in ("true", "false") or key.removeprefix("-").isdecimal() else tidy(label)
+
+
+def _cleaning_warnings(cleaned: dict[str, str]) -> list[str]:
+    examples = [
+        f"{quote_some([spelling])} as {quote_some([label]) if label else 'no label'}"
+        for spelling, label in cleaned.items()
+        if label != spelling
+    ]
+    if not examples:
+        return []
+    return [
+        f"Labels were read without their brackets or last stop: {', '.join(examples[:5])}. The "
+        "option `exact_labels=true` keeps them as they are."
+    ]
+
+
+def _marker_warnings(counts: dict[str, int], classes: dict[str, str]) -> list[str]:
+    """About classes that may stand for no label. Both arguments are by `level_key`."""
+    return [
+        f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
+        f"no label, send the batch with the option `unlabeled={classes[key]}`."
+        for key, count in counts.items()
+        if key in MARKERS or (key == "-1" and _is_odd_one_out(counts, list(classes)))
+    ]
+
+
+def _is_odd_one_out(counts: dict[str, int], classes: list[str]) -> bool:
+    """Whether -1 looks like scikit-learn's marker for no label, rather than a class."""
+    others = [key for key in classes if key != "-1"]
+    if others == ["1"]:
+        return False
+    is_most = 2 * counts["-1"] > sum(counts.values())
+    return is_most or not all(key.removeprefix("-").isdecimal() for key in others)
+
+
+def _punctuation_warnings(seen: Iterable[str], classes: Collection[str]) -> list[str]:
     """Warnings about those of a batch's classes that may not be classes of their own."""
     keys = {level_key(name): name for name in classes}
     stems: dict[str, list[str]] = {}

@@ -1,7 +1,4 @@
-"""What is known of a table before it is read, which settles many a guess.
-
-A table of untyped cells that can be gone through many times, in bounded memory.
-"""
+"""A table of untyped cells that can be gone through many times, in bounded memory."""
 
 import weakref
 from collections.abc import Iterator
@@ -26,6 +23,8 @@ _HELD_IN_MEMORY = 32 * MEGABYTE
 
 @dataclass(frozen=True)
 class Expected:
+    """What is known of a table before it is read, which settles many a guess."""
+
     names: tuple[str, ...] = ()
     """They tell the header from a title above it, and a column from an object to open up."""
     id_column: str = "id"
@@ -191,12 +190,12 @@ class Source:
         if pa.types.is_list(values.type):
             limit, unit, lengths = "max_columns", "numbers", pc.list_value_length(values)
         elif values.nbytes > self.limits.max_cell_length:
-            text = RawColumn(name, values, rows).written
-            limit, unit, lengths = "max_cell_length", "characters", pc.utf8_length(text)
+            cells = RawColumn(name, values, rows)
+            if what := self.expected.short_keys.get(name_key(name)):
+                cells.require_short(what)
+            limit, unit, lengths = "max_cell_length", "characters", pc.utf8_length(cells.written)
         else:
             return
-        if name_key(name) in self.expected.short_keys and not pa.types.is_list(values.type):
-            RawColumn(name, values, rows).require_short(self.expected.short_keys[name_key(name)])
         if (row := pc.index(pc.greater(lengths, getattr(self.limits, limit)), True).as_py()) >= 0:
             self.limits.refuse(
                 limit, f"Row {rows[row]}, column {name!r}: the cell has over {{}} {unit}"

@@ -1,9 +1,4 @@
-"""A source's cells as typed columns. Batches and predictions are read by the same rules.
-
-The decimal mark and the order of dates: as stated, as the file shows, or as earlier files had.
-
-Where none of these settles it the answer is None, and a cell that could be either is refused.
-"""
+"""A source's cells as typed columns. Batches and predictions are read by the same rules."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +29,12 @@ def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
 
 
 class ValueReader:
+    """Reads a source's chunks as the given columns.
+
+    The decimal mark and the order of dates are as stated, as the file shows, or as earlier files
+    had them. Where none of these settles it, a cell that could be read either way is refused.
+    """
+
     def __init__(
         self,
         source: Source,
@@ -56,13 +57,13 @@ class ValueReader:
         self._marks, self._marks_seen = (
             (dict.fromkeys(names, options.decimal), {options.decimal})
             if options.decimal
-            else decimal_marks(source, names, notation, self.warnings)
+            else _decimal_marks(source, names, notation, self.warnings)
         )
         names = [column.name for column in columns if column.type == "date"]
         self._orders = (
             dict.fromkeys(names, options.date_order)
             if options.date_order
-            else date_orders(source, names, notation)
+            else _date_orders(source, names, notation)
         )
 
     def read(self, chunk: Chunk) -> pa.Table:
@@ -106,36 +107,6 @@ class ValueReader:
         return cells.checked_text()
 
 
-def conform(pieces: Sequence[pa.Table], columns: Sequence[Column], notation: Notation) -> pa.Table:
-    """A stored batch under the dataset's present columns, which may be more or of other types."""
-    wanted = arrow_schema(columns)
-    n_rows = sum(map(len, pieces))
-    stored = pa.concat_tables(pieces)
-    held = dict(zip(stored.column_names, stored.columns, strict=True))
-    for column, field in zip(columns, wanted, strict=True):
-        if column.name not in held:
-            held[column.name] = pa.nulls(n_rows, field.type)
-        elif held[column.name].type != field.type:
-            held[column.name] = _retype(held[column.name], column, notation)
-    return pa.table([held[name] for name in wanted.names], schema=wanted)
-
-
-def as_source(name: str, stored: pa.ChunkedArray) -> Source:
-    # The rows were within the limits when they came, whatever those were.
-    source = Source(Limits(**dict.fromkeys(Limits.model_fields, 2**31 - 1)))
-    for piece in stored.chunks:
-        source.add([name], [piece], np.arange(len(piece)) + source.n_rows + 1)
-    return source
-
-
-def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.ChunkedArray:
-    source = as_source(column.name, stored)
-    # Later batches change the rest of the notation, and stored rows must always read the same.
-    settled = Notation(vector_lengths=notation.vector_lengths, units=notation.units)
-    reader = ValueReader(source, [column], settled, ReadOptions())
-    return pa.concat_tables(map(reader.read, source))[column.name]
-
-
 def _require_columns(source: Source, columns: Sequence[Column]) -> None:
     missing = [c.name for c in columns if c.type != "ignore" and c.name not in source]
     if missing:
@@ -147,19 +118,10 @@ def _require_columns(source: Source, columns: Sequence[Column]) -> None:
         )
 
 
-def as_json_rows(values: pa.Table) -> list[dict[str, Any]]:
-    """Typed values to show to a user, with dates in ISO 8601."""
-    for position, cells in enumerate(values.columns):
-        if cells.type == dates.MOMENT:
-            values = values.set_column(position, values.column_names[position], moment_text(cells))
-    rows: list[dict[str, Any]] = values.to_pylist()
-    return rows
-
-
-def decimal_marks(
+def _decimal_marks(
     source: Source, names: Sequence[str], notation: Notation, warnings: list[str]
 ) -> tuple[dict[str, DecimalMark | None], set[DecimalMark]]:
-    """Each column's mark, and those worth remembering."""
+    """Each column's mark, or None where it is in doubt, and the marks worth remembering."""
     in_doubt: set[str] = set()
     for text in _written(source, names, notation.units):
         if shown := numbers.marks_shown(text):
@@ -171,20 +133,6 @@ def decimal_marks(
         return dict.fromkeys(names, "."), set()
     mark = _likely_mark(in_doubt, source.separator, notation, warnings)
     return dict.fromkeys(names, mark), {mark} if mark else set()
-
-
-def date_orders(
-    source: Source, names: Sequence[str], notation: Notation
-) -> dict[str, DateOrder | None]:
-    shown = {name: _first_shown(source, name, dates.orders_shown) for name in names}
-    in_file = set().union(*shown.values())
-    in_dataset = set().union(*notation.date_orders.values())
-    return {
-        name: _only(shown[name] or in_file or set(notation.date_orders.get(name, in_dataset)))
-        # In a column that shows both orders, the first cell against this one is refused.
-        or min(shown[name], default=None)
-        for name in names
-    }
 
 
 def _likely_mark(
@@ -215,6 +163,20 @@ def _own_mark(source: Source, name: str, notation: Notation) -> DecimalMark | No
     return _only(shown)
 
 
+def _date_orders(
+    source: Source, names: Sequence[str], notation: Notation
+) -> dict[str, DateOrder | None]:
+    shown = {name: _first_shown(source, name, dates.orders_shown) for name in names}
+    in_file = set().union(*shown.values())
+    in_dataset = set().union(*notation.date_orders.values())
+    return {
+        name: _only(shown[name] or in_file or set(notation.date_orders.get(name, in_dataset)))
+        # In a column that shows both orders, the first cell against this one is refused.
+        or min(shown[name], default=None)
+        for name in names
+    }
+
+
 def _first_shown(
     source: Source,
     name: str,
@@ -239,3 +201,43 @@ def _written(
 
 def _only(choices: set[T]) -> T | None:
     return next(iter(choices)) if len(choices) == 1 else None
+
+
+def conform(pieces: Sequence[pa.Table], columns: Sequence[Column], notation: Notation) -> pa.Table:
+    """A stored batch under the dataset's present columns, which may be more or of other types."""
+    wanted = arrow_schema(columns)
+    n_rows = sum(map(len, pieces))
+    stored = pa.concat_tables(pieces)
+    held = dict(zip(stored.column_names, stored.columns, strict=True))
+    for column, field in zip(columns, wanted, strict=True):
+        if column.name not in held:
+            held[column.name] = pa.nulls(n_rows, field.type)
+        elif held[column.name].type != field.type:
+            held[column.name] = _retype(held[column.name], column, notation)
+    return pa.table([held[name] for name in wanted.names], schema=wanted)
+
+
+def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.ChunkedArray:
+    source = as_source(column.name, stored)
+    # Later batches change the rest of the notation, and stored rows must always read the same.
+    settled = Notation(vector_lengths=notation.vector_lengths, units=notation.units)
+    reader = ValueReader(source, [column], settled, ReadOptions())
+    return pa.concat_tables(map(reader.read, source))[column.name]
+
+
+def as_source(name: str, stored: pa.ChunkedArray) -> Source:
+    # The rows were within the limits when they came, whatever those were.
+    """A stored column, to be read again as another type."""
+    source = Source(Limits(**dict.fromkeys(Limits.model_fields, 2**31 - 1)))
+    for piece in stored.chunks:
+        source.add([name], [piece], np.arange(len(piece)) + source.n_rows + 1)
+    return source
+
+
+def as_json_rows(values: pa.Table) -> list[dict[str, Any]]:
+    """Typed values to show to a user, with dates in ISO 8601."""
+    for position, cells in enumerate(values.columns):
+        if cells.type == dates.MOMENT:
+            values = values.set_column(position, values.column_names[position], moment_text(cells))
+    rows: list[dict[str, Any]] = values.to_pylist()
+    return rows

@@ -1,5 +1,6 @@
 """One column's cells as a file gave them, and what every reader of cells needs."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -92,15 +93,18 @@ class RawColumn:
         text = pc.utf8_trim(values, _SPACES)
         return pc.if_else(pc.equal(text, ""), None, text)
 
+    def with_values(self, values: pa.Array) -> "RawColumn":
+        return RawColumn(self.name, values, self.rows)
+
     def as_keys(self) -> "RawColumn":
         """Ids and labels as their owner sees them: a decimal without its padding, and [3] as 3."""
         values = self.values
         if pa.types.is_decimal(values.type):
             plain = (_unpadded(cell) for cell in values.to_pylist())
-            return RawColumn(self.name, pa.array(plain, pa.string()), self.rows)
+            return self.with_values(pa.array(plain, pa.string()))
         if self.are_vectors:
             words = pa.ListArray.from_arrays(values.offsets, _float_text(values.values))
-            return RawColumn(self.name, as_tags(words), self.rows)
+            return self.with_values(as_tags(words))
         return self
 
     def checked_text(self) -> pa.Array:
@@ -166,8 +170,13 @@ def without_missing(text: pa.Array) -> pa.Array:
 
 
 def trim(cell: str) -> str:
-    """What `Cells.text` does to one cell."""
+    """What `RawColumn.text` does to one cell."""
     return cell.strip(_SPACES)
+
+
+def normalized(cell: str) -> str:
+    """With single spaces, and with wide or raised characters as the ordinary ones."""
+    return " ".join(unicodedata.normalize("NFKC", cell).split())
 
 
 def declare_advice(name: str) -> str:

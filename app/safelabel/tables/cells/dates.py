@@ -1,14 +1,13 @@
 """Dates and times in their usual spellings, as moments in UTC. One without a zone is in UTC."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables.cells.column import CellError, RawColumn, without_missing
+from safelabel.tables.cells.column import CellError, RawColumn, normalized, without_missing
 from safelabel.tables.cells.numbers import is_number
 from safelabel.tables.options import DateOrder
 
@@ -80,7 +79,7 @@ def orders_shown(text: pa.Array) -> set[DateOrder]:
 
 
 def _parse(cell: str, order: DateOrder | None, advice: str) -> datetime:
-    plain = " ".join(unicodedata.normalize("NFKC", cell[:100]).lower().split())
+    plain = normalized(cell[:100]).lower()
     if _SERIAL.fullmatch(plain):
         seconds = round(float(plain.replace(",", ".")) * 86_400)
         return _SERIAL_ZERO + timedelta(seconds=seconds)

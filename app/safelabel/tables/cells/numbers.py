@@ -1,7 +1,4 @@
-"""Numbers as people write them: `1e-3`, `1,234.5`, `1.234,5`, `12%`, `$5`, `(5)`.
-
-Embeddings: arrays of numbers, or text like `[0.1, 0.2]`, `[0.1 0.2]` or `{0.1,0.2}`.
-"""
+"""Numbers as people write them, such as `1.234,5`, `12%` or `($5)`, and vectors of numbers."""
 
 import re
 import unicodedata
@@ -15,6 +12,8 @@ from safelabel.tables.options import DecimalMark
 
 LARGEST = 1e30
 """Beyond it, sums of squares overflow."""
+PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+"""As programs write one. Both `re` and Arrow's RE2 read this pattern."""
 
 # These three are for Arrow's RE2, on cells that hold a number and perhaps a sign or currency.
 _EITHER = r"^[^\d.,]*[1-9]\d?\d?[.,]\d\d\d[^\d.,eE]*$"
@@ -24,7 +23,7 @@ _SHOWS = {
 }
 
 _CURRENCY = r"(?:(?:US|[ACR])?\$|[€£¥₹₩₽₺₪฿¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<sign>[-+])? ?(?:{_CURRENCY} ?)?(?P<inner_sign>[-+])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:[eE](?P<exponent>[-+]?[0-9]{1,4}))?"
     rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<last_sign>-)?"
@@ -42,7 +41,6 @@ _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 
 VECTOR = pa.list_(pa.float32())
 _BRACKETED = r"^[\[{][-+\d\s.,eE]*[\]}]$"
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def to_numbers(cells: RawColumn, mark: DecimalMark | None, advice: str = "") -> pa.Array:
@@ -52,39 +50,13 @@ def to_numbers(cells: RawColumn, mark: DecimalMark | None, advice: str = "") -> 
         values = cells.text if pa.types.is_decimal(cells.values.type) else cells.values
         numbers = values.cast(pa.float64(), safe=False)
     elif cells.values.type == MIXED:
-        text = RawColumn(cells.name, cells.written, cells.rows)
+        text = cells.with_values(cells.written)
         numbers = pc.coalesce(cells.values.field("number"), _from_text(text, mark, advice))
     else:
         numbers = _from_text(cells, mark, advice)
     cells.refuse(pc.greater(pc.abs(numbers), LARGEST), "is infinite or too large")
     is_nan = pc.is_nan(numbers)
     return pc.if_else(is_nan, None, numbers) if is_nan.true_count else numbers
-
-
-def is_number(cell: str) -> bool:
-    return bool(_readings(cell))
-
-
-def marks_shown(text: pa.Array) -> set[DecimalMark]:
-    """The decimal marks that some cell can only be read with."""
-    marked = _marked(text)
-    plain = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER)))
-    marks: tuple[DecimalMark, ...] = (".", ",")
-    return {mark for mark in marks if pc.match_substring_regex(plain, _SHOWS[mark]).true_count}
-
-
-def marks_in_doubt(text: pa.Array) -> set[str]:
-    """The marks in cells like 1,234, where they may be decimal or divide thousands."""
-    marked = _marked(text)
-    either = marked.filter(pc.match_substring_regex(marked, _EITHER))
-    return {mark for mark in ".," if pc.match_substring(either, mark).true_count}
-
-
-def _marked(text: pa.Array) -> pa.Array:
-    # A look at the raw bytes spares a table of integers the regular expression.
-    characters = bytes(text.buffers()[2] or b"")
-    has_marks = b"." in characters or b"," in characters
-    return text.filter(pc.match_substring_regex(text, "[.,]")) if has_marks else text[:0]
 
 
 def _from_text(cells: RawColumn, mark: DecimalMark | None, advice: str) -> pa.Array:
@@ -120,6 +92,10 @@ def parse(cell: str, mark: DecimalMark | None, advice: str) -> float:
     return next(iter(readings.values()))
 
 
+def is_number(cell: str) -> bool:
+    return bool(_readings(cell))
+
+
 def _readings(cell: str) -> dict[DecimalMark | None, float]:
     """The cell's value under each decimal mark that makes it a number."""
     if len(cell) > 400:
@@ -132,18 +108,41 @@ def _readings(cell: str) -> dict[DecimalMark | None, float]:
     if _INFINITE.fullmatch(cell):
         return {".": float("inf"), ",": float("inf")}
     bracketed = cell[:1] == "(" and cell[-1:] == ")"
-    if not (dressed := _DRESSED.fullmatch(cell[1:-1] if bracketed else cell)):
+    if not (formatted := _FORMATTED.fullmatch(cell[1:-1] if bracketed else cell)):
         return {}
-    sign = "-" * bracketed + "".join(filter(None, dressed.group("sign", "inner_sign", "last_sign")))
+    signs = formatted.group("sign", "inner_sign", "last_sign")
+    sign = "-" * bracketed + "".join(filter(None, signs))
     if len(sign) > 1:
         return {}
-    exponent = int(dressed["exponent"] or 0) - 2 * bool(dressed["percent"])
+    exponent = int(formatted["exponent"] or 0) - 2 * bool(formatted["percent"])
     readings: dict[DecimalMark | None, float] = {}
     for mark in (".", ","):
-        if parts := _GROUPED[mark].fullmatch(dressed["digits"]):
+        if parts := _GROUPED[mark].fullmatch(formatted["digits"]):
             whole = parts["whole"].replace(parts["gap"] or " ", "")
             readings[mark] = float(f"{sign}0{whole}.{parts['fraction'] or 0}e{exponent}")
     return readings
+
+
+def marks_shown(text: pa.Array) -> set[DecimalMark]:
+    """The decimal marks that some cell can only be read with."""
+    marked = _marked(text)
+    plain = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER)))
+    marks: tuple[DecimalMark, ...] = (".", ",")
+    return {mark for mark in marks if pc.match_substring_regex(plain, _SHOWS[mark]).true_count}
+
+
+def marks_in_doubt(text: pa.Array) -> set[str]:
+    """The marks in cells like 1,234, where they may be decimal or divide thousands."""
+    marked = _marked(text)
+    either = marked.filter(pc.match_substring_regex(marked, _EITHER))
+    return {mark for mark in ".," if pc.match_substring(either, mark).true_count}
+
+
+def _marked(text: pa.Array) -> pa.Array:
+    # A look at the raw bytes spares a table of integers the regular expression.
+    characters = bytes(text.buffers()[2] or b"")
+    has_marks = b"." in characters or b"," in characters
+    return text.filter(pc.match_substring_regex(text, "[.,]")) if has_marks else text[:0]
 
 
 def to_vectors(cells: RawColumn, length: int | None) -> pa.Array:
@@ -169,6 +168,7 @@ def is_vector(cell: str) -> bool:
 
 
 def _vectors_from_text(cells: RawColumn) -> pa.Array:
+    """From cells like `[0.1, 0.2]`, `[0.1 0.2]` or `{0.1,0.2}`."""
     text = without_missing(cells.text)
     cells.refuse(pc.invert(pc.match_substring_regex(text, _BRACKETED)), "is not a list of numbers")
     spaced = pc.replace_substring(pc.ascii_trim(text, "[]{}"), ",", " ")
@@ -177,7 +177,7 @@ def _vectors_from_text(cells: RawColumn) -> pa.Array:
     try:
         return words.cast(pa.list_(pa.float64()))
     except pa.ArrowInvalid:
-        odd = pc.invert(pc.match_substring_regex(words.flatten(), _NUMBER))
+        odd = pc.invert(pc.match_substring_regex(words.flatten(), f"^{PLAIN_NUMBER}$"))
         _refuse_any(cells, words, odd, "is not a whole list of numbers")
         raise
 

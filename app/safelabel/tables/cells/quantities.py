@@ -1,10 +1,6 @@
-"""Numbers with a unit, such as `13.4 kg`, and durations and times of day.
-
-Durations and times of day in their usual spellings, as seconds.
-"""
+"""Amounts with a unit, such as `13.4 kg`, as numbers. Durations and times of day are seconds."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,7 +10,7 @@ import pyarrow.compute as pc
 
 from safelabel.errors import InvalidInputError
 from safelabel.tables.cells import numbers
-from safelabel.tables.cells.column import MIXED, CellError, RawColumn, without_missing
+from safelabel.tables.cells.column import MIXED, CellError, RawColumn, normalized, without_missing
 from safelabel.tables.options import DecimalMark
 
 CLOCK, STOPWATCH = "h:mm", "m:ss"
@@ -33,9 +29,9 @@ _SPELLINGS = {
     30 * _DAY: "mo mon month",
     365.25 * _DAY: "y yr year",
 }
-SECONDS_IN = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
-
-_SECONDS_IN = {**SECONDS_IN, CLOCK: 1, STOPWATCH: 1}
+_SINGULARS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_PLURALS = {f"{name}s": size for name, size in _SINGULARS.items() if len(name) > 1}
+_SECONDS_IN = {**_SINGULARS, **_PLURALS, CLOCK: 1, STOPWATCH: 1}
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _WORD = r"(?:[^\W\d_]|[°/·])+\.?"
 _UNIT_LAST = re.compile(rf"(?P<amount>.*\d) ?(?P<unit>{_WORD}(?: {_WORD})?[23]?|[\"'′″‰])")
@@ -70,95 +66,24 @@ def unit_shown(counts: Mapping[str, int], *, is_declared: bool = False) -> str |
     """The unit of these cells, if all are quantities of one kind or plain numbers."""
     # Most columns are no quantities, which their first word shows.
     word = next((cell for cell in counts if not numbers.is_number(cell)), "")
-    if not _split(word)[1] and seconds_of(word) is None:
+    if not _split(word)[1] and _seconds_of(word) is None:
         return None
-    dressed = {cell: count for cell, count in counts.items() if not numbers.is_number(cell)}
-    if 2 * sum(dressed.values()) < sum(counts.values()) and not is_declared:
+    with_units = {cell: count for cell, count in counts.items() if not numbers.is_number(cell)}
+    if 2 * sum(with_units.values()) < sum(counts.values()) and not is_declared:
         return None
     first = _split(word)[1]
-    if first and all(_split(cell)[1] == first for cell in dressed):
+    if first and all(_split(cell)[1] == first for cell in with_units):
         # One letter after a few numbers, as in 2D and 3D, is too little to go by.
-        is_usual = first in _USUAL_UNITS.split() or first in SECONDS_IN
-        is_code = len(first) == 1 and all(cell[-2].isdigit() and cell.isupper() for cell in dressed)
-        is_sure = is_declared or len(dressed) >= _FEWEST_AMOUNTS or (is_usual and not is_code)
+        is_usual = first in _USUAL_UNITS.split() or first in _SECONDS_IN
+        is_code = len(first) == 1 and all(
+            cell[-2].isdigit() and cell.isupper() for cell in with_units
+        )
+        is_sure = is_declared or len(with_units) >= _FEWEST_AMOUNTS or (is_usual and not is_code)
         return first if is_sure else None
-    if any(seconds_of(cell) is None for cell in dressed):
+    if any(_seconds_of(cell) is None for cell in with_units):
         return None
-    is_code = all(re.fullmatch(r"P?\d+[A-Z]", cell) for cell in dressed)
-    return None if is_code and not is_declared else _clock_or_stopwatch(list(dressed))
-
-
-def units_among(counts: Mapping[str, int]) -> Counter[str]:
-    """How many of these cells have each usual unit, or are times."""
-    units: Counter[str] = Counter()
-    for cell, count in counts.items():
-        if (unit := _split(cell)[1]) and unit in _USUAL_UNITS.split():
-            units[unit] += count
-        elif seconds_of(cell) is not None:
-            units[CLOCK] += count
-    return units
-
-
-def described(unit: str) -> str:
-    if unit in (CLOCK, STOPWATCH):
-        return f"times or durations in seconds, with 3:25 as {unit}"
-    return f"numbers in {unit!r}"
-
-
-def to_quantities(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
-    """As numbers of `unit`, which is also what a plain number is taken for."""
-    if cells.are_numbers:
-        return numbers.to_numbers(cells, mark)
-    if cells.are_durations and unit in _SECONDS_IN:
-        ticks = cells.values.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return pc.divide(pc.divide(ticks, _TICKS[cells.values.type.unit]), _SECONDS_IN[unit])
-    if cells.values.type == MIXED:
-        written = to_quantities(
-            RawColumn(cells.name, cells.written, cells.rows), unit, mark, advice
-        )
-        amounts = pc.coalesce(cells.values.field("number"), written)
-    else:
-        amounts = _from_text(cells, unit, mark, advice)
-    return numbers.to_numbers(RawColumn(cells.name, amounts, cells.rows), mark)
-
-
-def _from_text(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
-    text = without_missing(cells.text)
-    # Arrow reads the commonest spellings many times faster than `_parse`.
-    if unit not in (CLOCK, STOPWATCH):
-        with suppress(InvalidInputError):
-            bare = pc.replace_substring(text, f" {unit}", "", max_replacements=1)
-            return numbers.to_numbers(RawColumn(cells.name, bare, cells.rows), mark)
-    elif not pc.match_substring_regex(text, _PLAIN_CLOCK).false_count:
-        hours, minutes, seconds = (
-            pc.utf8_slice_codeunits(text, *ends).cast(pa.float64())
-            for ends in ((0, -6), (-5, -3), (-2, None))
-        )
-        return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds)
-    return cells.parse_each(text, lambda cell: _parse(cell, unit, mark, advice), pa.float64())
-
-
-def _parse(cell: str, unit: str, mark: DecimalMark | None, advice: str) -> float:
-    amount, own_unit = _split(cell)
-    if own_unit == unit or numbers.is_number(cell):
-        return numbers.parse(amount, mark, advice)
-    seconds = seconds_of(cell, minutes_first=unit == STOPWATCH) if unit in _SECONDS_IN else None
-    if seconds is None:
-        raise CellError(f"is not like the column's {described(unit)}. {advice}".removesuffix(". "))
-    return seconds / _SECONDS_IN[unit]
-
-
-def _split(cell: str) -> tuple[str, str | None]:
-    """The amount, and the unit in one spelling."""
-    plain = " ".join(unicodedata.normalize("NFKC", cell[:100]).split())
-    match = _UNIT_LAST.fullmatch(plain) or _UNIT_FIRST.fullmatch(plain)
-    if not match or numbers.is_number(cell) or not numbers.is_number(match["amount"]):
-        return cell, None
-    unit = match["unit"].lower().replace(".", "").replace(" ", "")
-    if unit in ("am", "pm"):
-        return cell, None
-    is_plural = len(unit) > 2 and unit[-2].isalpha()
-    return match["amount"], unit.removesuffix("s") if is_plural else unit
+    is_code = all(re.fullmatch(r"P?\d+[A-Z]", cell) for cell in with_units)
+    return None if is_code and not is_declared else _clock_or_stopwatch(list(with_units))
 
 
 def _clock_or_stopwatch(cells: list[str]) -> str:
@@ -172,19 +97,87 @@ def _clock_or_stopwatch(cells: list[str]) -> str:
     return STOPWATCH if leads[1] < 60 and (leads[1] > 24 or 0 < 3 * leads[2] < leads[1]) else CLOCK
 
 
+def units_among(counts: Mapping[str, int]) -> Counter[str]:
+    """How many of these cells have each usual unit, or are times."""
+    units: Counter[str] = Counter()
+    for cell, count in counts.items():
+        if (unit := _split(cell)[1]) and unit in _USUAL_UNITS.split():
+            units[unit] += count
+        elif _seconds_of(cell) is not None:
+            units[CLOCK] += count
+    return units
+
+
+def described(unit: str) -> str:
+    if unit in (CLOCK, STOPWATCH):
+        return f"times or durations in seconds, with 3:25 as {unit}"
+    return f"numbers in {unit!r}"
+
+
 def amounts_of(text: pa.Array) -> pa.Array:
     """Without their units, whose points and letters would hide the decimal mark."""
     return pc.replace_substring_regex(text, r"^[\pL. ]+|\s*[\pL°/].*$", "")
 
 
-SECONDS_IN |= {f"{name}s": size for name, size in SECONDS_IN.items() if len(name) > 1}
+def to_quantities(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
+    """As numbers of `unit`, which is also what a plain number is taken for."""
+    if cells.are_numbers:
+        return numbers.to_numbers(cells, mark)
+    if cells.are_durations and unit in _SECONDS_IN:
+        ticks = cells.values.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(pc.divide(ticks, _TICKS[cells.values.type.unit]), _SECONDS_IN[unit])
+    if cells.values.type == MIXED:
+        written = to_quantities(cells.with_values(cells.written), unit, mark, advice)
+        amounts = pc.coalesce(cells.values.field("number"), written)
+    else:
+        amounts = _from_text(cells, unit, mark, advice)
+    return numbers.to_numbers(cells.with_values(amounts), mark)
 
 
-def seconds_of(cell: str, *, minutes_first: bool = False) -> float | None:
-    """None if it is neither. `minutes_first` reads 3:25 as a stopwatch shows it."""
+def _from_text(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: str) -> pa.Array:
+    text = without_missing(cells.text)
+    # Arrow reads the commonest spellings many times faster than `_parse`.
+    if unit not in (CLOCK, STOPWATCH):
+        with suppress(InvalidInputError):
+            bare = pc.replace_substring(text, f" {unit}", "", max_replacements=1)
+            return numbers.to_numbers(cells.with_values(bare), mark)
+    elif not pc.match_substring_regex(text, _PLAIN_CLOCK).false_count:
+        hours, minutes, seconds = (
+            pc.utf8_slice_codeunits(text, *ends).cast(pa.float64())
+            for ends in ((0, -6), (-5, -3), (-2, None))
+        )
+        return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds)
+    return cells.parse_each(text, lambda cell: _parse(cell, unit, mark, advice), pa.float64())
+
+
+def _parse(cell: str, unit: str, mark: DecimalMark | None, advice: str) -> float:
+    amount, own_unit = _split(cell)
+    if own_unit == unit or numbers.is_number(cell):
+        return numbers.parse(amount, mark, advice)
+    seconds = _seconds_of(cell, minutes_first=unit == STOPWATCH) if unit in _SECONDS_IN else None
+    if seconds is None:
+        raise CellError(f"is not like the column's {described(unit)}. {advice}".removesuffix(". "))
+    return seconds / _SECONDS_IN[unit]
+
+
+def _split(cell: str) -> tuple[str, str | None]:
+    """The amount, and the unit in one spelling."""
+    plain = normalized(cell[:100])
+    match = _UNIT_LAST.fullmatch(plain) or _UNIT_FIRST.fullmatch(plain)
+    if not match or numbers.is_number(cell) or not numbers.is_number(match["amount"]):
+        return cell, None
+    unit = match["unit"].lower().replace(".", "").replace(" ", "")
+    if unit in ("am", "pm"):
+        return cell, None
+    is_plural = len(unit) > 2 and unit[-2].isalpha()
+    return match["amount"], unit.removesuffix("s") if is_plural else unit
+
+
+def _seconds_of(cell: str, *, minutes_first: bool = False) -> float | None:
+    """Of a duration or a time of day, or None. `minutes_first` reads 3:25 as a stopwatch does."""
     if len(cell) > 100:
         return None
-    plain = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
+    plain = normalized(cell).lower()
     if clock := _CLOCK.fullmatch(plain):
         return _clock_seconds(clock, minutes_first)
     if half_day := _HALF_DAY.fullmatch(plain):
@@ -197,11 +190,11 @@ def seconds_of(cell: str, *, minutes_first: bool = False) -> float | None:
         parts = [(amount, name) for name, amount in iso.groupdict().items() if amount]
     else:
         parts = [] if _PART.sub("", plain) else _PART.findall(plain)
-    sizes = [SECONDS_IN.get(name, 0) for _, name in parts]
+    sizes = [_SECONDS_IN.get(name, 0) for _, name in parts]
     # In falling order, or a code like 3d7h2d would pass.
     if not (sizes and all(sizes)) or sizes != sorted(set(sizes), reverse=True):
         return None
-    return sign * sum(_number(amount) * SECONDS_IN[name] for amount, name in parts)
+    return sign * sum(_number(amount) * _SECONDS_IN[name] for amount, name in parts)
 
 
 def _clock_seconds(clock: re.Match[str], minutes_first: bool) -> float:

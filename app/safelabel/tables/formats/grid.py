@@ -1,25 +1,27 @@
 """Rows of cells under a header, as in a CSV file or a sheet. Row numbers are a spreadsheet's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
+from safelabel.tables.cells.numbers import is_number
 from safelabel.tables.formats.header import (
     NO_HEADER_ADVICE,
     Row,
+    check_is_header,
     column_names,
-    doubts_about,
     find_header,
     is_blank,
     is_unnamed,
     numbered_names,
 )
 from safelabel.tables.formats.records import to_array
-from safelabel.tables.formats.spills import Spills
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
 from safelabel.tables.source import Source
 from safelabel.tables.spelling import require_names
@@ -29,14 +31,12 @@ _MOST_WARNINGS = 3
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
+_FEW_ROWS, _MOST_SHARE = 10, 0.25
+"""In more rows than that, extra cells are a column that the header lacks, not unquoted text."""
+_LEAST_WORDS = 3
 
-def read(
-    rows: Iterator[Row],
-    header_row: int | None,
-    source: Source,
-    *,
-    is_text: bool,
-) -> None:
+
+def read(rows: Iterator[Row], header_row: int | None, source: Source, *, is_text: bool) -> None:
     head = []
     for row in islice(rows, (header_row or 0) + HEAD_ROWS):
         source.limits.check_shape(0, len(row))
@@ -69,7 +69,7 @@ def _header_position(head: list[Row], header_row: int | None, source: Source) ->
                 "`header_row` names one."
             )
             return -1
-        source.warnings += doubts_about(header, position + 1, [r for r in below if r != header])
+        source.warnings += check_is_header(header, position + 1, [r for r in below if r != header])
     if not all(map(_is_empty, head[:position])):
         source.warnings.append(
             f"The header was taken to be row {position + 1}, and the rows above it were skipped. "
@@ -89,6 +89,8 @@ def _width(head: list[Row], source: Source) -> int:
 
 
 class _Body:
+    """The rows below the header, gathered into chunks."""
+
     def __init__(self, header: Row, head: list[Row], source: Source, is_text: bool) -> None:
         self._names = column_names(header)
         # Where the names are numbers, a row of the same numbers is data.
@@ -107,7 +109,7 @@ class _Body:
             is_header = any(name in source.expected for name in self._names)
             advice = "Rename one." if is_header else NO_HEADER_ADVICE
             raise InvalidInputError(f"{error} {advice}") from None
-        self._spills = Spills(len(self._names), head, source.separator or ",")
+        self._unquoted = _UnquotedText(len(self._names), head, source.separator or ",")
         # Before the first name stands an index. After it, cells without a name would be lost.
         self._gaps = [i for i, name in enumerate(self._names) if not name and i > self._kept[0]]
         self._has_margin = is_text and len(header) > len(self._names)
@@ -135,7 +137,7 @@ class _Body:
             rows.pop()
         if rows:
             self._add(rows, numbers)
-        self._source.warnings += self._spills.warnings(self._names, self._source.n_rows)
+        self._source.warnings += self._unquoted.warnings(self._names, self._source.n_rows)
         if n_empty:
             self._source.warnings.append(f"Empty rows were skipped: {n_empty:,}.")
         if self._kept[0] > 0:
@@ -163,7 +165,7 @@ class _Body:
                 f"column {names[len(row)]!r}.{advice}"
             )
         if len(row) > width:
-            row = self._spills.mended(row, number)
+            row = self._unquoted.rejoined(row, number)
         for i in chain(self._gaps, range(width, len(row))):
             if i < len(row) and not is_blank(row[i]):
                 before = names[max(kept for kept in self._kept if kept < i)]
@@ -186,6 +188,65 @@ class _Body:
         else:
             columns = [to_array([row[i] for row in rows]) for i in self._kept]
         self._source.add(names, columns, np.array(numbers))
+
+
+class _UnquotedText:
+    """Text that was saved without its quotes, and so runs on into the cells after it."""
+
+    def __init__(self, width: int, head: Sequence[Row], separator: str) -> None:
+        self._width, self._head, self._separator = width, head, separator
+        self._first = self._count = 0
+
+    def rejoined(self, row: Row, number: int) -> Row:
+        """With its text in one cell again, if the cells after that are then as in other rows."""
+        end = len(row)
+        while end > self._width and is_blank(row[end - 1]):
+            end -= 1
+        if end == self._width or (start := self._text_column) is None:
+            return row
+        stop = start + 1 + end - self._width
+        after = list(enumerate(row[stop:end], start + 1))
+        if not all(self._fits(*cell) for cell in after) or (
+            after and all(self._fits(column, row[column]) for column, _ in after)
+        ):
+            return row
+        self._first, self._count = self._first or number, self._count + 1
+        parts = ("" if cell is None else str(cell).strip() for cell in row[start:stop])
+        return [*row[:start], f"{self._separator} ".join(parts), *row[stop:end]]
+
+    def warnings(self, names: Sequence[str], n_rows: int) -> list[str]:
+        if not self._count or self._text_column is None:
+            return []
+        if self._count > max(_FEW_ROWS, _MOST_SHARE * n_rows):
+            raise InvalidInputError(
+                f"Row {self._first} and {self._count - 1:,} others have cells that the header does "
+                f"not name. Name them, or quote the cells of {names[self._text_column]!r}."
+            )
+        return [
+            f"Text that spilled into unnamed columns was joined to {names[self._text_column]!r} "
+            f"again, in {self._count:,} rows from row {self._first}. If it is a column of its own, "
+            "name it in the header."
+        ]
+
+    @cached_property
+    def _columns(self) -> list[list[str]]:
+        """The cells of the first rows that are no wider than the header."""
+        width = self._width
+        sound = [row for row in self._head if all(map(is_blank, row[width:]))]
+        return [
+            [str(row[i]).strip() for row in sound if i < len(row) and not is_blank(row[i])]
+            for i in range(width)
+        ]
+
+    @cached_property
+    def _text_column(self) -> int | None:
+        words = [len(" ".join(cells).split()) / (len(cells) or 1) for cells in self._columns]
+        prose = [column for column, mean in enumerate(words) if mean >= _LEAST_WORDS]
+        return prose[0] if len(prose) == 1 else None
+
+    def _fits(self, column: int, cell: Any) -> bool:
+        seen, text = self._columns[column], str(cell).strip()
+        return is_blank(cell) or text in seen or (is_number(text) and any(map(is_number, seen)))
 
 
 def _is_empty(row: Row) -> bool:

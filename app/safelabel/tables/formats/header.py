@@ -67,7 +67,7 @@ def numbered_names(width: int) -> list[str]:
     return [f"column_{number}" for number in range(1, width + 1)]
 
 
-def doubts_about(header: Row, number: int, below: Sequence[Row]) -> list[str]:
+def check_is_header(header: Row, number: int, below: Sequence[Row]) -> list[str]:
     """A warning if a header with no known name looks like the rows below it, or a refusal."""
     names = column_names(header)
     if _is_data(names):

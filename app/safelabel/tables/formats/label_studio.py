@@ -28,13 +28,13 @@ def task_rows(
         # An id that came in with the task is the one by which its owner knows the row.
         has_id = name_key(expected.id_column) in map(name_key, data)
         row = data if has_id or "id" not in task else {expected.id_column: task["id"], **data}
-        verdicts = list(_verdicts(task, expected.label_column)) if expected.label_column else []
-        for verdict in verdicts or [{}]:
-            replaced = set(map(name_key, verdict))
-            yield {k: v for k, v in row.items() if name_key(k) not in replaced} | verdict, length
+        votes = list(_votes(task, expected.label_column)) if expected.label_column else []
+        for vote in votes or [{}]:
+            replaced = set(map(name_key, vote))
+            yield {k: v for k, v in row.items() if name_key(k) not in replaced} | vote, length
 
 
-def _verdicts(task: dict[str, Any], label_column: str) -> Iterator[dict[str, Any]]:
+def _votes(task: dict[str, Any], label_column: str) -> Iterator[dict[str, Any]]:
     for annotation in _objects(task.get("annotations")):
         answers = {
             name_key(str(result.get("from_name"))): _classes(result["value"][kind])

@@ -1,20 +1,21 @@
-"""Parquet, read in pieces whose size is known before they are copied."""
+"""Parquet files and Arrow tables, with their many types as the few that cells are read from."""
 
 import base64
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from safelabel.tables.cells.column import as_tags
 from safelabel.tables.export import OWN_PARQUET
-from safelabel.tables.formats.arrow_columns import flattened, plain
-from safelabel.tables.formats.faults import damage_refused
+from safelabel.tables.formats import damage_refused
 from safelabel.tables.formats.header import is_unnamed
-from safelabel.tables.formats.parquet_sizes import MeasuredFile
+from safelabel.tables.formats.parquet_sizes import MeasuredFile, is_list, is_text
 from safelabel.tables.limits import rows_per_chunk
-from safelabel.tables.source import Source
+from safelabel.tables.source import Expected, Source
 from safelabel.tables.spelling import name_key
 
 _DAMAGE = (pa.ArrowException, OSError, ValueError, TypeError, OverflowError)
@@ -64,8 +65,8 @@ def _add(
         columns = [
             (name, pa.array(numbers.start + numbers.step * rows)) for name, numbers in indexes
         ]
-        for name, cells in flattened(piece.schema.names, piece.columns, source.expected):
-            columns.append((name, _as_duration(cells) if name in intervals else plain(cells)))
+        for name, cells in _flattened(piece.schema.names, piece.columns, source.expected):
+            columns.append((name, _as_duration(cells) if name in intervals else _plain(cells)))
         source.add([name for name, _ in columns], [cells for _, cells in columns], rows + 1)
 
 
@@ -96,3 +97,45 @@ def _as_duration(intervals: pa.Array) -> pa.Array:
     seconds = (months * _DAYS_PER_MONTH + days) * _SECONDS_PER_DAY
     missing = np.asarray(intervals.is_null())
     return pa.array(seconds * 1_000 + milliseconds, pa.duration("ms"), mask=missing)
+
+
+def _flattened(
+    names: Sequence[str], columns: Sequence[pa.Array], expected: Expected
+) -> Iterator[tuple[str, pa.Array]]:
+    """A struct `a` gives a column `a.b` for each of its fields."""
+    for name, column in zip(names, columns, strict=True):
+        if pa.types.is_struct(column.type) and not expected.is_whole(name):
+            inner = [f"{name}.{field.name}" for field in column.type]
+            yield from _flattened(inner, column.flatten(), expected)
+        else:
+            yield name, column
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if isinstance(column, pa.ExtensionArray):
+        if column.type == pa.uuid():
+            return pa.array([cell and str(cell) for cell in column.to_pylist()], pa.string())
+        column = column.storage
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if is_text(column.type):
+        try:
+            return column.cast(pa.string())
+        except pa.ArrowInvalid:
+            return column
+    if pa.types.is_float16(column.type):
+        return column.cast(pa.float32())
+    return _plain_lists(column) if is_list(column.type) else column
+
+
+def _plain_lists(column: pa.Array) -> pa.Array:
+    if pa.types.is_null(column.type.value_type):
+        return pa.nulls(len(column))
+    items = _plain(column.flatten())
+    if pa.types.is_decimal(items.type):
+        # By way of their digits, to become the same floats as in a CSV file.
+        items = items.cast(pa.string()).cast(pa.float64())
+    ends = pc.cumulative_sum(pc.list_value_length(column).fill_null(0).cast(pa.int32()))
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends])
+    lists = pa.ListArray.from_arrays(offsets, items, mask=column.is_null())
+    return as_tags(lists) if items.type == pa.string() else lists

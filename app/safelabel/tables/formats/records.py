@@ -1,30 +1,35 @@
 """Rows of Python values, as JSON and workbooks give them, turned into columns."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
-from safelabel.errors import InvalidInputError
+from safelabel.errors import InvalidInputError, TooLargeError
+from safelabel.settings import MEGABYTE
 from safelabel.tables.cells.column import MIXED, NESTED, as_tags
-from safelabel.tables.formats.flat_rows import flat_rows, refuse_depth
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key
+from safelabel.tables.spelling import name_key, require_names
 
 _EXACT_IN_A_FLOAT = 2**53
-_INDEX_SKIPPED = "Columns without a name were skipped."
+_UNNAMED_SKIPPED = "Columns without a name were skipped."
+
+_SPARE_CELLS, _CELLS_PER_VALUE = 10_000_000, 500
+"""A key that a row omits costs the file nothing, but is a cell here."""
+_ROWS_AHEAD = 2_000
 
 
 def read(sized_rows: Iterable[tuple[Any, int]], source: Source) -> None:
     rows: list[Mapping[str, Any]] = []
     names: dict[str, Any] = {}
     length, width, most_rows = 0, 0, rows_per_chunk(0)
-    for row, row_length in flat_rows(sized_rows, source):
+    for row, row_length in _flat_rows(sized_rows, source):
         rows.append(row)
         names.update(row)
         length += row_length
@@ -35,6 +40,128 @@ def read(sized_rows: Iterable[tuple[Any, int]], source: Source) -> None:
             rows, names, length = [], {}, 0
     if rows:
         _add(rows, list(names), source)
+
+
+def _flat_rows(
+    sized_rows: Iterable[tuple[Any, int]], source: Source
+) -> Iterator[tuple[Mapping[str, Any], int]]:
+    """The rows with their objects opened up, each with its length in characters.
+
+    They are measured here, before they are made into columns.
+    """
+    keys: set[str] = set()
+    n_rows = n_values = 0
+    for rows, lengths in _blocks(sized_rows):
+        cells = chain.from_iterable(map(dict.values, rows))
+        if set(map(type, rows)) != {dict} or dict in set(map(type, cells)):
+            rows = [_flattened(row, number, source) for number, row in enumerate(rows, n_rows + 1)]
+        keys.update(*rows)
+        n_rows, n_values = n_rows + len(rows), n_values + sum(map(len, rows))
+        if n_rows * len(keys) > _SPARE_CELLS + _CELLS_PER_VALUE * n_values:
+            raise TooLargeError(
+                f"The rows have {len(keys):,} different keys or more, and each has under 1 in "
+                f"{_CELLS_PER_VALUE} of them. Send such keys as one list of strings."
+            )
+        yield from zip(rows, lengths, strict=True)
+
+
+def _blocks(sized_rows: Iterable[tuple[Any, int]]) -> Iterator[tuple[list[Any], list[int]]]:
+    rows, lengths, total = [], [], 0
+    for row, length in sized_rows:
+        rows.append(row)
+        lengths.append(length)
+        if (total := total + length) >= MEGABYTE or len(rows) >= _ROWS_AHEAD:
+            yield rows, lengths
+            rows, lengths, total = [], [], 0
+    yield rows, lengths
+
+
+def _flattened(row: Any, number: int, source: Source) -> dict[str, Any]:
+    """An object `a` gives a column `a.b` for each of its members."""
+    if not isinstance(row, Mapping):
+        raise InvalidInputError(
+            f"Row {number} is {row!r:.60}. A row is an object, "
+            'such as {"age": 41, "plan": "pro"}.'
+        )
+    flat: dict[str, Any] = {}
+
+    def add(members: Mapping[str, Any], prefix: str, depth: int) -> None:
+        for key, cell in members.items():
+            name = f"{prefix}{key}"
+            if type(cell) is dict and not source.expected.is_whole(name):
+                require_names([name])
+                if depth >= source.limits.max_json_depth:
+                    refuse_depth(number, source.limits)
+                if cell:
+                    add(cell, f"{name}.", depth + 1)
+                    continue
+                cell = None
+            if name in flat:
+                raise InvalidInputError(f"Row {number}: two columns are named {name!r:.60}.")
+            flat[name] = cell
+
+    add(row, "", 1)
+    return flat
+
+
+def _add(rows: list[Mapping[str, Any]], names: list[str], source: Source) -> None:
+    source.limits.check_shape(0, len(names))
+    names = _without_empty_objects(rows, names, source)
+    numbers = np.arange(len(rows)) + source.n_rows + 1
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        if not is_unnamed(name):
+            spellings.setdefault(name_key(name), []).append(name)
+        elif _UNNAMED_SKIPPED not in source.warnings:
+            source.warnings.append(_UNNAMED_SKIPPED)
+    columns = []
+    for alike in spellings.values():
+        cells = _cells_of(rows, alike, source.n_rows + 1)
+        if not {dict, list}.isdisjoint(map(type, cells)):
+            for number, cell in zip(numbers, cells, strict=True):
+                if type(cell) is list:
+                    fault = f"Row {number}, column {alike[0]!r:.60}: the cell has over {{}} numbers"
+                    source.limits.check("max_columns", len(cell) * _is_vector(cell[:1]), fault)
+                if _is_deeper(cell, source.limits.max_json_depth - 1):
+                    refuse_depth(int(number), source.limits)
+        try:
+            columns.append(to_array(cells))
+        except UnicodeError:
+            raise InvalidInputError(
+                f"Column {alike[0]!r} holds half of a surrogate pair, which is not Unicode."
+            ) from None
+    source.add([alike[0] for alike in spellings.values()], columns, numbers)
+
+
+def _without_empty_objects(
+    rows: list[Mapping[str, Any]], names: list[str], source: Source
+) -> list[str]:
+    """Where other rows or files have an object, null stands for each of its members."""
+    here = Expected((*source.expected.names, *source.names.values(), *names))
+    empty = {
+        name
+        for name in names
+        if here.members_of(name)
+        and name not in source.expected
+        and all(row.get(name) is None for row in rows)
+    }
+    given = set(map(name_key, names))
+    members = (member for name in sorted(empty) for member in source.expected.members_of(name))
+    absent = [member for member in members if name_key(member) not in given]
+    return [name for name in dict.fromkeys(names + absent) if name not in empty]
+
+
+def _cells_of(rows: list[Mapping[str, Any]], spellings: list[str], first_row: int) -> list[Any]:
+    """A column's cells. A row that lacks the key has no value there."""
+    if len(spellings) == 1:
+        return [row.get(spellings[0]) for row in rows]
+    cells = []
+    for number, row in enumerate(rows, first_row):
+        found = [row[name] for name in spellings if name in row]
+        if len(found) > 1:
+            raise InvalidInputError(f"Row {number}: two columns are named {spellings[0]!r:.60}.")
+        cells.append(found[0] if found else None)
+    return cells
 
 
 def to_array(cells: list[Any]) -> pa.Array:
@@ -64,80 +191,6 @@ def to_array(cells: list[Any]) -> pa.Array:
     return pa.StructArray.from_arrays(parts, fields=list(MIXED))
 
 
-def require_shallow(row: list[Any], number: int, limits: Limits) -> None:
-    if _is_deeper(row, limits.max_json_depth):
-        refuse_depth(number, limits)
-
-
-def _without_empty_objects(
-    rows: list[Mapping[str, Any]], names: list[str], source: Source
-) -> list[str]:
-    """Where other rows or files have an object, null stands for each of its members."""
-    here = Expected((*source.expected.names, *source.names.values(), *names))
-    empty = {
-        name
-        for name in names
-        if here.members_of(name)
-        and name not in source.expected
-        and all(row.get(name) is None for row in rows)
-    }
-    given = set(map(name_key, names))
-    members = (member for name in sorted(empty) for member in source.expected.members_of(name))
-    absent = [member for member in members if name_key(member) not in given]
-    return [name for name in dict.fromkeys(names + absent) if name not in empty]
-
-
-def _add(rows: list[Mapping[str, Any]], names: list[str], source: Source) -> None:
-    source.limits.check_shape(0, len(names))
-    names = _without_empty_objects(rows, names, source)
-    numbers = np.arange(len(rows)) + source.n_rows + 1
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        if not is_unnamed(name):
-            spellings.setdefault(name_key(name), []).append(name)
-        elif _INDEX_SKIPPED not in source.warnings:
-            source.warnings.append(_INDEX_SKIPPED)
-    columns = []
-    for alike in spellings.values():
-        cells = _gather(rows, alike, source.n_rows + 1)
-        if not {dict, list}.isdisjoint(map(type, cells)):
-            for number, cell in zip(numbers, cells, strict=True):
-                if type(cell) is list:
-                    fault = f"Row {number}, column {alike[0]!r:.60}: the cell has over {{}} numbers"
-                    source.limits.check("max_columns", len(cell) * _is_vector(cell[:1]), fault)
-                if _is_deeper(cell, source.limits.max_json_depth - 1):
-                    refuse_depth(int(number), source.limits)
-        try:
-            columns.append(to_array(cells))
-        except UnicodeError:
-            raise InvalidInputError(
-                f"Column {alike[0]!r} holds half of a surrogate pair, which is not Unicode."
-            ) from None
-    source.add([alike[0] for alike in spellings.values()], columns, numbers)
-
-
-def _gather(rows: list[Mapping[str, Any]], spellings: list[str], first_row: int) -> list[Any]:
-    """A column's cells. A row that lacks the key has no value there."""
-    if len(spellings) == 1:
-        return [row.get(spellings[0]) for row in rows]
-    cells = []
-    for number, row in enumerate(rows, first_row):
-        found = [row[name] for name in spellings if name in row]
-        if len(found) > 1:
-            raise InvalidInputError(f"Row {number}: two columns are named {spellings[0]!r:.60}.")
-        cells.append(found[0] if found else None)
-    return cells
-
-
-def _is_deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    inner = value.values() if isinstance(value, dict) else value
-    if levels <= 0 or {dict, list}.isdisjoint(map(type, inner)):
-        return levels <= 0
-    return any(_is_deeper(item, levels - 1) for item in inner)
-
-
 def _is_vector(cell: list[Any]) -> bool:
     return set(map(type, cell)) <= {int, float, type(None)}
 
@@ -155,3 +208,21 @@ def _text(cell: Any) -> str:
     if isinstance(cell, datetime):
         return cell.isoformat().removesuffix("T00:00:00")
     return json.dumps(cell) if isinstance(cell, bool | dict | list) else str(cell)
+
+
+def require_shallow(row: list[Any], number: int, limits: Limits) -> None:
+    if _is_deeper(row, limits.max_json_depth):
+        refuse_depth(number, limits)
+
+
+def refuse_depth(row: int, limits: Limits) -> NoReturn:
+    limits.refuse("max_json_depth", f"Row {row} is nested over {{}} levels deep")
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    if levels <= 0 or {dict, list}.isdisjoint(map(type, inner)):
+        return levels <= 0
+    return any(_is_deeper(item, levels - 1) for item in inner)

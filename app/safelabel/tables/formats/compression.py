@@ -1,4 +1,8 @@
-"""Taking a file out of its gzip or zip wrapping, and telling what kind it is."""
+"""Taking a file out of gzip or zip, and telling what kind it is.
+
+A small file can unpack to any size. So one that expands greatly is judged before it is written out:
+by the size that it states, then by its start, and last by unpacking it only to count.
+"""
 
 import gzip
 import lzma
@@ -13,16 +17,16 @@ from typing import IO, Literal, NoReturn, cast
 
 from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
-from safelabel.tables.formats.faults import damage_refused
+from safelabel.tables.formats import damage_refused
 from safelabel.tables.limits import Limits
 
 Kind = Literal["text", "parquet", "workbook", "several"]
-Glance = Callable[[IO[bytes]], None]
-"""Is shown a text that swells greatly before it is unpacked, and may refuse it."""
+CheckStart = Callable[[IO[bytes]], None]
+"""Is given a text that expands greatly, before that is unpacked, and may refuse it."""
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
-_FEW_BYTES, _SUSPICIOUS_RATIO = 16 * MEGABYTE, 20
-_GLANCED_BYTES = 256 * MEGABYTE
+_FEW_BYTES, _ORDINARY_RATIO = 16 * MEGABYTE, 20
+_START_BYTES = 256 * MEGABYTE
 _MOST_RATIO = 1_032
 """That Deflate can reach."""
 _MOST_MEMBERS = 200
@@ -62,8 +66,10 @@ _DAMAGE = (
 
 
 @contextmanager
-def unpacked(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[IO[bytes], Kind]]:
-    start = _start(file)
+def unpacked(
+    file: IO[bytes], limits: Limits, check_start: CheckStart
+) -> Iterator[tuple[IO[bytes], Kind]]:
+    start = _first_bytes(file)
     if not start.startswith((_GZIP, _ZIP)):
         yield file, _kind(file)
         return
@@ -71,21 +77,23 @@ def unpacked(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[
         plain: IO[bytes] = copy
         with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
             if start.startswith(_GZIP):
-                _gunzip(file, plain, limits, glance)
+                _gunzip(file, plain, limits, check_start)
                 kind = _kind(plain)
             else:
-                plain, kind = _unzip(file, plain, limits, glance)
+                plain, kind = _unzip(file, plain, limits, check_start)
         yield plain, kind
 
 
-def members(file: IO[bytes], limits: Limits, glance: Glance) -> Iterator[tuple[str, IO[bytes]]]:
+def members(
+    file: IO[bytes], limits: Limits, check_start: CheckStart
+) -> Iterator[tuple[str, IO[bytes]]]:
     """The files of an archive of several, each until the next is asked for."""
     with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
         archive = open_archive(file, limits)
     for name in _file_names(archive):
         with TemporaryFile() as copy:
             with damage_refused(_CANNOT_UNPACK, *_DAMAGE):
-                _extract(archive, name, copy, glance)
+                _extract(archive, name, copy, check_start)
             yield name, copy
 
 
@@ -103,33 +111,33 @@ def open_archive(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
     return archive
 
 
-class _FarEnoughError(Exception):
+class _EndOfStartError(Exception):
     pass
 
 
 class _Gzip(gzip.GzipFile):
     def read1(self, size: int = -1) -> bytes:
-        """As a glance reads it. Further on, measuring the size alone is quicker."""
-        if self.tell() > _GLANCED_BYTES:
-            raise _FarEnoughError
+        """As the check of its start reads it. Further on, measuring the size alone is quicker."""
+        if self.tell() > _START_BYTES:
+            raise _EndOfStartError
         return super().read1(size)
 
 
-def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, glance: Glance) -> None:
+def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, check_start: CheckStart) -> None:
     size = file.seek(0, SEEK_END)
     file.seek(max(size - 4, 0))
     # The last member's size, modulo 4 GB. It can prove the file too large, but never small.
     at_least = int.from_bytes(file.read(), "little")
     file.seek(0)
     packed = cast(IO[bytes], _Gzip(fileobj=file, mode="rb"))
-    while plain.tell() <= _suspicious(size):
+    while plain.tell() <= _ordinary_size(size):
         if not plain.write(packed.read(MEGABYTE)):
             return
         limits.check_unpacked(plain.tell())
     # In a file that was cut short, those four bytes are noise.
     if at_least <= _MOST_RATIO * size:
         limits.check_unpacked(at_least)
-    _glance_at(packed, glance)
+    _check_start_of(packed, check_start)
     # It is measured before the rest is written, so that a bomb never fills the disk.
     while packed.read(MEGABYTE):
         limits.check_unpacked(packed.tell())
@@ -137,28 +145,8 @@ def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, glance: Glance) -
     shutil.copyfileobj(packed, plain)
 
 
-def _extract(archive: zipfile.ZipFile, name: str, copy: IO[bytes], glance: Glance) -> None:
-    about = archive.getinfo(name)
-    with archive.open(name) as member:
-        if about.file_size > _suspicious(about.compress_size):
-            _glance_at(member, glance)
-            member.seek(0)
-        shutil.copyfileobj(member, copy)
-    copy.seek(0)
-
-
-def _suspicious(packed_size: int) -> int:
-    return max(_SUSPICIOUS_RATIO * packed_size, _FEW_BYTES)
-
-
-def _glance_at(packed: IO[bytes], glance: Glance) -> None:
-    if _kind(packed) == "text":
-        with suppress(_FarEnoughError):
-            glance(packed)
-
-
 def _unzip(
-    file: IO[bytes], copy: IO[bytes], limits: Limits, glance: Glance
+    file: IO[bytes], copy: IO[bytes], limits: Limits, check_start: CheckStart
 ) -> tuple[IO[bytes], Kind]:
     """The archive's one file, or else the archive itself."""
     archive = open_archive(file, limits)
@@ -167,12 +155,22 @@ def _unzip(
     if "content.xml" in archive.namelist():
         raise InvalidInputError("The file is an OpenDocument file. Save it as xlsx or CSV.")
     if len(names := _file_names(archive)) == 1:
-        _extract(archive, names[0], copy, glance)
+        _extract(archive, names[0], copy, check_start)
         return copy, _kind(copy)
     are_text = all(name.endswith((".jsonl", ".json", ".csv")) for name in names)
     if not (are_text and 1 < len(names) <= _MOST_MEMBERS):
         refuse_several(file)
     return file, "several"
+
+
+def _extract(archive: zipfile.ZipFile, name: str, copy: IO[bytes], check_start: CheckStart) -> None:
+    about = archive.getinfo(name)
+    with archive.open(name) as member:
+        if about.file_size > _ordinary_size(about.compress_size):
+            _check_start_of(member, check_start)
+            member.seek(0)
+        shutil.copyfileobj(member, copy)
+    copy.seek(0)
 
 
 def _file_names(archive: zipfile.ZipFile) -> list[str]:
@@ -183,8 +181,19 @@ def _file_names(archive: zipfile.ZipFile) -> list[str]:
     ]
 
 
+def _ordinary_size(packed_size: int) -> int:
+    """The most that a file of this size may unpack to without being judged first."""
+    return max(_ORDINARY_RATIO * packed_size, _FEW_BYTES)
+
+
+def _check_start_of(packed: IO[bytes], check_start: CheckStart) -> None:
+    if _kind(packed) == "text":
+        with suppress(_EndOfStartError):
+            check_start(packed)
+
+
 def _kind(file: IO[bytes]) -> Kind:
-    start = _start(file)
+    start = _first_bytes(file)
     if start.startswith(_ZIP):
         return "workbook"
     # A CSV file may well start with a column named PAR1, but not with a control character next.
@@ -199,7 +208,7 @@ def _kind(file: IO[bytes]) -> Kind:
     return "text"
 
 
-def _start(file: IO[bytes]) -> bytes:
+def _first_bytes(file: IO[bytes]) -> bytes:
     file.seek(0)
     start = file.read(256)
     file.seek(0)
