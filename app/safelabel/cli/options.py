@@ -79,7 +79,9 @@ def expanded(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def run(**values: Any) -> Any:
         for name, (build, members) in sets.items():
-            values[name] = build(**{each.name: values.pop(each.name) for each in members})
+            # An option that an enclosing set goes without keeps its default.
+            own = {each.name: values.pop(each.name, each.default) for each in members}
+            values[name] = build(**own)
         return command(**values)
 
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
