@@ -65,9 +65,11 @@ def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
     return "\n".join(map(json.dumps, rows)).encode()
 
 
-def gzipped(start: bytes, unit: bytes, megabytes: int) -> bytes:
-    """As one gzip member for each megabyte, so that its trailer does not tell the size."""
-    return gzip.compress(start) + gzip.compress(unit * (2**20 // len(unit))) * megabytes
+def gzipped(start: bytes, unit: bytes, megabytes: int, *, first_level: int = 9) -> bytes:
+    """As one gzip member for each megabyte. Another level gives the first another header."""
+    return (
+        gzip.compress(start, first_level) + gzip.compress(unit * (2**20 // len(unit))) * megabytes
+    )
 
 
 def packed_whole(unit: bytes, megabytes: int, *, as_zip: bool = False) -> bytes:
@@ -121,6 +123,9 @@ TABLES: dict[str, Callable[[], bytes]] = {
     "gzip, a JSON string of 2 GB": lambda: gzipped(b'{"x":"', b"a", 2_000),
     "gzip, 3 GB of long rows": lambda: packed_whole(b"a" * 1_023 + b"\n", 3_000),
     "gzip, those in many members": lambda: gzipped(b"x\n", b"a" * 1_023 + b"\n", 3_000),
+    "gzip, those in members unlike the first": lambda: gzipped(
+        b"x\n", b"a" * 1_023 + b"\n", 3_000, first_level=1
+    ),
     "zip, 2 GB of commas": lambda: packed_whole(b",", 2_000, as_zip=True),
     "Parquet, a footer that hides a cell of 1 GB": lambda: hidden_cell(1_000),
     "Parquet, a footer that hides 30 million rows": lambda: hidden_rows(30_000_000),

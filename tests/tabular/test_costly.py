@@ -87,9 +87,19 @@ def test_a_gzip_file_is_refused_by_its_start_without_unpacking_the_rest(start, u
 
 def test_a_gzip_file_whose_start_and_trailer_are_harmless_is_measured_to_its_end(monkeypatch):
     monkeypatch.setattr("safelabel.tables.formats.compression._START_BYTES", 2**22)
+    file = tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 40, first_level=1)
 
     with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
-        read(tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 40), limits={"max_upload_mb": 39})
+        read(file, limits={"max_upload_mb": 39})
+
+
+def test_a_gzip_file_is_refused_by_the_sizes_that_its_members_state():
+    file = tables.gzipped(b"x\n", b"a" * 1_023 + b"\n", 20)
+    damaged_midway = file[:-100] + bytes(96) + file[-4:] + file
+
+    with pytest.raises(TooLargeError, match="MAX_UPLOAD_MB"):
+        read(damaged_midway, limits={"max_upload_mb": 39})
+    assert len(read(file, limits={"max_upload_mb": 21}).values) == 20 * 1_024
 
 
 def test_a_gzip_file_is_refused_by_the_size_in_its_trailer():

@@ -6,12 +6,14 @@ by the size that it states, then by its start, and last by unpacking it only to 
 
 import gzip
 import lzma
+import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import SEEK_END
+from itertools import chain, pairwise
 from tempfile import TemporaryFile
 from typing import IO, Literal, NoReturn, cast
 
@@ -125,24 +127,46 @@ class _Gzip(gzip.GzipFile):
 
 def _gunzip(file: IO[bytes], plain: IO[bytes], limits: Limits, check_start: CheckStart) -> None:
     size = file.seek(0, SEEK_END)
-    file.seek(max(size - 4, 0))
-    # The last member's size, modulo 4 GB. It can prove the file too large, but never small.
-    at_least = int.from_bytes(file.read(), "little")
     file.seek(0)
     packed = cast(IO[bytes], _Gzip(fileobj=file, mode="rb"))
     while plain.tell() <= _ordinary_size(size):
         if not plain.write(packed.read(MEGABYTE)):
             return
         limits.check_unpacked(plain.tell())
-    # In a file that was cut short, those four bytes are noise.
-    if at_least <= _MOST_RATIO * size:
-        limits.check_unpacked(at_least)
+    # Only in text can no other gzip header stand inside a member, as a Parquet page's might.
+    is_text = _kind(packed) == "text"
+    limits.check_unpacked(_stated_size(file, _member_starts(file) if is_text else [0]))
     _check_start_of(packed, check_start)
     # It is measured before the rest is written, so that a bomb never fills the disk.
     while packed.read(MEGABYTE):
         limits.check_unpacked(packed.tell())
     packed.seek(plain.tell())
     shutil.copyfileobj(packed, plain)
+
+
+def _stated_size(file: IO[bytes], member_starts: Iterable[int]) -> int:
+    """Each gzip member ends with its size, modulo 4 GB. That proves a file large, never small."""
+    position, total = file.tell(), 0
+    for start, end in pairwise(chain(member_starts, [file.seek(0, SEEK_END)])):
+        file.seek(end - 4)
+        stated = int.from_bytes(file.read(4), "little")
+        # In a file that was cut short, those four bytes are noise.
+        if stated <= _MOST_RATIO * (end - start):
+            total += stated
+    file.seek(position)
+    return total
+
+
+def _member_starts(file: IO[bytes]) -> Iterator[int]:
+    """Found without unpacking, as headers that equal the first in all but their time.
+
+    Those six bytes come by chance once in 280 TB. A member that is missed only lowers the size.
+    """
+    first = _first_bytes(file)
+    header = re.compile(re.escape(first[:4]) + b"...." + re.escape(first[8:10]), re.DOTALL)
+    for offset in range(0, file.seek(0, SEEK_END), MEGABYTE):
+        file.seek(offset)
+        yield from (offset + found.start() for found in header.finditer(file.read(MEGABYTE)))
 
 
 def _unzip(
