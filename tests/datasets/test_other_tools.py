@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.support.api import as_csv, ok, refusal, two_clusters
-from tests.tabular.reading import zipped
+from tests.tables.reading import zipped
 
 VERDICTS = {1: {"ann": "late", "bob": "late", "cy": "lost"}, 2: {"bob": "lost"}, 3: {}}
 

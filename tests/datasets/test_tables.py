@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.support.api import as_csv, ok, refusal, two_clusters
-from tests.tabular.reading import as_workbook
+from tests.tables.reading import as_workbook
 
 
 def types(api):

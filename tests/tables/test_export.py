@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from safelabel.tables.export import export
-from tests.tabular.reading import read
+from tests.tables.reading import read
 
 RISKY = ["=1+1", "'=1+1", "''@x", "-5", "'-5", "'tis", "+a, b"]
 

@@ -17,7 +17,7 @@ from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_table
 from safelabel.tables.source import Expected
-from tests.tabular.reading import NEW, as_workbook, read
+from tests.tables.reading import NEW, as_workbook, read
 
 REFUSALS = {
     "Parquet, a list of 3,000 very long strings": "MAX_UPLOAD_MB",

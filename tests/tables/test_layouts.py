@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.tabular.reading import NEW, as_workbook, read, refused
+from tests.tables.reading import NEW, as_workbook, read, refused
 
 FRAME = pd.DataFrame({"x": [1.5, 2, 3], "town": ["a", "b", "a"], "label": ["p", "q", "p"]})
 PLAIN = read(FRAME.to_csv(index=False)).content

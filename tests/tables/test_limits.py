@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from safelabel.errors import TooLargeError
-from tests.tabular.reading import as_workbook, read
+from tests.tables.reading import as_workbook, read
 
 ZEROS = b"x\n" + b"0\n" * 2**20
 

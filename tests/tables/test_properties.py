@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from safelabel.errors import InvalidInputError
-from tests.tabular.reading import as_parquet, as_workbook, read
+from tests.tables.reading import as_parquet, as_workbook, read
 
 WORDS = st.text("abéß€ ,;|\"'\n=<", min_size=1, max_size=8).map(lambda text: f"w{text}w")
 ROW = st.fixed_dictionaries(

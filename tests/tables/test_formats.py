@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tests.tabular.reading import as_workbook, read, refused, zipped
+from tests.tables.reading import as_workbook, read, refused, zipped
 
 CLEAN = "id,size,town,label\na,1.5,Málaga,yes\nb,2,Köln,no\nc,,Köln,\n"
 ROWS = [

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from safelabel.tables.schema import Column
-from tests.tabular.reading import NEW, as_workbook, column, read, refused
+from tests.tables.reading import NEW, as_workbook, column, read, refused
 
 
 def stored_with(kind):

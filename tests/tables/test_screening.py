@@ -12,7 +12,7 @@ from safelabel.features.pipeline import Encoder
 from safelabel.features.screening import screen
 from safelabel.model import archive
 from safelabel.tables.schema import Column
-from tests.tabular.reading import NEW, read
+from tests.tables.reading import NEW, read
 
 ROWS = np.arange(200)
 CLASSES = ROWS % 2

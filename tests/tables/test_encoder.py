@@ -15,7 +15,7 @@ from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_rows
 from safelabel.tables.values import ValueReader
-from tests.tabular.reading import read
+from tests.tables.reading import read
 
 
 def features(columns, **options):

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from tests.tabular.reading import NEW, column, read, refused
+from tests.tables.reading import NEW, column, read, refused
 
 
 @pytest.mark.parametrize(

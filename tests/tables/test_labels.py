@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from safelabel.tables.schema import Column
-from tests.tabular.reading import NEW, read
+from tests.tables.reading import NEW, read
 
 
 def labels(*cells, **options):
