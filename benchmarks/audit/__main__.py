@@ -13,10 +13,9 @@ from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip_a_fifth, percent_right
 from benchmarks.learning.few_labels import MAIN
 from safelabel.arrays import Ints
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.audit.suggestion import suggest
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import Fit, TrainingSet, no_progress
+from safelabel.learning.evaluation.kept_rows import KeptRows, suggest
+from safelabel.learning.method import Fit, TrainingSet, no_progress
 
 ROWS, LABELS, CHECKED, ADDED = 1_500, 100, 20, 50
 

@@ -19,9 +19,9 @@ from safelabel.arrays import Ints
 from safelabel.features.cells import TableCells
 from safelabel.features.pipeline import ExtraEncoder, TrainingExtras
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.auto import reweighting
+from safelabel.learning.auto import mixing
 from safelabel.learning.auto.candidates import student
-from safelabel.learning.contract import TrainingSet, no_progress
+from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.tables.schema import Column
 
 _TEXTS = {each.__name__: each for each in (real_sets.food_reviews, real_sets.fortunes)}
@@ -29,9 +29,9 @@ SETS = (*MAIN, *_TEXTS)
 _ROWS, _LABELS = 1_500, 100
 _EQUAL_IN = {
     "learned": (),
-    "equal labels": (reweighting,),
+    "equal labels": (mixing,),
     "equal unlabeled": (student,),
-    "both equal": (reweighting, student),
+    "both equal": (mixing, student),
 }
 
 

@@ -10,10 +10,10 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.audit.discovery import discover
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import TrainingSet, no_progress
 from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.discovery import discover
+from safelabel.learning.method import TrainingSet, no_progress
 
 SETS = (
     *("coil", "german", "letter", "magic", "optdigits", "penbased", "phoneme", "satimage"),

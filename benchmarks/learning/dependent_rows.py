@@ -13,7 +13,7 @@ from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, percent_right
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import TrainingSet, no_progress
+from safelabel.learning.method import TrainingSet, no_progress
 
 SETS = ("australian", "german", "pima", "segment", "spambase", "vehicle", "phoneme", "satimage")
 _PEOPLE, _COPIES, _JITTER = 60, 6, 0.05

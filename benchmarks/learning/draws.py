@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.learning.datasets import Table
 from safelabel.arrays import Ints
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import Fit, TrainingSet, no_progress
+from safelabel.learning.method import Fit, TrainingSet, no_progress
 
 
 def draw_rows(truth: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.learning.draws import percent_right
 from benchmarks.paper.protocol import Run, table
 from safelabel.arrays import Floats
-from safelabel.learning.contract import TrainingSet, no_progress
+from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
 

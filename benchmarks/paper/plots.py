@@ -11,7 +11,7 @@ from benchmarks.learning.draws import percent_right
 from benchmarks.paper.protocol import KERNELS, LABELS, Run, table
 from benchmarks.paper.tables import under_flips
 from safelabel.arrays import Floats
-from safelabel.learning.contract import no_progress
+from safelabel.learning.method import no_progress
 from safelabel.learning.paper.baseline import fit_twin
 from safelabel.learning.paper.kernels import decode
 from safelabel.learning.paper.methods import l1

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.learning.datasets import BOOK, book_split, load
 from benchmarks.learning.draws import draw_rows, flip
 from safelabel.arrays import Ints
-from safelabel.learning.contract import TrainingSet
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.methods import METHODS
 from safelabel.learning.paper.params import LAMBDAS
 

@@ -6,15 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.scale.synthetic import draw
-from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
-from safelabel.learning.auto.candidates.kernels.ridge import normal_matrix
-from safelabel.learning.auto.geometry.graph import Graph, heat_series
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.candidates.kernel_average import normal_matrix
+from safelabel.learning.auto.candidates.kernel_families import GaussianSum
+from safelabel.learning.auto.graph import Graph, Rows, View, heat_series
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE
 from safelabel.learning.auto.recipe import LANDMARKS, SAMPLE
-from safelabel.learning.familiarity import Familiarity
 from safelabel.learning.numerics.threads import in_threads, slices
+from safelabel.learning.scaling import Familiarity
 
 ROWS, FEATURES, LABELS, CLASSES = 200_000, 32, 1_000, 10
 _REPEATS = 3

@@ -13,9 +13,9 @@ import numpy as np
 from benchmarks.learning.datasets import book_split, load
 from benchmarks.learning.draws import percent_right
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.contract import TrainingSet, no_progress
-from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
+from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.reweighting import l1_weight, smoothed_l1
 from safelabel.learning.paper.baseline import Twin, fit_twin
 from safelabel.learning.paper.manifold import MAX_ITERATIONS, TOLERANCE, graph_laplacian
 from safelabel.learning.paper.methods import l1

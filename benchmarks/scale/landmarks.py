@@ -13,7 +13,7 @@ from benchmarks.learning.datasets import load
 from benchmarks.learning.draws import percent_right
 from benchmarks.scale.synthetic import spoil
 from safelabel.arrays import Ints
-from safelabel.learning.contract import TrainingSet, no_progress
+from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.paper.methods import rls

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from safelabel.learning.auto.labeled import class_codes
-from safelabel.learning.contract import TrainingSet, no_progress
+from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 
 RAW = {"scaling": "none", "width": 1}

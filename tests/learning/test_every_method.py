@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from safelabel.learning.contract import no_progress
+from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set

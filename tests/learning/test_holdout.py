@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from safelabel.learning.contract import no_progress
 from safelabel.learning.evaluation.comparison import SharedFolds
 from safelabel.learning.holdout import Holdout
+from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from tests.learning.problems import blobs, fit, training_set
 

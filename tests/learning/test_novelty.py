@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import kstest, spearmanr
 from sklearn.metrics import roc_auc_score
 
-from safelabel.learning.audit.discovery import discover
+from safelabel.learning.evaluation.discovery import discover
 from tests.learning.problems import fit, training_set
 
 KNOWN = 3

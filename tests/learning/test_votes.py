@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from safelabel.learning.numerics.threads import no_report
-from safelabel.learning.settling import settle
-from safelabel.learning.votes import Votes, peak_bytes, weigh
+from safelabel.learning.supervision import Votes
+from safelabel.learning.votes import peak_bytes, settle, weigh
 from tests.learning.problems import blobs, fit
 
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])

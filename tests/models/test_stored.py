@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from safelabel.errors import UnreadableModelError
 from safelabel.features.sentence_encoder import EncoderId
-from safelabel.learning import familiarity
+from safelabel.learning import scaling
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.model import AutoModel
 from safelabel.model import archive
@@ -92,7 +92,7 @@ def test_a_stored_model_needs_none_of_the_recipe(stored, monkeypatch):
     before = vars(model.predict(rows)), model.explain(rows).influence
     for name in filter(str.isupper, dir(recipe)):
         monkeypatch.delattr(recipe, name)
-    monkeypatch.delattr(familiarity, "_FADE_FROM")
+    monkeypatch.delattr(scaling, "_FADE_FROM")
 
     model = archive.read(AutoModel, stored)
 

@@ -23,16 +23,9 @@ from safelabel.estimators.inputs import RoleColumns
 from safelabel.estimators.targets import Targets, read_labels, read_weights, warn_of_markers
 from safelabel.features.sentence_encoder import LocalEncoders
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import (
-    Fit,
-    HeldOutScore,
-    Prediction,
-    Safety,
-    Scaling,
-    TrainingSet,
-)
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
+from safelabel.learning.method import Fit, HeldOutScore, Prediction, Safety, Scaling, TrainingSet
 from safelabel.model import training as model_training
 from safelabel.settings import load_settings
 from safelabel.tables.schema import ColumnType

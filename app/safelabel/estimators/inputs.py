@@ -24,7 +24,7 @@ from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.estimators.targets import Targets
 from safelabel.frames import is_missing
-from safelabel.learning.contract import Prediction, TrainingSet
+from safelabel.learning.method import Prediction, TrainingSet
 from safelabel.model import inputs
 from safelabel.model.keys import Keys
 from safelabel.model.model import Model

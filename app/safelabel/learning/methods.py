@@ -3,7 +3,7 @@
 from typing import Any
 
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.contract import Method
+from safelabel.learning.method import Method
 from safelabel.learning.paper.methods import l1, rls, safe_svm, ssccm, svm
 
 _IN_ORDER = (

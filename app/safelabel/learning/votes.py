@@ -1,21 +1,25 @@
-"""Several annotators' votes, and how far each annotator can be believed.
+"""From several annotators' votes to labels that any method can be fitted to.
 
 This is Dawid and Skene's model, in which an annotator has a chance of each vote for each true
 class. Few have voted enough to fill that table, so it is pulled toward a simpler account: they
 know the class with some chance, and otherwise guess by their own habit.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.auto.twin import TwinFit
+from safelabel.learning.method import Scaling, TrainingSet
+from safelabel.learning.numerics.threads import Report
+from safelabel.learning.supervision import Ballots, Votes
+
+_LEAST_CHANCE = 1e-3
 
 _ROUNDS = 30
-_LEAST_CREDENCE = 0.05
 _IMAGINED_VOTES = 4.0
 """Each annotator starts with this many, as good and as spread as everybody's."""
 _IMAGINED_OF_CLASS = 12.0
@@ -23,38 +27,22 @@ _IMAGINED_OF_CLASS = 12.0
 _CHANCES_AT_ONCE = 2**16
 
 
-@dataclass(frozen=True)
-class Votes:
-    """Each is (v,)."""
+def settle(
+    training: TrainingSet, votes: Votes, scaling: Scaling, seed: int, report: Report
+) -> tuple[TrainingSet, Floats]:
+    """Give the training set with weighed votes for its majorities, and each one's reliability.
 
-    rows: Ints
-    """Positions among the labels. Every label has a vote, or is confirmed."""
-    annotators: Ints
-    """Counted from 0."""
-    classes: Ints
-    """-1 for a class that leads on no row, which no model can have."""
-
-
-@dataclass(frozen=True)
-class Ballots:
-    """Each row's votes, weighed. Both are (l, c)."""
-
-    support: Floats
-    """In proportion to the chance of those votes, were the class the true one."""
-    voted: Bools
-    """The classes that the row's label may be."""
-
-    def __getitem__(self, rows: Bools | Ints) -> Self:
-        return type(self)(self.support[rows], self.voted[rows])
-
-    def credence(self, labels: Ints) -> Floats:
-        """(l,) from 1 for a label that the votes put beyond doubt, to nearly 0 for a guess."""
-        by_chance = 1 / self.support.shape[1]
-        lead = (self.support[np.arange(len(labels)), labels] - by_chance) / (1 - by_chance)
-        return np.asarray(lead.clip(_LEAST_CREDENCE))
-
-    def likeliest(self, chances: Floats) -> Ints:
-        return np.asarray(np.where(self.voted, chances, -1).argmax(axis=1))
+    A first fit to the majorities is one more witness of every row, and helps to judge the
+    annotators. It has no say in the labels, which would then agree with it for that reason.
+    """
+    first = TwinFit(training, scaling, 1.0, seed, report)
+    prior = first.model.calibration.probabilities(first.held_out[first.labeled.copy_of])
+    ballots, reliability = weigh(votes, prior + _LEAST_CHANCE, training.labels, training.confirmed)
+    labels = ballots.likeliest(ballots.support)
+    # Every class must keep a label.
+    while len(lost := np.setdiff1d(training.labels, labels)):
+        labels = np.where(np.isin(training.labels, lost), training.labels, labels)
+    return replace(training, labels=labels, ballots=ballots), reliability
 
 
 def weigh(votes: Votes, prior: Floats, labels: Ints, confirmed: Bools) -> tuple[Ballots, Floats]:

@@ -10,15 +10,11 @@ from pydantic import BaseModel
 
 from safelabel.arrays import Floats
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import Prediction
 from safelabel.learning.evaluation.decisions import Bar, Costs, cheapest
+from safelabel.learning.method import Prediction
 from safelabel.model.inputs import Part
 from safelabel.schemas.common import AnswerFormat
-from safelabel.schemas.predictions import (
-    Decision,
-    Predictions,
-    RowPrediction,
-)
+from safelabel.schemas.predictions import Decision, Predictions, RowPrediction
 from safelabel.tables.export import export
 from safelabel.tables.labels import class_named
 from safelabel.tables.spelling import quote_some

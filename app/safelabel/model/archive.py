@@ -29,21 +29,22 @@ from safelabel.features.numbers import Numbers, Tails, Vector
 from safelabel.features.pipeline import Encoder, ExtraEncoder, Gap
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.features.text import Pieces, Spelling, Text, Tokeniser
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
-from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
-from safelabel.learning.auto.candidates.kernels.term import KernelPart, KernelTerm, Smoother
-from safelabel.learning.auto.candidates.likeness import Likeness
+from safelabel.learning.auto.candidates.exact_ridge import Likeness, RidgeTerm
+from safelabel.learning.auto.candidates.kernel_families import (
+    GaussianSum,
+    KernelPart,
+    KernelTerm,
+    Smoother,
+)
 from safelabel.learning.auto.candidates.linear import LinearTerm
 from safelabel.learning.auto.candidates.trees import Trees
-from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, NodeAverage
-from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
 from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.centres import Centres
-from safelabel.learning.evaluation.calibration import Calibration
 from safelabel.learning.evaluation.decisions import TrackRecord
-from safelabel.learning.familiarity import Familiarity
+from safelabel.learning.evaluation.kept_rows import KeptRows
+from safelabel.learning.evaluation.mistakes import Calibration
 from safelabel.learning.novelty import Metric, Novelty
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.tree_sum import TreeSum
@@ -55,7 +56,7 @@ from safelabel.learning.paper.model import (
     LandmarkInfluence,
     LinearInfluence,
 )
-from safelabel.learning.scaling import Scaler
+from safelabel.learning.scaling import Familiarity, Scaler
 from safelabel.model import format_1
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.reference import Reference

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from safelabel.features.pipeline import Encoder, ExtraEncoder
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.contract import Predictor
 from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.kept_rows import KeptRows
+from safelabel.learning.method import Predictor
 
 
 @dataclass(frozen=True)

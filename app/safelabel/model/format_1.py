@@ -17,19 +17,21 @@ from safelabel.features.dates import Date
 from safelabel.features.numbers import Numbers, Tails, Vector
 from safelabel.features.pipeline import Encoder
 from safelabel.features.text import Text, Tokeniser
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
-from safelabel.learning.auto.candidates.kernels.term import KernelPart, KernelTerm, Smoother
-from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, NodeAverage
-from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.candidates.kernel_families import (
+    GaussianSum,
+    KernelPart,
+    KernelTerm,
+    Smoother,
+)
+from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
 from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
 from safelabel.learning.auto.preparation import Scales
-from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.familiarity import Familiarity
+from safelabel.learning.evaluation.kept_rows import KeptRows
+from safelabel.learning.evaluation.mistakes import Calibration
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
 from safelabel.learning.paper.model import Classifier, GraphSystem, KernelModel, LinearInfluence
-from safelabel.learning.scaling import Scaler
+from safelabel.learning.scaling import Familiarity, Scaler
 from safelabel.model.artifact import Artifact, Header
 
 T = TypeVar("T")

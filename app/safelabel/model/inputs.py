@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from safelabel.errors import InvalidInputError
 from safelabel.features.cells import Cells, Encoded, TableCells
-from safelabel.learning.contract import Prediction
+from safelabel.learning.method import Prediction
 from safelabel.model import plain_rows
 from safelabel.model.artifact import Artifact
 from safelabel.tables.limits import Limits

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from safelabel.features.pipeline import expected_width, feature_type
 from safelabel.learning import votes
-from safelabel.learning.audit import discovery
-from safelabel.learning.auto import memory as auto
-from safelabel.learning.contract import Method, Size, Streaming
+from safelabel.learning.auto import fit
+from safelabel.learning.evaluation import discovery
+from safelabel.learning.method import Method, Size, Streaming
 from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import Counts
 from safelabel.settings import MEGABYTE
@@ -96,5 +96,5 @@ def _weighing_bytes(extent: Extent) -> int:
     if not extent.votes:
         return 0
     size = extent.size
-    twin = auto.peak_memory(replace(size, rows=size.labels))
+    twin = fit.peak_memory(replace(size, rows=size.labels))
     return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))

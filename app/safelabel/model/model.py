@@ -9,8 +9,8 @@ from safelabel.errors import ConflictError
 from safelabel.features.blocks import Extras
 from safelabel.features.cells import Cells
 from safelabel.features.sentence_encoder import Encoders
-from safelabel.learning.audit.kept_rows import KeptRows
 from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.numerics.distances import FEW_ROWS
 from safelabel.model.answers import Answer, Policy, Scored, read_cost
 from safelabel.model.artifact import Artifact

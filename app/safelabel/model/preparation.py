@@ -19,11 +19,11 @@ from safelabel.features.roles import Roles
 from safelabel.features.screening import Screened, leak_notes, screen, usable_columns
 from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.features.shift import notes_on_shift
-from safelabel.learning.audit.discovery import MOST_LABELS, POOL
-from safelabel.learning.contract import Progress, Scaling, TrainingSet, no_progress, stage
+from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
+from safelabel.learning.method import Progress, Scaling, TrainingSet, no_progress, stage
 from safelabel.learning.numerics.threads import Report, no_report, part_of
-from safelabel.learning.settling import settle
-from safelabel.learning.votes import Votes
+from safelabel.learning.supervision import Votes
+from safelabel.learning.votes import settle
 from safelabel.model.keys import Keys
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
 from safelabel.tables.schema import Column, Schema

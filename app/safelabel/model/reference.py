@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.histograms import ColumnReference, Event
-from safelabel.learning.contract import Fit
 from safelabel.learning.evaluation.risk import row_novelty
+from safelabel.learning.method import Fit
 from safelabel.model.preparation import TrainingData
 
 _NOVELTIES = np.array([0.5, 0.8, 0.9, 0.95])

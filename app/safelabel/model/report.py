@@ -11,10 +11,9 @@ import pyarrow as pa
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.histograms import GroupDescriber
-from safelabel.learning.audit.discovery import discover
-from safelabel.learning.contract import Fit, Prediction, Safety
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.evaluation.risk import (
     FLAG_ABOVE,
     distance_from_twin,
@@ -22,6 +21,7 @@ from safelabel.learning.evaluation.risk import (
     row_novelty,
     row_risk,
 )
+from safelabel.learning.method import Fit, Prediction, Safety
 from safelabel.model.preparation import TrainingData
 from safelabel.model.reference import Reference
 from safelabel.model.training import Plan, Trained

@@ -13,8 +13,10 @@ from threadpoolctl import threadpool_limits
 from safelabel.arrays import Floats, Ints
 from safelabel.features.pipeline import TrainingExtras
 from safelabel.features.sentence_encoder import EncoderId, Encoders
-from safelabel.learning.audit.kept_rows import KeptRows
-from safelabel.learning.contract import (
+from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.kept_rows import KeptRows
+from safelabel.learning.evaluation.risk import row_risk
+from safelabel.learning.method import (
     Fit,
     Method,
     P,
@@ -22,14 +24,12 @@ from safelabel.learning.contract import (
     Progress,
     TrainingSet,
     no_progress,
+    require_finite,
 )
-from safelabel.learning.evaluation.decisions import TrackRecord
-from safelabel.learning.evaluation.risk import row_risk
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.overflow import require_finite
 from safelabel.learning.numerics.threads import no_report
-from safelabel.learning.spot_check import SpotCheck
+from safelabel.learning.supervision import SpotCheck
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.model import Model
 from safelabel.model.preparation import Table, TrainingData, prepare

@@ -8,8 +8,8 @@ import pytest
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.likelihood import centred_logs
+from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.labeled import centred_logs
 from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set, untraced_scores
 

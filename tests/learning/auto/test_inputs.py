@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from safelabel.learning.contract import TrainingSet
+from safelabel.learning.method import TrainingSet
 from tests.learning.problems import blobs, fit, training_set
 
 

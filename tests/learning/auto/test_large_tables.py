@@ -9,13 +9,10 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.auto.candidates.kernels.families import Diffusions, complete
-from safelabel.learning.auto.candidates.kernels.gaussian_sum import GaussianSum
-from safelabel.learning.auto.geometry.graph import Graph
-from safelabel.learning.auto.geometry.neighbourhood import Neighbourhood, Rows
-from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.candidates.kernel_families import Diffusions, GaussianSum, complete
+from safelabel.learning.auto.graph import Graph, Neighbourhood, Rows, View
 from safelabel.learning.auto.model import AutoModel
-from safelabel.learning.contract import TrainingSet
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import no_report
 from safelabel.model import archive

@@ -8,20 +8,20 @@ from scipy.linalg import expm
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from safelabel.learning.auto.candidates.kernels.average import KernelAverage
-from safelabel.learning.auto.candidates.kernels.choices import from_labels
-from safelabel.learning.auto.candidates.kernels.families import Gaussians, Powers
-from safelabel.learning.auto.candidates.kernels.ridge import Basis, RidgePath
-from safelabel.learning.auto.geometry.graph import Graph
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.geometry.views import View
+from safelabel.learning.auto.candidates.kernel_average import (
+    Basis,
+    KernelAverage,
+    RidgePath,
+    kernels_from_labels,
+)
+from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
+from safelabel.learning.auto.graph import Graph, Rows, View
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.mixing import Mix
+from safelabel.learning.auto.mixing import Mix, reweight
 from safelabel.learning.auto.recipe import POWERS, RIDGES
-from safelabel.learning.auto.reweighting import reweight
 from safelabel.learning.auto.tether import tether
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.l1_loss import smoothed_l1
+from safelabel.learning.numerics.reweighting import smoothed_l1
 from tests.learning.problems import training_set
 
 ALL = np.ones(9, dtype=bool)
@@ -144,7 +144,7 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     labels = np.arange(24) % 3
     rows = rng.normal(size=(24, 3)) + np.eye(3)[labels]
     labeled = Labeled.merge(Rows(rows), training_set(rows, labels, np.arange(24)), rng)
-    candidate = from_labels(labeled, np.zeros(3, int))[0]
+    candidate = kernels_from_labels(labeled, np.zeros(3, int))[0]
 
     average = KernelAverage("kernels", [candidate], labeled)
     average.shares = {candidate: np.eye(len(RIDGES))[4]}

@@ -8,10 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_fit import ExactFit
-from safelabel.learning.auto.candidates.exact_ridge import Gram, Ridge
-from safelabel.learning.auto.candidates.kernels.average import KernelAverage
-from safelabel.learning.auto.candidates.kernels.choices import from_labels
+from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Gram, Ridge
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage, kernels_from_labels
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.preparation import Unlabeled, from_labeled_rows
@@ -121,7 +119,7 @@ def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypat
         scales, labeled, blocks = from_labeled_rows(changed, "auto", 0)
         unlabeled = Unlabeled.draw(changed, scales, labeled, 0)
         # One that labels shape, at one ridge, so that no choice among kernels is involved.
-        kernel = from_labels(labeled, blocks)[-1]
+        kernel = kernels_from_labels(labeled, blocks)[-1]
         teacher = KernelAverage("teacher", [kernel], labeled)
         teacher.shares = {kernel: np.eye(len(recipe.RIDGES))[2]}
         taught = teacher.without_each_fold(unlabeled.distinct)

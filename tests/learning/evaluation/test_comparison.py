@@ -7,9 +7,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import no_progress
 from safelabel.learning.evaluation.comparison import HeldOutAnswers, SharedFolds
 from safelabel.learning.holdout import Holdout
+from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from tests.learning.problems import blobs, fit, training_set
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from safelabel.learning.contract import Prediction
 from safelabel.learning.evaluation.decisions import TrackRecord, cheapest
+from safelabel.learning.method import Prediction
 
 
 def rows(rng, n, boldness=1.0):

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.evaluation.mistakes import SlopePrior
+from safelabel.learning.evaluation.mistakes import Calibration, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.spot_check import SpotCheck
+from safelabel.learning.supervision import SpotCheck
 from tests.learning.problems import blobs, fit, training_set
 
 

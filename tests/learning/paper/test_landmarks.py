@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import safelabel
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import no_progress
+from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics import neighbours
 from safelabel.learning.numerics.neighbours import nearest_rows

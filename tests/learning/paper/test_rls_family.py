@@ -8,7 +8,7 @@ import pytest
 from scipy.io import loadmat
 from sklearn.datasets import make_moons
 
-from safelabel.learning.contract import no_progress
+from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.paper.baseline import fit_twin
 from safelabel.learning.paper.methods import l1, rls

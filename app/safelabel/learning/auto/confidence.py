@@ -7,12 +7,10 @@ from scipy.optimize import minimize_scalar
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.likelihood import expected_slope
-from safelabel.learning.contract import LabelAudit, TrainingSet
-from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.evaluation.mistakes import CAUTIOUS, Mistakes, SlopePrior
+from safelabel.learning.auto.labeled import Labeled, expected_slope
+from safelabel.learning.evaluation.mistakes import CAUTIOUS, Calibration, Mistakes, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
+from safelabel.learning.method import LabelAudit, TrainingSet
 
 
 def calibrate(

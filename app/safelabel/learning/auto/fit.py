@@ -8,34 +8,47 @@ from pydantic import Field
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates import kernel_average
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.confidence import audit, calibrate
-from safelabel.learning.auto.memory import peak_memory
-from safelabel.learning.auto.mixing import readable
-from safelabel.learning.auto.model import AutoModel, Departure
-from safelabel.learning.auto.preparation import AllRows, extras_of, student_rows
-from safelabel.learning.auto.reweighting import reweight
-from safelabel.learning.auto.scoring import score_all
-from safelabel.learning.auto.tether import earned_freedom, tether
+from safelabel.learning.auto.graph import Graph, Rows, View
+from safelabel.learning.auto.mixing import Candidate, Mix, Solution, Teacher, readable, reweight
+from safelabel.learning.auto.model import AutoModel, Departure, Mixture, score_all
+from safelabel.learning.auto.preparation import (
+    ROWS_AT_ONCE,
+    AllRows,
+    Unlabeled,
+    extras_of,
+    sample_size,
+    student_rows,
+)
+from safelabel.learning.auto.tether import Islands, earned_freedom, tether
 from safelabel.learning.auto.twin import TwinFit
-from safelabel.learning.auto.untethered import UntetheredFit
-from safelabel.learning.contract import (
+from safelabel.learning.evaluation.verdict import judge, own_twin
+from safelabel.learning.method import (
     Fit,
     HeldOut,
     Method,
     Params,
     Progress,
+    Size,
     Streaming,
     TrainingSet,
     stage,
 )
-from safelabel.learning.evaluation.verdict import judge, own_twin
 from safelabel.learning.novelty import Novelty, draw_crowd
+from safelabel.learning.numerics.threads import Report, part_of
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (
     "On held-out labels the unlabeled rows did no good, so the model fell back to its "
     "supervised twin."
 )
+
+_LIBRARIES = 160 * 2**20
+_SENTENCE_ENCODER, _EMBEDDING = 500 * 2**20, 3 * 4 * 384
+"""Of the default one. A row's embedding is held up to three times while they are gathered."""
 
 
 class AutoParams(Params):
@@ -148,11 +161,70 @@ def _shares_of_twin(twin: TwinFit) -> dict[str, Any]:
     }
 
 
+class UntetheredFit:
+    def __init__(
+        self,
+        training: TrainingSet,
+        twin: TwinFit,
+        all_rows: AllRows,
+        epsilon: float,
+        seed: int,
+        progress: Progress,
+    ) -> None:
+        labeled = twin.labeled
+        self.unlabeled = unlabeled = Unlabeled.draw(training, twin.model.scales, labeled, seed)
+        rows_of: dict[Teacher, Rows] = {twin: unlabeled.distinct}
+
+        # Kernels on the scales, axes and graphs of all rows. Text alone gains nothing from them,
+        # unless it has more labels than the text candidate can hold.
+        self.shaped, self.islands = None, Islands.none(labeled)
+        if twin.kernels or len(labeled.points) > recipe.EXACT_POINTS:
+            shaping = stage(progress, "shaping kernels", 0.25, 0.55)
+            self.shaped, self.islands = _shape_kernels(training, all_rows, seed, shaping)
+            rescaled = all_rows.scales.rows(training.features[unlabeled.firsts], memo=training.memo)
+            rows_of = {self.shaped: rescaled, **rows_of}
+
+        # They and the twin teach a student, which gives every unlabeled row a target and a weight.
+        teaching = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
+        teachers = Mix.of(list(rows_of), labeled, recipe.SHAPED_FAVOUR)
+        taught = [
+            teachers.factors[each] * each.without_each_fold(rows)
+            for each, rows in rows_of.items()
+            if each in teachers.factors
+        ]
+        self.student = Student(
+            labeled, unlabeled, np.sum(taught, axis=0), twin.text, epsilon, teaching
+        )
+
+        # The student keeps a share, so that the weights of the unlabeled rows always act.
+        favour = recipe.STUDENT_FAVOUR_ON_TEXT if twin.text else recipe.STUDENT_FAVOUR
+        self.mix = Mix.of([self.student, *teachers.shares], labeled, favour, recipe.SURE_SHARE)
+
+    def part(self, candidate: Candidate | None, solution: Solution) -> Mixture:
+        if candidate not in solution.terms:
+            return Mixture((), ())
+        return Mixture((solution.terms[candidate],), (self.mix.factors[candidate],))
+
+
 def _shares_of(free: UntetheredFit) -> dict[str, Any]:
     shares: dict[str, Any] = {"candidates": free.mix.by_name()}
     if free.shaped and free.shaped in free.mix.shares:
         shares["kernels"] = readable(free.shaped.by_name())
     return shares
+
+
+def peak_memory(size: Size) -> int:
+    nodes = min(size.rows, sample_size(size.rows - size.labels))
+    landmarks = min(size.labels, recipe.LANDMARKS)
+    rows = size.rows * max(4 * size.features, 40 * size.classes + 40)
+    in_work = min(size.rows, 2 * ROWS_AT_ONCE) * 32 * size.features
+    graphs = nodes * (3_000 + 40 * size.features + 48 * size.classes)
+    labels = size.labels * (64 * landmarks + 32 * size.features + 800 * size.classes)
+    centres = min(size.rows, recipe.STUDENT_ROWS + recipe.LANDMARKS)
+    student = (28 if size.texts else 16) * centres**2
+    texts = size.texts and _SENTENCE_ENCODER + size.texts * size.rows * _EMBEDDING
+    kernels = graphs + labels + 160 * landmarks**2
+    return _LIBRARIES + rows + in_work + kernels + student + texts
 
 
 METHOD = Method(
@@ -165,3 +237,22 @@ METHOD = Method(
     takes_extras=True,
     streaming=Streaming(recipe.SAMPLED_ONE_IN * recipe.LARGEST_SAMPLE, student_rows, score_all),
 )
+
+
+def _shape_kernels(
+    training: TrainingSet, all_rows: AllRows, seed: int, report: Report
+) -> tuple[KernelAverage, Islands]:
+    labeled, memo = all_rows.labeled, training.memo
+    sample = all_rows.scales.rows(training.features[all_rows.sample]).features
+    graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
+    plain = kernel_average.kernels_from_labels(labeled, training.blocks)
+    shaped = kernel_average.kernels_from_all_rows(
+        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
+    )
+    # Many labels give the twin much the same scales as all rows would.
+    kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
+    is_large = len(training.features) > recipe.DOUBLE_PRECISION_ROWS
+    average = KernelAverage(
+        "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
+    )
+    return average, Islands.find(graph, labeled)

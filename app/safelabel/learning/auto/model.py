@@ -6,15 +6,16 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Extras
-from safelabel.learning.auto.candidate import Term
-from safelabel.learning.auto.geometry.neighbourhood import NodeAverage, Rows
+from safelabel.learning.auto.graph import NodeAverage, Rows
 from safelabel.learning.auto.labeled import class_codes
-from safelabel.learning.auto.preparation import Scales
+from safelabel.learning.auto.mixing import Term
+from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales, extras_of
 from safelabel.learning.auto.tether import kept_share
-from safelabel.learning.contract import Explained, Prediction
-from safelabel.learning.evaluation.calibration import Calibration
+from safelabel.learning.evaluation.mistakes import Calibration
+from safelabel.learning.method import Explained, Prediction, TrainingSet
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 
 
 @dataclass(frozen=True)
@@ -128,3 +129,32 @@ class AutoModel:
             pulls, terms = pulls + scores.kept * away, terms + departure.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
         return Explained(scores.model, pulls[:, :, None] * class_codes(self.labels), untraced)
+
+
+def score_all(
+    model: AutoModel, training: TrainingSet, report: Report = no_report
+) -> tuple[Prediction, Floats]:
+    """With each row's distance from its label or, without one, from the twin's scores."""
+    count = len(training.features)
+    probabilities, baseline = np.empty((2, count, model.labels.max() + 1))
+    unfamiliar, (residual, novelty) = np.empty(count, dtype=bool), np.empty((2, count))
+
+    def fill(piece: tuple[Ints, Floats | None]) -> None:
+        rows, codes = piece
+        scores = model.score(training.features[rows], extras_of(training, rows), training.memo)
+        probabilities[rows], baseline[rows] = (
+            scores.prediction.probabilities,
+            scores.prediction.baseline,
+        )
+        unfamiliar[rows], novelty[rows] = scores.prediction.unfamiliar, scores.prediction.novelty
+        targets = scores.twin if codes is None else codes
+        residual[rows] = np.linalg.norm(scores.model - targets, axis=1)
+
+    # Apart, so that the memo knows the unlabeled rows again when labels change.
+    unlabeled, labeled, codes = training.unlabeled, training.labeled, class_codes(model.labels)
+    pieces: list[tuple[Ints, Floats | None]] = [
+        *((unlabeled[part], None) for part in slices(len(unlabeled), ROWS_AT_ONCE)),
+        *((labeled[part], codes[part]) for part in slices(len(labeled), ROWS_AT_ONCE)),
+    ]
+    in_threads(fill, pieces, report)
+    return Prediction(probabilities, baseline, unfamiliar, novelty), residual

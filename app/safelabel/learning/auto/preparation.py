@@ -8,13 +8,12 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Extras, Texts
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.geometry.neighbourhood import Rows
+from safelabel.learning.auto.graph import Rows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.contract import Scaling, TrainingSet
-from safelabel.learning.familiarity import Familiarity
+from safelabel.learning.method import Scaling, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import in_threads, slices
-from safelabel.learning.scaling import Scaler
+from safelabel.learning.scaling import Familiarity, Scaler
 
 ROWS_AT_ONCE = 2_048
 

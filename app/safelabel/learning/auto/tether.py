@@ -9,10 +9,8 @@ from scipy.special import expit
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.geometry.graph import Graph
-from safelabel.learning.auto.geometry.neighbourhood import NodeAverage
-from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.likelihood import best_gain, losses
+from safelabel.learning.auto.graph import Graph, NodeAverage
+from safelabel.learning.auto.labeled import Labeled, best_gain, losses
 from safelabel.learning.numerics.distances import squared_norms
 
 

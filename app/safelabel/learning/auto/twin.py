@@ -4,21 +4,19 @@ import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidate import Teacher
-from safelabel.learning.auto.candidates.kernels import choices
-from safelabel.learning.auto.candidates.kernels.average import KernelAverage
+from safelabel.learning.auto.candidates import kernel_average
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.refitted import Learner, Refitted
 from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
 from safelabel.learning.auto.confidence import calibrate
-from safelabel.learning.auto.geometry.neighbourhood import Rows
+from safelabel.learning.auto.graph import Rows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.mixing import Mix
+from safelabel.learning.auto.mixing import Mix, Teacher, reweight
 from safelabel.learning.auto.model import Mixture, Twin
 from safelabel.learning.auto.preparation import from_labeled_rows
-from safelabel.learning.auto.reweighting import reweight
-from safelabel.learning.contract import Scaling, TrainingSet
+from safelabel.learning.method import Scaling, TrainingSet
 from safelabel.learning.numerics.threads import Report, in_turn, part_of
 
 
@@ -41,7 +39,7 @@ class TwinFit:
         self.kernels = None
         if has_table or not self.text:
             kernels, is_large = (
-                choices.from_labels(labeled, blocks),
+                kernel_average.kernels_from_labels(labeled, blocks),
                 len(labeled.points) > recipe.EXHAUSTIVE,
             )
             self.kernels = KernelAverage(

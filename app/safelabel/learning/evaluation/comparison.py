@@ -12,12 +12,10 @@ from scipy.special import ndtri
 
 from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import Method, P, Progress, TrainingSet
 from safelabel.learning.evaluation.verdict import CONFIDENCE, gain_interval, judge
-from safelabel.learning.folds import Folds
-from safelabel.learning.holdout import Holdout
+from safelabel.learning.holdout import Folds, Holdout
+from safelabel.learning.method import Method, P, Progress, TrainingSet, require_finite
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.overflow import require_finite
 from safelabel.schemas.common import DuelOutcome
 
 TOO_FEW_LABELS = (

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Fit, Prediction, TrainingSet
+from safelabel.learning.method import Fit, Prediction, TrainingSet
 from safelabel.learning.novelty import NOVEL_ABOVE
 
 CHANCE_OF_FAILING = 0.1

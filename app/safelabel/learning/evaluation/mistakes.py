@@ -1,8 +1,8 @@
 """How steep the scores are and how often labels are wrong, which can only be found together.
 
 A label that disagrees with its held-out scores is either a mistake or a row where classes
-overlap. Each *account* is a slope with a way of making mistakes: none, some at random, or some
-that depend on the true class. Accounts are weighed by how well they foretell the labels.
+overlap. Each hypothesis is a slope with a way of making mistakes: none, some at random, or some
+that depend on the true class. They are weighed by how well they foretell the labels.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import TrainingSet
-from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.labels import commonness
+from safelabel.learning.method import TrainingSet
 
 _RATES = np.r_[0, 0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.475, 18)]
 _IMAGINED_RIGHT = 6
@@ -35,6 +33,32 @@ _CLEAN_PARTING = 0.85
 """And this mean probability of the top class. With more overlap it would only mimic the overlap."""
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """softmax(slope × scores), with a share at a gentler slope.
+
+    Real models are sometimes wrong where their scores are high, more often than one softmax
+    allows.
+    """
+
+    slope: float
+    gentle_share: float
+    gentleness: float = 0.25
+
+    def probabilities(self, scores: Floats) -> Floats:
+        below_top = scores - scores.max(axis=1, keepdims=True)
+        sharp = _normalised(np.exp(self.slope * below_top))
+        if not self.gentle_share:
+            return sharp
+        gentle = _normalised(np.exp(self.gentleness * self.slope * below_top))
+        return sharp + self.gentle_share * (gentle - sharp)
+
+
+def _normalised(odds: Floats) -> Floats:
+    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return shares
+
+
 class Outlook(NamedTuple):
     """What is believed before any label is seen."""
 
@@ -47,6 +71,7 @@ class Outlook(NamedTuple):
 
 CAUTIOUS = Outlook(gentle_share=0.15, clean=0.35, imagined_wrong=1)
 """For probabilities. A few labels that defy high scores may be the model's errors."""
+
 SUSPICIOUS = Outlook(gentle_share=0, clean=0.1, imagined_wrong=0)
 """For risks. The same labels are mistakes, or a lone wrong label could never be found."""
 
@@ -216,3 +241,10 @@ class _Witness:
         truth = Calibration(np.exp(log_slope), self.outlook.gentle_share).probabilities(self.scores)
         shares = np.log(truth.sum(axis=0) / max(len(truth), 1) + 1e-300)[self.labels].sum()
         return truth, _SHARE_PRIOR * shares - self.prior.misfit(log_slope)
+
+
+def commonness(labels: Ints) -> Floats:
+    """(c,) 1 for a class with at least half of an even share, and in proportion below that."""
+    counts = np.bincount(labels)
+    shares: Floats = np.minimum(1.0, 2 * counts / counts.mean())
+    return shares

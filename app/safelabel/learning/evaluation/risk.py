@@ -5,10 +5,10 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, ndtri
 
 from safelabel.arrays import Bools, Floats
-from safelabel.learning.contract import Fit, LabelAudit, Prediction, TrainingSet
 from safelabel.learning.evaluation.mistakes import CAUTIOUS, SUSPICIOUS, Mistakes, SlopePrior
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.spot_check import TAIL, Noise
+from safelabel.learning.method import Fit, LabelAudit, Prediction, TrainingSet
+from safelabel.learning.supervision import TAIL, Noise
 
 FLAG_ABOVE = 0.4
 """Below a half, because a missed wrong label costs more than a second look at a right one."""

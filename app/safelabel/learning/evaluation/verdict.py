@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from safelabel.arrays import Bools, Ints
-from safelabel.learning.contract import HeldOutScore, Safety
 from safelabel.learning.holdout import Holdout
+from safelabel.learning.method import HeldOutScore, Safety
 from safelabel.schemas.common import Verdict
 
 CONFIDENCE = 0.9

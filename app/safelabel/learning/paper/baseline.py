@@ -9,11 +9,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Convergence, TrainingSet
 from safelabel.learning.extras import Points
-from safelabel.learning.folds import Folds
-from safelabel.learning.holdout import Holdout
+from safelabel.learning.holdout import Folds, Holdout
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.novelty import Novelty, draw_crowd
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.kernels import (
     Expansion,
     Kernel,

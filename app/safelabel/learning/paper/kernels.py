@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.contract import Convergence
 from safelabel.learning.numerics.distances import squared_distances, times
+from safelabel.learning.numerics.reweighting import Convergence
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000

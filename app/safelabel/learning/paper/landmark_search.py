@@ -16,7 +16,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Progress, stage
+from safelabel.learning.method import Progress, stage
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.neighbours import nearest_rows
 from safelabel.learning.numerics.threads import (

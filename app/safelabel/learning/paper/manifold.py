@@ -14,10 +14,9 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import laplacian
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.contract import Convergence
 from safelabel.learning.numerics.distances import squared_distances
-from safelabel.learning.numerics.l1_loss import l1_weight, smoothed_l1
 from safelabel.learning.numerics.memo import Digested
+from safelabel.learning.numerics.reweighting import Convergence, l1_weight, smoothed_l1
 from safelabel.learning.paper.kernels import Kernel, principal_roots, solve_ridged
 
 MAX_ITERATIONS = 300

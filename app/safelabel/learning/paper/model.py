@@ -7,19 +7,18 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Extras
-from safelabel.learning.contract import Convergence, Explained, Fit, HeldOut, LabelAudit, Prediction
-from safelabel.learning.evaluation.calibration import Calibration
-from safelabel.learning.evaluation.mistakes import CAUTIOUS, Mistakes, SlopePrior
+from safelabel.learning.evaluation.mistakes import CAUTIOUS, Calibration, Mistakes, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.evaluation.verdict import judge, own_twin
 from safelabel.learning.extras import Points
-from safelabel.learning.familiarity import Familiarity
+from safelabel.learning.method import Explained, Fit, HeldOut, LabelAudit, Prediction
 from safelabel.learning.novelty import Novelty
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import Twin
 from safelabel.learning.paper.kernels import Expansion, NearestCorrection, class_scores, decode
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.params import KernelParams
-from safelabel.learning.scaling import Scaler
+from safelabel.learning.scaling import Familiarity, Scaler
 
 
 @dataclass(frozen=True)

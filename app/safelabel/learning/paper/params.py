@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from safelabel.errors import InvalidInputError
-from safelabel.learning.contract import Params, Size
+from safelabel.learning.method import Params, Size
 
 TWIN_RIDGE = 0.05
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)

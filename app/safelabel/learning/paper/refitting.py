@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
+from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
 from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Fit, Progress, stage
+from safelabel.learning.method import Fit, Progress, stage
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
 from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion

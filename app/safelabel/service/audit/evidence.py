@@ -11,7 +11,7 @@ from sqlalchemy import select
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError, NotFoundError
 from safelabel.features.cells import TableCells
-from safelabel.learning.audit.projection import project
+from safelabel.learning.evaluation.kept_rows import project
 from safelabel.model.inputs import Input, from_source
 from safelabel.schemas.audit import (
     Evidence,

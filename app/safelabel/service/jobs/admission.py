@@ -11,7 +11,7 @@ import psutil
 
 from safelabel.errors import InvalidInputError
 from safelabel.features.screening import usable_columns
-from safelabel.learning.contract import Method, Streaming
+from safelabel.learning.method import Method, Streaming
 from safelabel.model.keys import Keys
 from safelabel.model.memory import Extent, estimate
 from safelabel.model.preparation import Table, require_usable

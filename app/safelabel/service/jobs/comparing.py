@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from functools import lru_cache, partial
 
-from safelabel.learning.contract import Progress
 from safelabel.learning.evaluation.cautions import near_copies
 from safelabel.learning.evaluation.comparison import HeldOutAnswers, SharedFolds
+from safelabel.learning.method import Progress
 from safelabel.learning.methods import METHODS
 from safelabel.model.memory import estimate
 from safelabel.model.preparation import prepare

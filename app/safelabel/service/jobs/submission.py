@@ -16,8 +16,8 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from safelabel.errors import BusyError, ConflictError, InvalidInputError, NotFoundError
-from safelabel.learning.contract import Method, P, Streaming
 from safelabel.learning.evaluation.comparison import TOO_FEW_LABELS
+from safelabel.learning.method import Method, P, Streaming
 from safelabel.learning.methods import METHODS
 from safelabel.model.memory import Extent
 from safelabel.schemas.common import Item, Page, Paging, describe_faults

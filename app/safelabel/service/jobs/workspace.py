@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.linalg import LinAlgError
 
 from safelabel.errors import SafelabelError, TooLargeError
-from safelabel.learning.contract import Method
+from safelabel.learning.method import Method
 from safelabel.learning.numerics.memo import Memo
 from safelabel.model.memory import Extent, estimate
 from safelabel.service.db.engine import UNAVAILABLE, Database, is_database_full, is_folder_full

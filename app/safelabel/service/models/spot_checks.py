@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from safelabel.learning.spot_check import Noise, SpotCheck
+from safelabel.learning.supervision import Noise, SpotCheck
 from safelabel.model.keys import Keys
 from safelabel.service.datasets.review_effects import stands
 from safelabel.service.datasets.snapshot import Snapshot

@@ -6,10 +6,15 @@ from typing import Protocol
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.auto.candidate import Term
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.likelihood import Choice, as_scores, expected_slope, held_out_squares
+from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.labeled import (
+    Choice,
+    Labeled,
+    as_scores,
+    expected_slope,
+    held_out_squares,
+)
+from safelabel.learning.auto.mixing import Term
 from safelabel.learning.numerics.threads import Report, in_threads
 
 _WEIGHT_STEPS = 256

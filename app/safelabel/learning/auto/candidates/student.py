@@ -14,12 +14,15 @@ import numpy as np
 
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_fit import ExactFit, PseudoLabels
-from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
-from safelabel.learning.auto.candidates.likeness import Likeness
+from safelabel.learning.auto.candidates.exact_ridge import (
+    ExactFit,
+    Likeness,
+    PseudoLabels,
+    RidgeTerm,
+)
 from safelabel.learning.auto.candidates.text import TextKernel
-from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.likelihood import (
+from safelabel.learning.auto.labeled import (
+    Labeled,
     best_gain,
     class_shares,
     held_out_prior_scores,
@@ -28,7 +31,7 @@ from safelabel.learning.auto.likelihood import (
 )
 from safelabel.learning.auto.preparation import Unlabeled
 from safelabel.learning.centres import Centres
-from safelabel.learning.numerics.l1_loss import l1_weight
+from safelabel.learning.numerics.reweighting import l1_weight
 from safelabel.learning.numerics.threads import Report, in_turn
 
 

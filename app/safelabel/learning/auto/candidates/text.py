@@ -8,13 +8,11 @@ import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_fit import ExactFit
-from safelabel.learning.auto.candidates.exact_ridge import RidgeTerm
-from safelabel.learning.auto.candidates.likeness import Likeness
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.likelihood import (
+from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Likeness, RidgeTerm
+from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.labeled import (
     Choice,
+    Labeled,
     best_gain,
     held_out_prior_scores,
     prior_scores,

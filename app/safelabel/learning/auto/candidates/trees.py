@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.geometry.neighbourhood import Rows
-from safelabel.learning.auto.likelihood import centred_logs
+from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.labeled import centred_logs
 from safelabel.learning.numerics.tree_sum import NO_CHILD, Tree, TreeSum
 
 

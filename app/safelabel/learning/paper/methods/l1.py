@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from safelabel.arrays import Bools, Floats
-from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
+from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.paper.baseline import Twin, fit_twin
 from safelabel.learning.paper.manifold import MAX_ITERATIONS, OnIteration, Solution, solve_l1
 from safelabel.learning.paper.methods.rls import cross_validate

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from safelabel.arrays import Floats
-from safelabel.learning.contract import Fit, Method, Progress, TrainingSet
+from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.paper.baseline import Twin, fit_twin
 from safelabel.learning.paper.kernels import decode, fit_rls
 from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks

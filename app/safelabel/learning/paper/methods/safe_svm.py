@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.contract import Convergence
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.manifold import laplacian_of_nearest, ranked
 from safelabel.learning.paper.methods import svm as tsvm

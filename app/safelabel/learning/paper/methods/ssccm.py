@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from safelabel.arrays import Floats
-from safelabel.learning.contract import Convergence, Fit, Method, Progress, TrainingSet
+from safelabel.learning.method import Fit, Method, Progress, TrainingSet
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import Twin, fit_twin
 from safelabel.learning.paper.kernels import KernelFit, encode, fit_lssvm
 from safelabel.learning.paper.model import supervised_fit

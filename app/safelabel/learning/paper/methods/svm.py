@@ -10,7 +10,8 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.contract import Convergence, Fit, Method, Progress, TrainingSet
+from safelabel.learning.method import Fit, Method, Progress, TrainingSet
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import in_turn
 from safelabel.learning.paper.baseline import Twin, fit_twin
 from safelabel.learning.paper.kernels import KernelFit

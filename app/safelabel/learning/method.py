@@ -9,16 +9,18 @@ from functools import cached_property
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.errors import InvalidInputError
 from safelabel.features.blocks import Extras
 from safelabel.learning.extras import ExtraSource, SomeExtras
 from safelabel.learning.holdout import RECENT_PERIODS, Holdout
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.learning.spot_check import Noise, SpotCheck
-from safelabel.learning.votes import Ballots
+from safelabel.learning.supervision import Ballots, Noise, SpotCheck
 from safelabel.schemas.common import Verdict
 
 Scaling = Literal["auto", "standard", "none"]
@@ -204,13 +206,6 @@ class Safety:
 
 
 @dataclass(frozen=True)
-class Convergence:
-    objective: tuple[float, ...]
-    """Its value after each iteration."""
-    stopped: Literal["converged", "iteration_limit", "closed_form"]
-
-
-@dataclass(frozen=True)
 class Fit:
     predictor: Predictor
     params: dict[str, Any]
@@ -299,3 +294,10 @@ class Method(Generic[P]):
             return self.shortcut(training, params, seed, progress)
         prediction = self.fit(training, params, seed, progress).prediction
         return prediction.probabilities, prediction.baseline
+
+
+def require_finite(*results: ArrayLike) -> None:
+    if not all(np.isfinite(values).all() for values in results):
+        raise InvalidInputError(
+            "The fit overflowed. Leave `scaling` at `auto`, or use less extreme parameters."
+        )

@@ -1,8 +1,18 @@
-"""The paper's smoothed ℓ1 loss, and the weight with which least squares minimises it."""
+"""The paper's smoothed ℓ1 loss, and its Algorithm 1, which minimises that by least squares."""
+
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from safelabel.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Convergence:
+    objective: tuple[float, ...]
+    """Its value after each iteration."""
+    stopped: Literal["converged", "iteration_limit", "closed_form"]
 
 
 def l1_weight(residual: Floats, epsilon: float) -> Floats:

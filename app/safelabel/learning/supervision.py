@@ -1,15 +1,52 @@
-"""What reviews of a random sample of the labels say about the share of wrong ones."""
+"""What is known of the training rows, and from whom."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
-from safelabel.arrays import Floats
+from safelabel.arrays import Bools, Floats, Ints
+
+_LEAST_CREDENCE = 0.05
 
 TAIL = 0.05
 _DISTRUST = 0.15
 """The chance that the range from before the check missed the truth."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Each is (v,)."""
+
+    rows: Ints
+    """Positions among the labels. Every label has a vote, or is confirmed."""
+    annotators: Ints
+    """Counted from 0."""
+    classes: Ints
+    """-1 for a class that leads on no row, which no model can have."""
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """Each row's votes, weighed. Both are (l, c)."""
+
+    support: Floats
+    """In proportion to the chance of those votes, were the class the true one."""
+    voted: Bools
+    """The classes that the row's label may be."""
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return type(self)(self.support[rows], self.voted[rows])
+
+    def credence(self, labels: Ints) -> Floats:
+        """(l,) from 1 for a label that the votes put beyond doubt, to nearly 0 for a guess."""
+        by_chance = 1 / self.support.shape[1]
+        lead = (self.support[np.arange(len(labels)), labels] - by_chance) / (1 - by_chance)
+        return np.asarray(lead.clip(_LEAST_CREDENCE))
+
+    def likeliest(self, chances: Floats) -> Ints:
+        return np.asarray(np.where(self.voted, chances, -1).argmax(axis=1))
 
 
 @dataclass(frozen=True)

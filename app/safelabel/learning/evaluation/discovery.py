@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.spatial.distance import num_obs_y
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.contract import Fit, Size, TrainingSet
+from safelabel.learning.method import Fit, Size, TrainingSet
 from safelabel.learning.novelty import NOVEL_ABOVE
 
 POOL = 4_000

@@ -1,1 +1,0 @@
-"""Which rows are near each other: views, neighbours and graphs."""

@@ -1,0 +1,94 @@
+"""The rows that a model keeps for its audit, a map of them, and those most worth labeling."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.method import Fit, TrainingSet
+from safelabel.learning.numerics.distances import squared_distances, squared_norms
+
+UNLABELED_KEPT = 3_000
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """k rows: the l labeled ones in their training order, and then a sample of the rest."""
+
+    ranks: Ints
+    """(k,) the key of each in the table of samples."""
+    features: Floats
+    """(k, d) as the model scales them."""
+    margins: Floats
+    """(k,) by how much the likeliest class leads the next, in probability."""
+    labels: Ints
+    held_out: Floats
+    """(l, c) probabilities from fits that did not see the row's label."""
+
+    @classmethod
+    def of(cls, fit: Fit, training: TrainingSet, ranks: Ints, seed: int) -> Self:
+        sample = np.random.default_rng(seed).permutation(training.unlabeled)[:UNLABELED_KEPT]
+        rows = np.r_[training.labeled, sample]
+        ordered = np.sort(fit.prediction.probabilities[rows], axis=1)
+        return cls(
+            ranks=ranks[rows],
+            features=fit.predictor.scaled(training.features[rows]).astype(np.float32),
+            margins=ordered[:, -1] - ordered[:, -2],
+            labels=training.labels,
+            held_out=fit.audit.held_out,
+        )
+
+    @classmethod
+    def none(cls) -> Self:
+        """For a model that only predicts."""
+        no_rows = np.zeros((0, 0))
+        return cls(np.arange(0), no_rows, np.zeros(0), np.arange(0), no_rows)
+
+    def label_distances(self, point: Floats) -> Floats:
+        """(l,) from one scaled row to each labeled row."""
+        distances: Floats = np.linalg.norm(self.features[: len(self.labels)] - point, axis=1)
+        return distances
+
+
+def project(features: Floats) -> tuple[Floats, float]:
+    """(k, 2) coordinates on the first two principal axes, and the share of variance they show."""
+    from sklearn.utils.extmath import randomized_svd  # a second to import, and seldom needed
+
+    centred = features - features.mean(axis=0)
+    directions, lengths, _ = randomized_svd(centred, 2, random_state=0)
+    plane = np.zeros((len(features), 2))
+    plane[:, : len(lengths)] = directions * lengths
+    return plane, min(float((plane**2).sum() / ((centred**2).sum() or 1)), 1.0)
+
+
+def suggest(features: Floats, margins: Floats, known: Bools, count: int) -> list[int]:
+    """Pick rows one by one, each covering the most doubt that labels and earlier picks leave.
+
+    A row covers its neighbours as far as it is close to them, and doubt falls as the margin grows.
+    So an outlier, which covers only itself, is passed over, and so is a copy of an earlier pick.
+    """
+    open_rows = np.flatnonzero(~known)
+    if len(open_rows) == 0:
+        return []
+    pool = features[open_rows]
+    squared = squared_distances(features, pool, squared_norms(pool))
+    to_label = squared[known].min(axis=0)
+    reach = float(np.median(to_label)) or float(squared.mean()) or 1.0
+    closeness = np.exp(-squared[open_rows] / reach).astype(np.float32)
+    covered = np.exp(-to_label / reach).astype(np.float32)
+    # The root keeps the batch near a fair sample. Labels from the boundary alone look like noise,
+    # and would mislead a learner that chooses its kernels by held-out error.
+    doubt = np.cbrt(1 - margins[open_rows])
+
+    # Gains only fall, so a stale gain is a bound, and only the leader needs working out again.
+    gains = np.maximum(closeness - covered, 0) @ doubt
+    picks: list[int] = []
+    while len(picks) < min(count, len(pool)):
+        best = int(gains.argmax())
+        gains[best] = np.maximum(closeness[best] - covered, 0) @ doubt
+        if gains[best] >= gains.max():
+            picks.append(int(open_rows[best]))
+            covered = np.maximum(covered, closeness[best])
+            gains[best] = -1
+    return picks
