@@ -11,7 +11,7 @@ from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.method import TrainingSet, no_progress
 
@@ -41,10 +41,10 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
 def _run(table: Table, rows: Ints, given: Ints) -> dict[str, float]:
     training = TrainingSet(table.features, table.blocks, rows, given)
     fit, unlabeled = auto.fit(training, auto.AutoParams(), 0, no_progress), training.unlabeled
-    record, truth = TrackRecord.of(fit, training, 0), table.truth[unlabeled]
+    record, truth = CalibrationSet.of(fit, training, 0), table.truth[unlabeled]
     prediction = fit.predictor.predict(table.features[unlabeled])
     right, sure = prediction.probabilities.argmax(axis=1) == truth, prediction.probabilities.max(1)
-    accepted = record.bar(_PRECISION, None).accepts(prediction, None)
+    accepted = record.threshold(_PRECISION, None).accepts(prediction, None)
     groups = discover(fit, training, unlabeled, record.unknown_share)
     result = {
         "reached": 100.0 * (not accepted.any() or right[accepted].mean() >= _PRECISION),
@@ -65,8 +65,8 @@ def _run(table: Table, rows: Ints, given: Ints) -> dict[str, float]:
     return result
 
 
-def _most_acceptable(sureness: Floats, right: Bools) -> float:
-    precisions = right[np.argsort(-sureness)].cumsum() / np.arange(1, len(right) + 1)
+def _most_acceptable(confidence: Floats, right: Bools) -> float:
+    precisions = right[np.argsort(-confidence)].cumsum() / np.arange(1, len(right) + 1)
     return float(np.flatnonzero(precisions >= _PRECISION).max(initial=-1) + 1) / len(right)
 
 

@@ -65,8 +65,8 @@ def _fit(run: Run, training: TrainingSet, given: dict[str, Any]) -> Result:
     arguments = training, method.params.model_validate(given), run.split, no_progress
     if run.method == "l1":
         fit = method.fit(*arguments)
-        model, twin = fit.prediction.probabilities, fit.prediction.baseline
+        model, baseline = fit.prediction.probabilities, fit.prediction.baseline
         details = {"params": fit.params, "objective": fit.convergence.objective}
     else:
-        model, twin = method.scores(*arguments)
-    return {"accuracy": accuracy(model), "twin_accuracy": accuracy(twin), **details}
+        model, baseline = method.scores(*arguments)
+    return {"accuracy": accuracy(model), "twin_accuracy": accuracy(baseline), **details}

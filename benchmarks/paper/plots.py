@@ -12,7 +12,7 @@ from benchmarks.paper.protocol import KERNELS, LABELS, Run, table
 from benchmarks.paper.tables import under_flips
 from safelabel.arrays import Floats
 from safelabel.learning.method import no_progress
-from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.baseline import fit_baseline
 from safelabel.learning.paper.kernels import decode
 from safelabel.learning.paper.methods import l1
 
@@ -58,8 +58,8 @@ def _accuracy_by_iteration(run: Run, chosen: dict[str, object]) -> list[float]:
     def record(_: int, outputs: Floats) -> None:
         accuracies.append(percent_right(decode(outputs[training.unlabeled]), truth))
 
-    twin = fit_twin(training, params, run.split)
-    l1.reweight(twin, params, l1.choose(twin, params, no_progress), record)
+    baseline = fit_baseline(training, params, run.split)
+    l1.reweight(baseline, params, l1.choose(baseline, params, no_progress), record)
     return accuracies
 
 

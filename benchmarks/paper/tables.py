@@ -51,11 +51,13 @@ def _summary(clean: pd.DataFrame) -> pd.DataFrame:
         # A mean over other cases would invite a false comparison.
         if name == "auto" or len(cases) == accuracy["rls"].groupby(CASE).ngroups:
             row |= {f"{n} labels": f"{x:.1f}" for n, x in cases.groupby("labels").mean().items()}
-        twin = METHODS[name].twin
-        if twin != name:
-            gains = accuracy[name] - (accuracy[twin] if twin else runs["twin_accuracy"][name])
+        baseline = METHODS[name].baseline
+        if baseline != name:
+            gains = accuracy[name] - (
+                accuracy[baseline] if baseline else runs["twin_accuracy"][name]
+            )
             by_case = gains.groupby(CASE).mean()
-            row["Twin"] = f"`{twin}`" if twin else "its own"
+            row["Twin"] = f"`{baseline}`" if baseline else "its own"
             row["Mean gain"], row["Worst"] = f"{by_case.mean():+z.1f}", f"{by_case.min():+z.1f}"
             row["W/T/L against twin"] = _record(gains)
         if unsafe := UNSAFE_RELATIVE.get(name):

@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.scale.synthetic import draw
 from safelabel.learning.auto.candidates.kernel_average import normal_matrix
 from safelabel.learning.auto.candidates.kernel_families import GaussianSum
-from safelabel.learning.auto.graph import Graph, Rows, View, heat_series
+from safelabel.learning.auto.graph import Graph, ScaledRows, View, heat_series
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE
 from safelabel.learning.auto.recipe import LANDMARKS, SAMPLE
 from safelabel.learning.numerics.threads import in_threads, slices
-from safelabel.learning.scaling import Familiarity
+from safelabel.learning.scaling import ApplicabilityDomain
 
 ROWS, FEATURES, LABELS, CLASSES = 200_000, 32, 1_000, 10
 _REPEATS = 3
@@ -69,7 +69,7 @@ def main() -> None:
     kernel = GaussianSum(View(), rows[:LABELS], np.array([1 / FEATURES]), coefficients)
     show(
         f"Gaussian kernel, {ROWS:,} rows × {LABELS:,} centres",
-        lambda: in_threads(lambda piece: kernel(Rows(piece)), pieces),
+        lambda: in_threads(lambda piece: kernel(ScaledRows(piece)), pieces),
         flops=2 * ROWS * LABELS * (FEATURES + 2 + 2 * CLASSES),
         moved=rows.nbytes + 8 * ROWS * 2 * CLASSES,
         peak=single,
@@ -107,10 +107,10 @@ def main() -> None:
         peak=double,
     )
 
-    balls = len(Familiarity.fit(table.features, table.truth).centres)
+    balls = len(ApplicabilityDomain.fit(table.features, table.truth).centres)
     show(
         f"Covering {ROWS:,} rows with {balls} balls",
-        lambda: Familiarity.fit(table.features, table.truth),
+        lambda: ApplicabilityDomain.fit(table.features, table.truth),
         flops=2 * balls * table.features.size,
         moved=balls * table.features.nbytes,
         peak=single,

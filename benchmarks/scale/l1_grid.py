@@ -16,7 +16,7 @@ from safelabel.arrays import Floats, Ints
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import l1_weight, smoothed_l1
-from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.baseline import Baseline, fit_baseline
 from safelabel.learning.paper.manifold import MAX_ITERATIONS, TOLERANCE, graph_laplacian
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.params import GAMMAS, LAMBDAS
@@ -28,9 +28,9 @@ PARAMS = l1.L1Params(scaling="none", width=1)
 
 
 class Plain:
-    def __init__(self, twin: Twin) -> None:
-        self.gram = twin.function.kernel(twin.features, twin.features)
-        self.graph = graph_laplacian(twin.features, PARAMS.neighbors)
+    def __init__(self, baseline: Baseline) -> None:
+        self.gram = baseline.function.kernel(baseline.features, baseline.features)
+        self.graph = graph_laplacian(baseline.features, PARAMS.neighbors)
         self.roughened = self.graph @ self.gram
 
     def fit(self, setting: Setting, labeled: Ints, targets: Floats) -> tuple[Floats, float]:
@@ -60,26 +60,26 @@ def measure(name: str, rng: np.random.Generator) -> list[str]:
     fit = l1.fit(training, PARAMS, 0, no_progress)
     ours = time.perf_counter() - started
 
-    twin = fit_twin(replace(training, memo=Memo(2**30)), PARAMS, 0)
-    plain, supervised = Plain(twin), twin.fold_outputs()[..., 0]
-    grid = list(product(GAMMAS, GAMMAS, LAMBDAS, range(len(twin.folds))))
+    baseline = fit_baseline(replace(training, memo=Memo(2**30)), PARAMS, 0)
+    plain, supervised = Plain(baseline), baseline.fold_outputs()[..., 0]
+    grid = list(product(GAMMAS, GAMMAS, LAMBDAS, range(len(baseline.folds))))
     seconds, agreeing = [], []
     for place in rng.choice(len(grid), SAMPLED_FITS, replace=False):
         *values, fold = grid[place]
         setting, held_out, targets = (
             Setting(*values),
-            twin.folds.hidden[fold],
+            baseline.folds.hidden[fold],
             supervised[fold].copy(),
         )
-        targets[rows[~held_out]] = twin.targets[~held_out, 0]
+        targets[rows[~held_out]] = baseline.targets[~held_out, 0]
         started = time.perf_counter()
         outputs, _ = plain.fit(setting, rows[~held_out], targets)
         seconds.append(time.perf_counter() - started)
-        searched = l1.choose(twin, PARAMS.model_copy(update=setting._asdict()), no_progress)
+        searched = l1.choose(baseline, PARAMS.model_copy(update=setting._asdict()), no_progress)
         agreeing += list((searched.held_out[held_out, 0] > 0) == (outputs[rows[held_out]] > 0))
 
     chosen = Setting(*(fit.params[key] for key in ("gamma_a", "gamma_i", "lambda")))
-    outputs, optimum = plain.fit(chosen, rows, twin.tether()[:, 0])
+    outputs, optimum = plain.fit(chosen, rows, baseline.tether()[:, 0])
     unlabeled = training.unlabeled
     accuracies = (
         percent_right(classes[unlabeled], table.truth[unlabeled])

@@ -28,13 +28,16 @@ def measure(name: str, training: TrainingSet, truth: Ints) -> list[str]:
         approximate = method.fit(training, method.params(), 0, no_progress)
     exact = method.fit(training, method.params.model_validate(approximate.params), 0, no_progress)
     ours, theirs = (fit.prediction.probabilities.argmax(axis=1) for fit in (approximate, exact))
-    twin = exact.prediction.baseline.argmax(axis=1)
+    baseline = exact.prediction.baseline.argmax(axis=1)
     weights = approximate.weight, exact.weight
     return [
         f"{percent_right(ours, theirs):.1f}%",
         f"{approximate.convergence.objective[-1] / exact.convergence.objective[-1] - 1:.1%}",
         "" if exact.weight is None else f"{spearmanr(*weights).statistic:.2f}",
-        *(f"{percent_right(each[LABELS:], truth[LABELS:]):.1f}" for each in (ours, theirs, twin)),
+        *(
+            f"{percent_right(each[LABELS:], truth[LABELS:]):.1f}"
+            for each in (ours, theirs, baseline)
+        ),
     ]
 
 

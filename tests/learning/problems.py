@@ -77,9 +77,11 @@ def untraced_scores(model, rows):
                 total = total + factor * (term(placed) - traced)
         return total
 
-    placed, explained = model.twin.scales.rows(rows), model.explain(rows)
-    left_out = omitted(model.twin.mixture, placed)
-    if departure := model.departure:
-        away = (departure.twin_factor - 1) * left_out + omitted(departure.student, placed)
+    placed, explained = model.baseline.scales.rows(rows), model.explain(rows)
+    left_out = omitted(model.baseline.mixture, placed)
+    if semi_supervised := model.semi_supervised:
+        away = (semi_supervised.baseline_factor - 1) * left_out + omitted(
+            semi_supervised.student, placed
+        )
         left_out = left_out + model.score(rows).kept * away
     return explained.scores - explained.influence.sum(axis=1) - left_out

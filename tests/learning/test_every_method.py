@@ -30,16 +30,16 @@ def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name, kernel):
     assert np.array_equal(restored.predict(training.features[:9]).probabilities, alone)
 
 
-def test_it_learns_three_classes_beside_its_twin_and_doubts_a_wrong_label(name):
+def test_it_learns_three_classes_beside_its_baseline_and_doubts_a_wrong_label(name):
     (training, truth), (new, new_truth) = (blobs(90, 36, 3, spread=5, seed=seed) for seed in (0, 1))
     training.labels[4] = (truth[4] + 1) % 3
 
     result = quick_fit(name, training, width=2)
 
     prediction = result.predictor.predict(new.features)
-    twin = fit(METHODS[name].twin, training, width=2).predictor.predict(new.features)
+    baseline = fit(METHODS[name].baseline, training, width=2).predictor.predict(new.features)
     assert (prediction.probabilities.argmax(axis=1) == new_truth).mean() > 0.9
-    assert np.array_equal(prediction.baseline, twin.probabilities)
+    assert np.array_equal(prediction.baseline, baseline.probabilities)
     assert (result.audit.risk.argmax(), result.audit.suggested[4]) == (4, truth[4])
 
 
@@ -48,10 +48,10 @@ def test_its_scores_pick_the_classes_of_its_whole_fit(name):
     result = quick_fit(name, training)
     given = {**result.params, "width": None}
 
-    model, twin = method.scores(training, method.params(**given), 0, no_progress)
+    model, baseline = method.scores(training, method.params(**given), 0, no_progress)
 
     assert np.array_equal(model.argmax(axis=1), result.prediction.probabilities.argmax(axis=1))
-    assert np.array_equal(twin.argmax(axis=1), result.prediction.baseline.argmax(axis=1))
+    assert np.array_equal(baseline.argmax(axis=1), result.prediction.baseline.argmax(axis=1))
 
 
 @pytest.mark.filterwarnings("ignore:Solver terminated early")

@@ -6,7 +6,7 @@ import pytest
 
 from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.supervision import Votes
-from safelabel.learning.votes import peak_bytes, settle, weigh
+from safelabel.learning.votes import aggregate_votes, dawid_skene, peak_bytes
 from tests.learning.problems import blobs, fit
 
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])
@@ -27,7 +27,7 @@ def crowd(votes_a_row, n=360):
 def test_reliability_is_the_share_of_votes_that_are_right(votes_a_row, tolerance):
     training, votes, truth = crowd(votes_a_row)
 
-    _, reliability = settle(training, votes, "auto", 0, no_report)
+    _, reliability = aggregate_votes(training, votes, "auto", 0, no_report)
 
     right = np.bincount(votes.annotators, votes.classes == truth[votes.rows])
     np.testing.assert_allclose(reliability, right / np.bincount(votes.annotators), atol=tolerance)
@@ -36,7 +36,7 @@ def test_reliability_is_the_share_of_votes_that_are_right(votes_a_row, tolerance
 def test_weighed_votes_beat_their_majority_and_risk_is_the_chance_of_what_is_left():
     training, votes, truth = crowd(3)
 
-    audit = fit("auto", settle(training, votes, "auto", 0, no_report)[0]).audit
+    audit = fit("auto", aggregate_votes(training, votes, "auto", 0, no_report)[0]).audit
 
     wrong = audit.labels != truth
     assert wrong.mean() < (training.labels != truth).mean() / 2
@@ -46,7 +46,7 @@ def test_weighed_votes_beat_their_majority_and_risk_is_the_chance_of_what_is_lef
 def test_a_single_vote_weighs_and_risks_by_who_cast_it():
     training, votes, _ = crowd(1)
 
-    result = fit("auto", settle(training, votes, "auto", 0, no_report)[0])
+    result = fit("auto", aggregate_votes(training, votes, "auto", 0, no_report)[0])
 
     careful = votes.annotators < 2
     assert (result.audit.labels == votes.classes).all()
@@ -59,7 +59,7 @@ def weighed(n_votes, n_labels, n_classes, n_annotators):
     labels, rows = rng.integers(n_classes, size=n_labels), rng.permutation(n_votes) % n_labels
     said = np.where(rng.random(n_votes) < 0.7, labels[rows], rng.integers(n_classes, size=n_votes))
     votes = Votes(rows, np.arange(n_votes) % n_annotators, said)
-    return weigh(votes, np.full((n_labels, n_classes), 1 / n_classes), labels, labels == 0)
+    return dawid_skene(votes, np.full((n_labels, n_classes), 1 / n_classes), labels, labels == 0)
 
 
 def test_weighing_does_not_depend_on_how_many_votes_are_held_at_once(monkeypatch):

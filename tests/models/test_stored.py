@@ -37,11 +37,13 @@ def altered(data, change):
 FAULTS = {
     "has format 99": lambda manifest, root, arrays: manifest.update(format=99),
     "model has an unknown field, 'away'": lambda _, root, __: root.update(
-        away=root.pop("departure")
+        away=root.pop("semi_supervised")
     ),
-    "model.departure is missing": lambda _, root, __: root.pop("departure"),
-    "model.twin is missing": lambda _, root, __: root.update(twin=None),
-    "model.twin is of an unknown kind, 'net'": lambda _, root, __: root["twin"].update(part="net"),
+    "model.semi_supervised is missing": lambda _, root, __: root.pop("semi_supervised"),
+    "model.baseline is missing": lambda _, root, __: root.update(baseline=None),
+    "model.baseline is of an unknown kind, 'net'": lambda _, root, __: root["baseline"].update(
+        part="net"
+    ),
     "the array of model.labels is missing": lambda _, root, arrays: arrays.pop(
         root["labels"]["array"]
     ),
@@ -96,5 +98,5 @@ def test_a_stored_model_needs_none_of_the_recipe(stored, monkeypatch):
 
     model = archive.read(AutoModel, stored)
 
-    assert model.departure
+    assert model.semi_supervised
     np.testing.assert_equal((vars(model.predict(rows)), model.explain(rows).influence), before)

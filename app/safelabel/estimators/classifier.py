@@ -251,5 +251,8 @@ def _by_class_in(order: Ints, safety: Safety) -> Safety:
         return replace(old, per_class=pick(old.per_class), precision=pick(old.precision))
 
     return replace(
-        safety, model=score(safety.model), twin=score(safety.twin), labels=pick(safety.labels)
+        safety,
+        model=score(safety.model),
+        baseline=score(safety.baseline),
+        labels=pick(safety.labels),
     )

@@ -32,6 +32,6 @@ class Texts:
 
 @dataclass(frozen=True)
 class Extras:
-    twin_features: Floats
+    baseline_features: Floats
     """(m, d') every column but text, encoded with statistics of the labeled rows alone."""
     texts: Texts | None = None

@@ -252,7 +252,7 @@ class TrainingExtras:
         return cls(encoder, values, encoder.meaning(TableCells(values), embed))
 
     @property
-    def twin_blocks(self) -> Ints:
+    def baseline_blocks(self) -> Ints:
         return self.encoder.table.blocks if self.encoder.table else np.zeros(1, dtype=np.intp)
 
     def __call__(self, rows: Ints) -> Extras:

@@ -24,8 +24,8 @@ class ExtraSource(Protocol):
     """The extras of the training rows. They are made on demand, as all at once may not fit."""
 
     @property
-    def twin_blocks(self) -> Ints:
-        """(d',) the column that each of the twin's features came from."""
+    def baseline_blocks(self) -> Ints:
+        """(d',) the column that each of the baseline's features came from."""
 
     def __call__(self, rows: Ints) -> Extras: ...
 
@@ -38,8 +38,8 @@ class SomeExtras:
     rows: Ints
 
     @property
-    def twin_blocks(self) -> Ints:
-        return self.source.twin_blocks
+    def baseline_blocks(self) -> Ints:
+        return self.source.baseline_blocks
 
     def __call__(self, rows: Ints) -> Extras:
         return self.source(self.rows[rows])

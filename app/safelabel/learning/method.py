@@ -20,7 +20,7 @@ from safelabel.learning.holdout import RECENT_PERIODS, Holdout
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.learning.supervision import Ballots, Noise, SpotCheck
+from safelabel.learning.supervision import Noise, SpotCheck, VoteLikelihood
 from safelabel.schemas.common import Verdict
 
 Scaling = Literal["auto", "standard", "none"]
@@ -55,13 +55,13 @@ class TrainingSet:
     """(l,) labels with the same number here are held out together."""
     times: Floats | None = None
     """(l,) when each labeled row arose. A label is then judged by earlier ones alone."""
-    ballots: Ballots | None = None
+    vote_likelihood: VoteLikelihood | None = None
     """Where the labels come from annotators' votes."""
     shares: Floats | None = None
     """(l,) from 0 to 1: how much of a label each is to count as."""
     spot_check: SpotCheck | None = None
     extras: ExtraSource | None = None
-    """For a method that takes them. Without, its twin reads `features` too."""
+    """For a method that takes them. Without, its baseline reads `features` too."""
     memo: Memo = field(default_factory=Memo)
     """What earlier fits on the same rows have worked out."""
     described: Ints | None = None
@@ -76,8 +76,12 @@ class TrainingSet:
         return np.zeros(len(self.labels), dtype=bool) if self.trusted is None else self.trusted
 
     @cached_property
-    def credence(self) -> Floats:
-        voted = self.ballots.credence(self.labels) if self.ballots else np.ones(len(self.labels))
+    def certainty(self) -> Floats:
+        voted = (
+            self.vote_likelihood.certainty(self.labels)
+            if self.vote_likelihood
+            else np.ones(len(self.labels))
+        )
         return voted if self.shares is None else voted * self.shares
 
     @cached_property
@@ -107,7 +111,7 @@ class TrainingSet:
             trusted=None if self.trusted is None else self.trusted[~hidden],
             groups=None if self.groups is None else self.groups[~hidden],
             times=None if self.times is None else self.times[~hidden],
-            ballots=self.ballots and self.ballots[~hidden],
+            vote_likelihood=self.vote_likelihood and self.vote_likelihood[~hidden],
             shares=None if self.shares is None else self.shares[~hidden],
             spot_check=None,
         )
@@ -118,7 +122,7 @@ class Prediction:
     probabilities: Floats
     """(m, c). The predicted class is the likeliest."""
     baseline: Floats
-    """(m, c) from the supervised twin."""
+    """(m, c) from the baseline."""
     unfamiliar: Bools
     """(m,) rows far from all training rows."""
     novelty: Floats | None
@@ -141,7 +145,7 @@ class Explained:
 
 
 class Predictor(Protocol):
-    """A trained model with its twin: a frozen dataclass, listed in `models.stored.parts`."""
+    """A trained model with its baseline: a frozen dataclass, listed in `models.stored.parts`."""
 
     def predict(self, features: Floats, extras: Extras | None = None) -> Prediction: ...
 
@@ -175,7 +179,7 @@ class LabelAudit:
     risk: Floats
     """(l,) the estimated chance that the label is wrong."""
     flagged: Bools
-    """(l,) exactly where the risk passes one bar. Paging through samples relies on that."""
+    """(l,) exactly where the risk passes one threshold. Paging through samples relies on that."""
     suggested: Ints
     """(l,) the given class or, where that is flagged, the likeliest other one."""
     checkable: Bools
@@ -199,7 +203,7 @@ class HeldOutScore:
 class Safety:
     verdict: Verdict
     model: HeldOutScore
-    twin: HeldOutScore
+    baseline: HeldOutScore
     gain_interval: tuple[float, float]
     labels: tuple[int, ...]
     """How many of each class were scored."""
@@ -217,7 +221,7 @@ class Fit:
     pseudo_labeled: bool
     """Whether the prediction for an unlabeled row rests on a pseudo-label of that very row."""
     residual: Floats
-    """(n,) distance of the output from the label, or on an unlabeled row from the twin's output."""
+    """(n,) distance of the output from the label or, without one, from the baseline's output."""
     held_out: HeldOut
     audit: LabelAudit
     safety: Safety
@@ -279,8 +283,8 @@ class Method(Generic[P]):
     """The estimated peak bytes of a fit, beyond those of the training set."""
     takes_extras: bool = False
     streaming: Streaming | None = None
-    twin: str | None = None
-    """The supervised method that its twin is, if that has a name. A supervised one names itself."""
+    baseline: str | None = None
+    """The method that its baseline is, if that has a name. A supervised one names itself."""
     max_rows: int | None = None
     max_labels: int | None = None
     shortcut: Callable[[TrainingSet, P, int, Progress], tuple[Floats, Floats]] | None = None
@@ -289,7 +293,7 @@ class Method(Generic[P]):
     def scores(
         self, training: TrainingSet, params: P, seed: int, progress: Progress
     ) -> tuple[Floats, Floats]:
-        """(n, c) for the training rows, from the model and from its twin. The highest wins."""
+        """(n, c) for the training rows, from the model and from its baseline. The highest wins."""
         if self.shortcut:
             return self.shortcut(training, params, seed, progress)
         prediction = self.fit(training, params, seed, progress).prediction

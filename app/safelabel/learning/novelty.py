@@ -22,15 +22,15 @@ NOVEL_ABOVE = 0.95
 
 _MOST_LABELS = 1_000
 """Each slows every prediction, and more would move a rank little."""
-_CROWD, _FEWEST_IN_CROWD, _CROWD_PARTS = 900, 45, 9
+_BACKGROUND, _FEWEST_IN_BACKGROUND, _BACKGROUND_PARTS = 900, 45, 9
 """The unlabeled rows kept, and twice as many of text. The median of the nearest in each part is
 about the sixth nearest of all, and needs no sorting."""
-_CROWD_WEIGHT = 0.8
+_BACKGROUND_WEIGHT = 0.8
 """At 1, a row that is far from everything would be as ordinary as any."""
 _FLOOR = 1e-3
 """Under the root, of the mean squared distance. Near 0 a root would magnify rounding."""
 _COPY = 0.01
-"""Of the floor: a row of the crowd that is nearer than this is the row itself, but for rounding."""
+"""Of the floor: a background row nearer than this is the row itself, but for rounding."""
 _RANKS = 100
 _BLUR = 0.4
 """Of the strangeness's deviation, over the root of the ranks. It parts rows beyond all labels."""
@@ -39,9 +39,13 @@ _VALUES_AT_ONCE = 2**18
 _PAIRED_AT_ONCE = 256
 
 
-def draw_crowd(unlabeled: Ints, has_text: bool, seed: int) -> Ints:
-    size = min(len(unlabeled), _CROWD * (1 + has_text)) // _CROWD_PARTS * _CROWD_PARTS
-    return np.random.default_rng(seed).choice(unlabeled, size * (size >= _FEWEST_IN_CROWD), False)
+def draw_background(unlabeled: Ints, has_text: bool, seed: int) -> Ints:
+    size = (
+        min(len(unlabeled), _BACKGROUND * (1 + has_text)) // _BACKGROUND_PARTS * _BACKGROUND_PARTS
+    )
+    return np.random.default_rng(seed).choice(
+        unlabeled, size * (size >= _FEWEST_IN_BACKGROUND), False
+    )
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,9 @@ class Metric:
 class Novelty:
     metric: Metric
     labeled: Centres
-    crowd: Centres | None
-    crowd_parts: int
-    crowd_weight: float
+    background: Centres | None
+    background_parts: int
+    background_weight: float
     floor: float
     copy_within: float
     score_weight: float
@@ -94,7 +98,7 @@ class Novelty:
         rows: Points,
         labels: Ints,
         holdout: Holdout,
-        crowd: Points | None,
+        background: Points | None,
         shares: dict[str, float] | None = None,
         top_scores: Floats | float = 0.0,
     ) -> tuple[Self, Floats]:
@@ -103,8 +107,8 @@ class Novelty:
         labeled = Centres.of(rows[kept])
         metric = Metric.of(shares or {"table": 1}, labeled)
         floor = _FLOOR * float(metric.squared(rows[kept], labeled).mean().clip(0)) or 1.0
-        among = None if crowd is None else Centres.of(crowd)
-        constants = (_CROWD_PARTS, _CROWD_WEIGHT, floor, _COPY * floor)
+        among = None if background is None else Centres.of(background)
+        constants = (_BACKGROUND_PARTS, _BACKGROUND_WEIGHT, floor, _COPY * floor)
         model = cls(metric, labeled, among, *constants, score_weight=0, ranks=np.zeros(1), blur=1)
         remoteness = model._remoteness(rows, (holdout.groups, holdout.groups[kept]))
 
@@ -133,17 +137,19 @@ class Novelty:
             if groups:
                 squared[groups[0][part, None] == groups[1]] = squared.max()
             remoteness[part] = self._root(squared.min(axis=1))
-            if self.crowd:
-                remoteness[part] -= self.crowd_weight * self._distance_to(self.crowd, some)
+            if self.background:
+                remoteness[part] -= self.background_weight * self._distance_to(
+                    self.background, some
+                )
         return remoteness
 
-    def _distance_to(self, crowd: Centres, rows: Points) -> Floats:
-        squared = self.metric.squared(rows, crowd)
-        nearest = self._root(squared.reshape(len(rows), self.crowd_parts, -1).min(axis=2))
+    def _distance_to(self, background: Centres, rows: Points) -> Floats:
+        squared = self.metric.squared(rows, background)
+        nearest = self._root(squared.reshape(len(rows), self.background_parts, -1).min(axis=2))
         nearest.sort(axis=1)
-        # A row of the crowd would seem more crowded than a label, so its own part is left out.
+        # A row of the background would seem more crowded than a label, so its own part is left out.
         is_member = nearest[:, 0] < self._root(np.array(self.copy_within))
-        middle = self.crowd_parts // 2
+        middle = self.background_parts // 2
         return np.where(is_member, nearest[:, middle : middle + 2].mean(axis=1), nearest[:, middle])
 
     def _root(self, squared: Floats) -> Floats:

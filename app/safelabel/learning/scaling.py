@@ -112,7 +112,7 @@ def _or_one(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Familiarity:
+class ApplicabilityDomain:
     """A few balls around the training rows, twice as wide as they need be to hold them."""
 
     centres: Floats

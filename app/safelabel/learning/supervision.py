@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from safelabel.arrays import Bools, Floats, Ints
 
-_LEAST_CREDENCE = 0.05
+_LEAST_CERTAINTY = 0.05
 
 TAIL = 0.05
 _DISTRUST = 0.15
@@ -28,7 +28,7 @@ class Votes:
 
 
 @dataclass(frozen=True)
-class Ballots:
+class VoteLikelihood:
     """Each row's votes, weighed. Both are (l, c)."""
 
     support: Floats
@@ -39,11 +39,11 @@ class Ballots:
     def __getitem__(self, rows: Bools | Ints) -> Self:
         return type(self)(self.support[rows], self.voted[rows])
 
-    def credence(self, labels: Ints) -> Floats:
+    def certainty(self, labels: Ints) -> Floats:
         """(l,) from 1 for a label that the votes put beyond doubt, to nearly 0 for a guess."""
         by_chance = 1 / self.support.shape[1]
         lead = (self.support[np.arange(len(labels)), labels] - by_chance) / (1 - by_chance)
-        return np.asarray(lead.clip(_LEAST_CREDENCE))
+        return np.asarray(lead.clip(_LEAST_CERTAINTY))
 
     def likeliest(self, chances: Floats) -> Ints:
         return np.asarray(np.where(self.voted, chances, -1).argmax(axis=1))

@@ -12,10 +12,10 @@ from scipy import sparse
 from scipy.special import softmax
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.auto.twin import TwinFit
+from safelabel.learning.auto.baseline import BaselineFit
 from safelabel.learning.method import Scaling, TrainingSet
 from safelabel.learning.numerics.threads import Report
-from safelabel.learning.supervision import Ballots, Votes
+from safelabel.learning.supervision import VoteLikelihood, Votes
 
 _LEAST_CHANCE = 1e-3
 
@@ -27,7 +27,7 @@ _IMAGINED_OF_CLASS = 12.0
 _CHANCES_AT_ONCE = 2**16
 
 
-def settle(
+def aggregate_votes(
     training: TrainingSet, votes: Votes, scaling: Scaling, seed: int, report: Report
 ) -> tuple[TrainingSet, Floats]:
     """Give the training set with weighed votes for its majorities, and each one's reliability.
@@ -35,17 +35,21 @@ def settle(
     A first fit to the majorities is one more witness of every row, and helps to judge the
     annotators. It has no say in the labels, which would then agree with it for that reason.
     """
-    first = TwinFit(training, scaling, 1.0, seed, report)
+    first = BaselineFit(training, scaling, 1.0, seed, report)
     prior = first.model.calibration.probabilities(first.held_out[first.labeled.copy_of])
-    ballots, reliability = weigh(votes, prior + _LEAST_CHANCE, training.labels, training.confirmed)
-    labels = ballots.likeliest(ballots.support)
+    vote_likelihood, reliability = dawid_skene(
+        votes, prior + _LEAST_CHANCE, training.labels, training.confirmed
+    )
+    labels = vote_likelihood.likeliest(vote_likelihood.support)
     # Every class must keep a label.
     while len(lost := np.setdiff1d(training.labels, labels)):
         labels = np.where(np.isin(training.labels, lost), training.labels, labels)
-    return replace(training, labels=labels, ballots=ballots), reliability
+    return replace(training, labels=labels, vote_likelihood=vote_likelihood), reliability
 
 
-def weigh(votes: Votes, prior: Floats, labels: Ints, confirmed: Bools) -> tuple[Ballots, Floats]:
+def dawid_skene(
+    votes: Votes, prior: Floats, labels: Ints, confirmed: Bools
+) -> tuple[VoteLikelihood, Floats]:
     """With each annotator's chance of being right.
 
     `prior` has (l, c) probabilities from the features, by fits that never saw the row's votes.
@@ -100,7 +104,7 @@ def weigh(votes: Votes, prior: Floats, labels: Ints, confirmed: Bools) -> tuple[
     support[confirmed] = is_label[confirmed]
     voted = is_label.copy()
     voted[rows, said] |= ~confirmed[rows]
-    return Ballots(support, voted), reliability
+    return VoteLikelihood(support, voted), reliability
 
 
 def peak_bytes(n_votes: int, n_labels: int, n_classes: int) -> int:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from safelabel.arrays import Floats
 from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.decisions import Bar, Costs, cheapest
+from safelabel.learning.evaluation.decisions import Costs, Threshold, cheapest
 from safelabel.learning.method import Prediction
 from safelabel.model.inputs import Part
 from safelabel.schemas.common import AnswerFormat
@@ -30,21 +30,21 @@ class Policy:
     costs: dict[str, float] = field(default_factory=dict)
     """Of the classes that were named."""
     by_class: Costs = None
-    bar: Bar | None = None
+    threshold: Threshold | None = None
 
     def decide(self, prediction: Prediction) -> list[Decision] | None:
-        if not self.bar:
+        if not self.threshold:
             return None
-        accepted = self.bar.accepts(prediction, self.by_class).tolist()
+        accepted = self.threshold.accepts(prediction, self.by_class).tolist()
         return ["accept" if each else "refer" for each in accepted]
 
     @property
     def warnings(self) -> list[str]:
-        if not self.bar or self.bar.probability is not None:
+        if not self.threshold or self.threshold.probability is not None:
             return []
         remedy = (
-            f"About {self.bar.labels_needed:,} more labels, picked at random, would help."
-            if self.bar.labels_needed
+            f"About {self.threshold.labels_needed:,} more labels, picked at random, would help."
+            if self.threshold.labels_needed
             else "Even on its surest rows the model is too often wrong, or the labels are. Review "
             "the flagged labels, label any new classes, or ask for less."
         )
@@ -162,7 +162,7 @@ class Answer:
                 **{f"probability_{name}": pa.float64() for name in self.classes},
                 "warnings": pa.string(),
                 "novelty": pa.float64(),
-                **({"decision": pa.string()} if self.policy.bar else {}),
+                **({"decision": pa.string()} if self.policy.threshold else {}),
             }
         )
 

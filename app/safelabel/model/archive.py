@@ -29,7 +29,7 @@ from safelabel.features.numbers import Numbers, Tails, Vector
 from safelabel.features.pipeline import Encoder, ExtraEncoder, Gap
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.features.text import Pieces, Spelling, Text, Tokeniser
-from safelabel.learning.auto.candidates.exact_ridge import Likeness, RidgeTerm
+from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, RidgeTerm
 from safelabel.learning.auto.candidates.kernel_families import (
     GaussianSum,
     KernelPart,
@@ -39,12 +39,12 @@ from safelabel.learning.auto.candidates.kernel_families import (
 from safelabel.learning.auto.candidates.linear import LinearTerm
 from safelabel.learning.auto.candidates.trees import Trees
 from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
-from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
+from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.centres import Centres
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
-from safelabel.learning.evaluation.mistakes import Calibration
+from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.novelty import Metric, Novelty
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.tree_sum import TreeSum
@@ -56,15 +56,12 @@ from safelabel.learning.paper.model import (
     LandmarkInfluence,
     LinearInfluence,
 )
-from safelabel.learning.scaling import Familiarity, Scaler
-from safelabel.model import format_1
+from safelabel.learning.scaling import ApplicabilityDomain, Scaler
+from safelabel.model import format_1, format_2
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.reference import Reference
 
 FORMAT = 3
-
-_NOT_IN_FORMAT_2 = {"sentence_encoder": {"revision": None}}
-"""The fields that it lacked, by their parts' tags."""
 
 T = TypeVar("T")
 
@@ -73,12 +70,12 @@ PARTS: dict[str, type] = {
     "header": Header,
     "kept_rows": KeptRows,
     "scaler": Scaler,
-    "familiarity": Familiarity,
+    "applicability_domain": ApplicabilityDomain,
     "calibration": Calibration,
     "centres": Centres,
     "novelty": Novelty,
     "metric": Metric,
-    "track_record": TrackRecord,
+    "calibration_set": CalibrationSet,
     # What traffic is compared with
     "reference": Reference,
     "column_reference": ColumnReference,
@@ -102,22 +99,22 @@ PARTS: dict[str, type] = {
     "sentence_encoder": EncoderId,
     # The default learner
     "auto": AutoModel,
-    "twin": Twin,
+    "baseline": Baseline,
     "scales": Scales,
     "mixture": Mixture,
-    "departure": Departure,
+    "semi_supervised": SemiSupervised,
     "trees": Trees,
     "tree_sum": TreeSum,
     "linear_term": LinearTerm,
     "ridge_term": RidgeTerm,
-    "likeness": Likeness,
+    "block_kernel": BlockKernel,
     "kernel_term": KernelTerm,
     "kernel_part": KernelPart,
     "smoother": Smoother,
     "gaussian_sum": GaussianSum,
     "node_average": NodeAverage,
     "neighbourhood": Neighbourhood,
-    "cells": InvertedFile,
+    "inverted_file": InvertedFile,
     "view": View,
     # The paper's methods
     "paper": KernelModel,
@@ -181,7 +178,8 @@ class _Reader:
             raise UnreadableModelError(
                 f"it has format {number}, and this release reads up to {FORMAT}"
             )
-        root = self._value(self._manifest.get("root"), "model")
+        described = self._manifest.get("root")
+        root = self._value(format_2.upgrade(described) if number == 2 else described, "model")
         if self._unused:
             raise UnreadableModelError(f"it has an unknown array, {min(self._unused)!r}")
         return root
@@ -199,8 +197,6 @@ class _Reader:
             case {"array": _}:
                 raise UnreadableModelError(f"the array of {place} is missing")
             case {"part": str(tag), "fields": dict(given)} if tag in PARTS:
-                if self._manifest["format"] == 2:
-                    given = _NOT_IN_FORMAT_2.get(tag, {}) | given
                 return self._part(PARTS[tag], given, place)
             case dict():
                 raise UnreadableModelError(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from safelabel.features.pipeline import Encoder, ExtraEncoder
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.method import Predictor
 
@@ -24,5 +24,5 @@ class Artifact:
     extra_encoder: ExtraEncoder | None
     predictor: Predictor
     kept_rows: KeptRows
-    track_record: TrackRecord | None
+    calibration_set: CalibrationSet | None
     """None in format 1, which has no novelty either."""

@@ -24,14 +24,14 @@ from safelabel.learning.auto.candidates.kernel_families import (
     Smoother,
 )
 from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
-from safelabel.learning.auto.model import AutoModel, Departure, Mixture, Twin
+from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.evaluation.kept_rows import KeptRows
-from safelabel.learning.evaluation.mistakes import Calibration
+from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
 from safelabel.learning.paper.model import Classifier, GraphSystem, KernelModel, LinearInfluence
-from safelabel.learning.scaling import Familiarity, Scaler
+from safelabel.learning.scaling import ApplicabilityDomain, Scaler
 from safelabel.model.artifact import Artifact, Header
 
 T = TypeVar("T")
@@ -127,7 +127,7 @@ def _encoder(at: _Place) -> Encoder:
 def _scales(at: _Place) -> dict[str, Any]:
     return {
         "scaler": (at / "scaler").part(Scaler),
-        "familiarity": (at / "familiarity").part(Familiarity, fade_from=3.0),
+        "domain": (at / "familiarity").part(ApplicabilityDomain, fade_from=3.0),
     }
 
 
@@ -139,7 +139,7 @@ def _paper(at: _Place) -> KernelModel:
         **_scales(at),
         linear_influence=influence.part(LinearInfluence, graph=system) if influence else None,
         novelty=None,
-        twin=_classifier(at / "twin"),
+        baseline=_classifier(at / "twin"),
         semi_supervised=_classifier(semi_supervised) if semi_supervised else None,
     )
 
@@ -164,31 +164,32 @@ def _classifier(at: _Place) -> Classifier:
 
 def _auto(at: _Place) -> AutoModel:
     labels = (at / "attribution.labels").value()
-    twin, *untethered = _mixtures(at / "function", at / "attribution")
-    departure, islands = None, at / "departure.islands"
+    baseline, *untethered = _mixtures(at / "function", at / "attribution")
+    semi_supervised, islands = None, at / "departure.islands"
     if untethered:
-        departure = (at / "departure").part(
-            Departure,
-            twin_factor=0.0,
+        semi_supervised = (at / "departure").part(
+            SemiSupervised,
+            baseline_factor=0.0,
+            slack=(at / "departure.freedom").value(),
             student=Mixture((), ()),
             shaped=untethered[0],
             calibration=_calibration(at / "departure.calibration"),
             islands=_average(islands) if islands else None,
         )
-    # The twin had the scales of all rows.
+    # The baseline had the scales of all rows.
     scales, calibration = Scales(**_scales(at)), _calibration(at / "twin_calibration")
     return at.part(
         AutoModel,
         scales=scales,
         labels=labels,
-        twin=Twin(scales, twin, calibration),
-        departure=departure,
+        baseline=Baseline(scales, baseline, calibration),
+        semi_supervised=semi_supervised,
         novelty=None,
     )
 
 
 def _mixtures(function: _Place, attribution: _Place) -> list[Mixture]:
-    """One function gave the twin's scores and then any others, side by side."""
+    """One function gave the baseline's scores and then any others, side by side."""
     function.value()
     attribution.value()
     intercept = (function / "intercept").value()
@@ -242,7 +243,7 @@ def _average(at: _Place) -> NodeAverage:
     neighbourhood = place.part(
         Neighbourhood,
         view=(place / "view").part(View),
-        cells=cells.part(InvertedFile, searched=12) if cells else None,
+        inverted_file=cells.part(InvertedFile, searched=12) if cells else None,
         decay=3.0,
         taper=200.0,
         least_weight=1e-6,

@@ -92,9 +92,9 @@ def estimate(method: Method[Any], extent: Extent) -> int:
 
 
 def _weighing_bytes(extent: Extent) -> int:
-    """Whatever the method, votes are weighed with the help of `auto`'s twin."""
+    """Whatever the method, votes are weighed with the help of `auto`'s baseline."""
     if not extent.votes:
         return 0
     size = extent.size
-    twin = fit.peak_memory(replace(size, rows=size.labels))
-    return max(twin, votes.peak_bytes(extent.votes, size.labels, size.classes))
+    baseline = fit.peak_memory(replace(size, rows=size.labels))
+    return max(baseline, votes.peak_bytes(extent.votes, size.labels, size.classes))

@@ -9,7 +9,7 @@ from safelabel.errors import ConflictError
 from safelabel.features.blocks import Extras
 from safelabel.features.cells import Cells
 from safelabel.features.sentence_encoder import Encoders
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.numerics.distances import FEW_ROWS
 from safelabel.model.answers import Answer, Policy, Scored, read_cost
@@ -52,10 +52,10 @@ class Model:
         for start in range(0, len(single), FEW_ROWS):
             some = single[start : start + FEW_ROWS]
             features = np.concatenate([parts[at].encoded.features for at in some])
-            twins = [
-                extras.twin_features for at in some if (extras := self.extras(parts[at].cells))
+            baselines = [
+                extras.baseline_features for at in some if (extras := self.extras(parts[at].cells))
             ]
-            together = Extras(np.concatenate(twins)) if twins else None
+            together = Extras(np.concatenate(baselines)) if baselines else None
             prediction = self.artifact.predictor.predict(features, together)
             for row, at in enumerate(some):
                 part = replace(parts[at], prediction=prediction[row : row + 1])
@@ -65,26 +65,30 @@ class Model:
     def policy(self, asked: Deciding) -> Policy:
         costs = dict(read_cost(each, self.classes) for each in asked.cost)
         by_class = tuple(costs.get(name, 1.0) for name in self.classes) if costs else None
-        bar = self._track_record().bar(asked.precision, by_class) if asked.precision else None
-        return Policy(asked.precision, costs, by_class, bar)
+        threshold = (
+            self._calibration_set().threshold(asked.precision, by_class)
+            if asked.precision
+            else None
+        )
+        return Policy(asked.precision, costs, by_class, threshold)
 
     def coverage(self, asked: Deciding) -> Coverage:
         """What each precision would accept, and what costs do to each class."""
-        record, costs = self._track_record(), self.policy(asked).by_class
+        record, costs = self._calibration_set(), self.policy(asked).by_class
         precisions = [asked.precision] if asked.precision else _PRECISIONS
-        bars = {precision: record.bar(precision, costs) for precision in precisions}
+        thresholds = {precision: record.threshold(precision, costs) for precision in precisions}
         counts = zip(self.classes, *record.confusion(costs), strict=True)
         return Coverage(
             labels=len(record.labels),
             items=[
                 CoverageLevel(
                     precision=precision,
-                    share=bar.share,
-                    interval=bar.interval,
-                    min_probability=bar.probability,
-                    labels_needed=bar.labels_needed,
+                    share=threshold.share,
+                    interval=threshold.interval,
+                    min_probability=threshold.probability,
+                    labels_needed=threshold.labels_needed,
                 )
-                for precision, bar in bars.items()
+                for precision, threshold in thresholds.items()
             ],
             per_class={
                 name: ClassRates(
@@ -115,8 +119,8 @@ class Model:
             warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
         return Scored(self.classes, part, prediction, warnings, policy)
 
-    def _track_record(self) -> TrackRecord:
-        if not (record := self.artifact.track_record):
+    def _calibration_set(self) -> CalibrationSet:
+        if not (record := self.artifact.calibration_set):
             raise lacks(self.name, self.number, "accept or refer")
         return record
 

@@ -23,7 +23,7 @@ from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
 from safelabel.learning.method import Progress, Scaling, TrainingSet, no_progress, stage
 from safelabel.learning.numerics.threads import Report, no_report, part_of
 from safelabel.learning.supervision import Votes
-from safelabel.learning.votes import settle
+from safelabel.learning.votes import aggregate_votes
 from safelabel.model.keys import Keys
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
 from safelabel.tables.schema import Column, Schema
@@ -106,8 +106,8 @@ def prepare(
     notes += _conflict_notes(keys, codes)
     roles = Roles.read(schema, labeled_values, codes, labels)
 
-    twin_columns = _twin_columns(labeled_values, schema, screened) if sentences else []
-    columns += sorted(set(twin_columns) - set(columns), key=schema.columns.index)
+    baseline_columns = _baseline_columns(labeled_values, schema, screened) if sentences else []
+    columns += sorted(set(baseline_columns) - set(columns), key=schema.columns.index)
     as_they_are = scaling == "none"
     encoder = Encoder.fit(
         values,
@@ -122,10 +122,10 @@ def prepare(
     extras = None
     if sentences:
         chosen = sentence_encoder or _sentence_encoder(
-            sentences, values, twin_columns, notes, progress
+            sentences, values, baseline_columns, notes, progress
         )
         fitted = ExtraEncoder.fit(
-            labeled_values, twin_columns, chosen, seed, as_they_are, gaps, schema.notation.units
+            labeled_values, baseline_columns, chosen, seed, as_they_are, gaps, schema.notation.units
         )
         embed = partial(
             sentences.embed_and_keep,
@@ -165,8 +165,8 @@ def _screen(values: pa.Table, schema: Schema, keys: Keys) -> Screened:
     return screen(values, schema, *keys.labeled(), keys.sources if keys.is_sample else None)
 
 
-def _twin_columns(labeled_values: pa.Table, schema: Schema, screened: Screened) -> list[Column]:
-    """The twin judges columns by the labeled rows alone, so it may keep one more."""
+def _baseline_columns(labeled_values: pa.Table, schema: Schema, screened: Screened) -> list[Column]:
+    """The baseline judges columns by the labeled rows alone, so it may keep one more."""
     sound = [column for column in schema.features if column.name not in screened.misleading]
     return usable_columns(labeled_values, sound, screened.gaps)[0]
 
@@ -219,7 +219,7 @@ def weigh_votes(
         annotators=names.indices.to_numpy().astype(np.intp),
         classes=pc.index_in(table["label"], pa.array(classes)).fill_null(-1).to_numpy(),
     )
-    settled, reliability = settle(training, votes, scaling, seed, report)
+    settled, reliability = aggregate_votes(training, votes, scaling, seed, report)
     counts = np.bincount(votes.annotators)
     annotators = pa.table(
         {"annotator": names.dictionary, "votes": counts, "reliability": reliability}
@@ -243,6 +243,8 @@ def texts_to_embed(
 ) -> tuple[EncoderId | None, list[str]]:
     """The encoder and the columns that preparing the table would come to."""
     values, schema, keys = table.load(no_report), table.schema, table.keys
-    columns = _twin_columns(values.take(keys.labeled()[0]), schema, _screen(values, schema, keys))
+    columns = _baseline_columns(
+        values.take(keys.labeled()[0]), schema, _screen(values, schema, keys)
+    )
     encoder = _sentence_encoder(sentences, values, columns, [], progress)
     return encoder, [column.name for column in columns if column.type == "text"]

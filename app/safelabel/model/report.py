@@ -12,11 +12,11 @@ import pyarrow as pa
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.histograms import GroupDescriber
 from safelabel.learning.evaluation.cautions import cautions
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.evaluation.risk import (
     FLAG_ABOVE,
-    distance_from_twin,
+    distance_from_baseline,
     row_confidence,
     row_novelty,
     row_risk,
@@ -63,7 +63,7 @@ class Description:
 
 def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
     """`origin` has the report's fields that say where the rows came from."""
-    fit, data, record = trained.fit, trained.data, trained.model.artifact.track_record
+    fit, data, record = trained.fit, trained.data, trained.model.artifact.calibration_set
     assert record
     return Description(
         report=_report(fit, data, plan, origin),
@@ -155,7 +155,7 @@ def tabulate_unlabeled(
     rows: pa.Table, prediction: Prediction, residual: Floats, classes: Sequence[str]
 ) -> pa.Table:
     """As `_tabulate_samples`, without ranks, for rows that had no term in the fit."""
-    names, risk, n_rows = pa.array(classes), distance_from_twin(prediction), len(rows)
+    names, risk, n_rows = pa.array(classes), distance_from_baseline(prediction), len(rows)
     return pa.table(
         {
             "id": rows["id"],
@@ -177,14 +177,14 @@ def tabulate_unlabeled(
 
 
 def describe_safety(safety: Safety, classes: list[str]) -> SafetyReport:
-    model, twin = safety.model, safety.twin
+    model, baseline = safety.model, safety.baseline
     return SafetyReport(
         verdict=safety.verdict,
         accuracy=model.accuracy,
-        baseline_accuracy=twin.accuracy,
+        baseline_accuracy=baseline.accuracy,
         gain_interval=safety.gain_interval,
         balanced_accuracy=model.balanced_accuracy,
-        baseline_balanced_accuracy=twin.balanced_accuracy,
+        baseline_balanced_accuracy=baseline.balanced_accuracy,
         per_class={
             name: ClassScore(
                 labels=count,
@@ -196,7 +196,7 @@ def describe_safety(safety: Safety, classes: list[str]) -> SafetyReport:
                 classes,
                 safety.labels,
                 model.per_class,
-                twin.per_class,
+                baseline.per_class,
                 model.precision,
                 strict=True,
             )
@@ -209,7 +209,7 @@ def _tenths(risk: Floats) -> list[int]:
     return list(np.histogram(risk, bins=10, range=(0, 1))[0].tolist())
 
 
-def _find_discoveries(fit: Fit, data: TrainingData, record: TrackRecord) -> list[Discovery]:
+def _find_discoveries(fit: Fit, data: TrainingData, record: CalibrationSet) -> list[Discovery]:
     pool, values = data.excerpt.unlabeled, data.excerpt.values
     groups = discover(fit, data.training, pool, record.unknown_share)[:_MOST]
     if not groups:

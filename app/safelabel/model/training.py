@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from safelabel.arrays import Floats, Ints
 from safelabel.features.pipeline import TrainingExtras
 from safelabel.features.sentence_encoder import EncoderId, Encoders
-from safelabel.learning.evaluation.decisions import TrackRecord
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.evaluation.risk import row_risk
 from safelabel.learning.method import (
@@ -98,7 +98,7 @@ def train(
         data.extra_encoder,
         found.predictor,
         KeptRows.of(found, data.training, ranks, seed),
-        TrackRecord.of(found, data.training, seed),
+        CalibrationSet.of(found, data.training, seed),
     )
     return Trained(Model(table.name, 0, artifact, plan.sentences), found, data, ranks)
 

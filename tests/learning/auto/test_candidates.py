@@ -8,7 +8,7 @@ import pytest
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import centred_logs
 from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set, untraced_scores
@@ -23,7 +23,7 @@ each_learner = pytest.mark.parametrize(
 def test_the_stored_form_gives_the_librarys_own_probabilities(learner, n_classes, monkeypatch):
     monkeypatch.setattr(recipe, "FINAL_TREES", recipe.TRIAL_TREES)
     training, truth = blobs(n=150, n_classes=n_classes)
-    rows = Rows(training.features.astype(np.float32).astype(float))
+    rows = ScaledRows(training.features.astype(np.float32).astype(float))
     taught = rows[:100], truth[:100], np.linspace(0.5, 2, 100)
 
     term = learner.final(*taught, 0, slope=2.0)
@@ -37,7 +37,7 @@ def test_the_stored_form_gives_the_librarys_own_probabilities(learner, n_classes
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_number_of_rounds_gives_lightgbms_probabilities(n_classes):
     training, truth = blobs(n=100, n_classes=n_classes)
-    taught = (rows := Rows(training.features)), truth, np.ones(100)
+    taught = (rows := ScaledRows(training.features)), truth, np.ones(100)
 
     each = Boosting(0).trial(*taught)(rows)
 
@@ -49,7 +49,7 @@ def test_each_number_of_rounds_gives_lightgbms_probabilities(n_classes):
 @each_learner
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_rows_that_are_all_alike_leave_the_classes_even(learner, n_classes):
-    rows, labels = Rows(np.zeros((60, 2))), np.arange(60) % n_classes
+    rows, labels = ScaledRows(np.zeros((60, 2))), np.arange(60) % n_classes
 
     term = learner.final(rows, labels, np.ones(60), 0, slope=1.0)
 
@@ -60,7 +60,7 @@ def test_rows_that_are_all_alike_leave_the_classes_even(learner, n_classes):
 @pytest.mark.parametrize("heavy", [0, 1])
 def test_of_two_labels_on_every_row_the_heavier_wins(learner, heavy):
     rows, labels = (
-        Rows(np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 2, 0)),
+        ScaledRows(np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 2, 0)),
         np.arange(100) % 2,
     )
 

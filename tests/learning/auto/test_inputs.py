@@ -36,7 +36,7 @@ def test_new_rows_like_the_old_are_familiar_even_after_a_huge_outlier():
     assert model.predict(np.array([[1e3, 0, 0, 0]])).unfamiliar.all()
 
 
-def test_a_cluster_with_no_label_follows_the_twin():
+def test_a_cluster_with_no_label_follows_the_baseline():
     cluster = np.arange(300) % 3
     features = np.random.default_rng(0).normal(size=(300, 3)) + 50 * np.eye(3)[cluster]
 

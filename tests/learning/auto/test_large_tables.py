@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto.candidates.kernel_families import Diffusions, GaussianSum, complete
-from safelabel.learning.auto.graph import Graph, Neighbourhood, Rows, View
+from safelabel.learning.auto.graph import Graph, Neighbourhood, ScaledRows, View
 from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
@@ -65,7 +65,7 @@ def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, mo
 
     again = fit("auto", reviewed(training))
 
-    assert again.predictor.departure.shaped.terms[0].averages
+    assert again.predictor.semi_supervised.shaped.terms[0].averages
     assert max(searched) < LABELS
     np.testing.assert_equal(astuple(again.predictor), astuple(afresh.predictor))
     np.testing.assert_equal(vars(again.prediction), vars(afresh.prediction))
@@ -90,7 +90,7 @@ def test_a_stored_model_scores_and_explains_rows_as_the_fit_did(arms):
 
     alone = [model.predict(row[None]).probabilities[0] for row in rows]
 
-    assert model.departure.shaped.terms[0].averages[0].neighbourhood.cells
+    assert model.semi_supervised.shaped.terms[0].averages[0].neighbourhood.inverted_file
     assert (result.prediction.probabilities.argmax(axis=1) == truth).mean() > 0.98
     np.testing.assert_allclose(alone, result.prediction.probabilities[::300], atol=1e-4)
     assert np.ptp(untraced_scores(model, rows), axis=0).max() < 1e-3
@@ -121,7 +121,7 @@ def test_cells_find_nearly_all_true_neighbours():
     found = neighbourhood.links(queries).nearest
 
     _, exact = faiss.knn(queries, neighbourhood.nodes, 7)
-    assert neighbourhood.cells
+    assert neighbourhood.inverted_file
     assert (found[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.95
 
 
@@ -135,4 +135,4 @@ def test_single_precision_is_taken_only_where_it_is_accurate(size, precision):
 
     expected = np.exp(-0.1 * cdist(rows, centres, "sqeuclidean")) @ coefficients
     assert term.coefficients.dtype == precision
-    np.testing.assert_allclose(term(Rows(rows)), expected, atol=1e-4)
+    np.testing.assert_allclose(term(ScaledRows(rows)), expected, atol=1e-4)

@@ -15,7 +15,7 @@ from safelabel.learning.auto.candidates.kernel_average import (
     kernels_from_labels,
 )
 from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
-from safelabel.learning.auto.graph import Graph, Rows, View
+from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix, reweight
 from safelabel.learning.auto.recipe import POWERS, RIDGES
@@ -125,16 +125,18 @@ def test_diffusion_matches_the_matrix_exponential_and_no_edge_is_negative():
 
 
 @pytest.mark.parametrize(("freedom", "epsilon"), [(0.1, 1.0), (0.7, 1.0), (0.01, 0.001)])
-def test_the_tether_minimises_its_objective(freedom, epsilon):
-    free, twin = np.random.default_rng(0).normal(size=(2, 1, 3))
-    lambda_ = epsilon * (1 / freedom - 1)
+def test_the_tether_minimises_its_objective(slack, epsilon):
+    free, baseline = np.random.default_rng(0).normal(size=(2, 1, 3))
+    lambda_ = epsilon * (1 / slack - 1)
 
     def objective(f):
-        return ((f - free) ** 2).sum() + lambda_ * smoothed_l1(np.linalg.norm(f - twin), epsilon)
+        return ((f - free) ** 2).sum() + lambda_ * smoothed_l1(
+            np.linalg.norm(f - baseline), epsilon
+        )
 
     expected = minimize(objective, free[0]).x
-    np.testing.assert_allclose(tether(free, twin, freedom, epsilon)[0], expected, atol=1e-4)
-    np.testing.assert_array_equal(tether(free, twin, 0.0, epsilon), twin)
+    np.testing.assert_allclose(tether(free, baseline, slack, epsilon)[0], expected, atol=1e-4)
+    np.testing.assert_array_equal(tether(free, baseline, 0.0, epsilon), baseline)
 
 
 def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
@@ -143,7 +145,7 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     rng = np.random.default_rng(0)
     labels = np.arange(24) % 3
     rows = rng.normal(size=(24, 3)) + np.eye(3)[labels]
-    labeled = Labeled.merge(Rows(rows), training_set(rows, labels, np.arange(24)), rng)
+    labeled = Labeled.merge(ScaledRows(rows), training_set(rows, labels, np.arange(24)), rng)
     candidate = kernels_from_labels(labeled, np.zeros(3, int))[0]
 
     average = KernelAverage("kernels", [candidate], labeled)

@@ -35,8 +35,8 @@ def helped():
 
 def student_from_weights(training, result, pseudo_targets):
     """Weighted kernel ridge, solved plainly from the reported weights: a function of some rows."""
-    (term,) = result.predictor.departure.student.terms
-    scaled = result.predictor.twin.scales.rows(training.features).features
+    (term,) = result.predictor.semi_supervised.student.terms
+    scaled = result.predictor.baseline.scales.rows(training.features).features
     row_of = cdist(term.centres.table, scaled).argmin(axis=1)
     mu, labeled = result.weight[row_of], row_of < LABELS
     targets = np.r_[class_codes(training.labels)[row_of[labeled]], pseudo_targets]
@@ -46,7 +46,7 @@ def student_from_weights(training, result, pseudo_targets):
         mu * (term.weights[labeled].sum() / mu[labeled].sum()),
         recipe.UNLABELED_WEIGHT * mu / mu[~labeled].mean(),
     )
-    (rate,), (scale,) = term.likeness.rates, term.likeness.scales
+    (rate,), (scale,) = term.block_kernel.rates, term.block_kernel.scales
     centres = scaled[row_of]
     mean_row = scale * np.exp(-rate * cdist(centres, centres, "sqeuclidean")).mean(axis=0)
 
@@ -65,7 +65,9 @@ def student_from_weights(training, result, pseudo_targets):
 
 def test_the_reported_weights_give_the_student_that_is_stored(helped):
     term, expected = student_from_weights(*helped)
-    new = helped[1].predictor.twin.scales.rows(np.random.default_rng(0).normal(size=(30, 2)) * 6)
+    new = helped[1].predictor.baseline.scales.rows(
+        np.random.default_rng(0).normal(size=(30, 2)) * 6
+    )
     new = new[cdist(new.features, term.centres.table, "sqeuclidean").min(axis=1) > 0.01]
 
     np.testing.assert_allclose(term(new), expected(new.features), atol=2e-3)
@@ -74,7 +76,7 @@ def test_the_reported_weights_give_the_student_that_is_stored(helped):
 
 def test_the_reported_weights_are_those_of_the_kernels(helped):
     _, result, _ = helped
-    (kernels,) = result.predictor.departure.shaped.terms
+    (kernels,) = result.predictor.semi_supervised.shaped.terms
 
     assert np.ptp(kernels.weights / result.weight[:LABELS]) < 1e-9
     assert np.ptp(kernels.weights) > 0.01
@@ -85,7 +87,7 @@ def test_an_unlabeled_row_is_scored_without_its_own_pseudo_label(helped):
     term, expected = student_from_weights(*helped)
 
     for row in (50, 200, 599):
-        placed = result.predictor.twin.scales.rows(training.features[[row]])
+        placed = result.predictor.baseline.scales.rows(training.features[[row]])
         np.testing.assert_allclose(term(placed), expected(placed.features, [row]), atol=2e-3)
         assert np.abs(term(placed) - expected(placed.features)).max() > 2e-3
 
@@ -95,7 +97,7 @@ def test_rows_that_the_fit_did_not_use_have_no_weight(monkeypatch):
 
     result = fit("auto", spirals(n_labels=LABELS)[0])
 
-    (student,) = result.predictor.departure.student.terms
+    (student,) = result.predictor.semi_supervised.student.terms
     assert (result.weight > 0).sum() == len(student.alpha) == 200 + LABELS
 
 

@@ -24,10 +24,10 @@ def scored_on(labels, copy_of=None):
     return SharedFolds(np.ones((1, len(labels)), dtype=bool), labels, Holdout(copy_of))
 
 
-def entry_right_on(labels, model, twin):
+def entry_right_on(labels, model, baseline):
     """Of two classes, and right on the first so many rows."""
     rows = np.arange(len(labels))
-    return HeldOutAnswers(labels ^ (rows >= model), labels ^ (rows >= twin), seconds=0)
+    return HeldOutAnswers(labels ^ (rows >= model), labels ^ (rows >= baseline), seconds=0)
 
 
 def test_held_out_answers_are_those_of_a_plain_loop():
@@ -39,15 +39,15 @@ def test_held_out_answers_are_those_of_a_plain_loop():
 
     entry = enter(folds, "laprls", training, lambda *news: heard.append(news), **graph)
 
-    model, twin, features = np.full(60, -1), np.full(60, -1), training.features
+    model, baseline, features = np.full(60, -1), np.full(60, -1), training.features
     for fold in folds.folds.hidden:
         seen, held = training.labeled[~fold], training.labeled[fold]
         told = fit("laprls", training_set(features, truth, seen), **graph).prediction
         ridge = KernelRidge(alpha=0.05).fit(features[seen], np.eye(3)[truth[seen]])
         model[held] = told.probabilities[held].argmax(axis=1)
-        twin[held] = ridge.predict(features[held]).argmax(axis=1)
-    assert entry.predicted.tolist() == model[30:].tolist() != twin[30:].tolist()
-    assert entry.twin_predicted.tolist() == twin[30:].tolist()
+        baseline[held] = ridge.predict(features[held]).argmax(axis=1)
+    assert entry.predicted.tolist() == model[30:].tolist() != baseline[30:].tolist()
+    assert entry.baseline_predicted.tolist() == baseline[30:].tolist()
     assert folds.accuracy(entry).value == np.mean(model[30:] == truth[30:])
     assert (heard[0], heard[-1][0]) == (("fold 1 of 3", 0), "fold 3 of 3")
 
@@ -78,7 +78,7 @@ def test_every_fold_leaves_a_label_of_every_class(seed):
     for fold in folds.folds.hidden:
         assert set(labels[~fold]) == set(labels)
         assert not set(rows[fold]) & set(rows[~fold])
-    perfect = folds.against_twin(HeldOutAnswers(folds.labels, 0 * folds.labels, seconds=0))
+    perfect = folds.against_baseline(HeldOutAnswers(folds.labels, 0 * folds.labels, seconds=0))
     assert (perfect.gain, perfect.rival_accuracy) == (1, 0)
 
 
@@ -94,7 +94,7 @@ def test_the_interval_is_wilsons_and_copies_do_not_narrow_it(right):
     labels = np.arange(20) % 2
     entry = entry_right_on(labels, right, 0)
     thrice = HeldOutAnswers(
-        np.tile(entry.predicted, 3), np.tile(entry.twin_predicted, 3), seconds=0
+        np.tile(entry.predicted, 3), np.tile(entry.baseline_predicted, 3), seconds=0
     )
 
     once = scored_on(labels).accuracy(entry)
@@ -122,14 +122,14 @@ def test_the_balanced_interval_covers_the_truth_about_nine_times_in_ten(sizes, s
 
 
 @pytest.mark.parametrize(
-    ("model", "twin", "outcome"),
-    # The last beats a twin that is worse than chance, but is no better than chance itself.
+    ("model", "baseline", "outcome"),
+    # The last beats a baseline that is worse than chance, but is no better than chance itself.
     [(90, 80, "win"), (82, 80, "tie"), (80, 90, "loss"), (50, 20, "tie")],
 )
-def test_only_a_clear_difference_wins_or_loses(model, twin, outcome):
+def test_only_a_clear_difference_wins_or_loses(model, baseline, outcome):
     labels = np.arange(100) % 2
 
-    duel = scored_on(labels).against_twin(entry_right_on(labels, model, twin))
+    duel = scored_on(labels).against_baseline(entry_right_on(labels, model, baseline))
 
-    assert (duel.outcome, duel.rival_accuracy) == (outcome, twin / 100)
-    assert duel.gain == pytest.approx((model - twin) / 100)
+    assert (duel.outcome, duel.rival_accuracy) == (outcome, baseline / 100)
+    assert duel.gain == pytest.approx((model - baseline) / 100)

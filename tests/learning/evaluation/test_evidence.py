@@ -17,13 +17,13 @@ def test_the_gain_interval_covers_the_true_gain_as_often_as_it_claims():
 
 
 def test_copies_are_not_independent_evidence_of_a_gain():
-    model, twin = np.ones(100, bool), np.arange(100) >= 20
+    model, baseline = np.ones(100, bool), np.arange(100) >= 20
 
-    assert gain_interval(model, twin, HUNDRED)[0] > 0
-    assert gain_interval(model, twin, Holdout(np.maximum(np.arange(100) - 19, 0)))[0] < 0
+    assert gain_interval(model, baseline, HUNDRED)[0] > 0
+    assert gain_interval(model, baseline, Holdout(np.maximum(np.arange(100) - 19, 0)))[0] < 0
 
 
-def test_beating_a_twin_that_is_below_chance_is_not_help():
+def test_beating_a_baseline_that_is_below_chance_is_not_help():
     labels = np.arange(100) % 2
 
     assert judge(np.ones(100, int), 1 - labels, labels, HUNDRED).verdict == "no_evidence"

@@ -12,7 +12,7 @@ from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics import neighbours
 from safelabel.learning.numerics.neighbours import nearest_rows
 from safelabel.learning.paper import landmark_search
-from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.baseline import fit_baseline
 from safelabel.learning.paper.landmark_search import LossRows
 from safelabel.learning.paper.methods import l1, rls
 from safelabel.learning.paper.params import MAX_ROWS
@@ -122,8 +122,8 @@ def test_the_search_follows_the_graph_and_its_choice_can_be_given_back(use_landm
     with threadpool_limits(2):
         again = fit("l1", training, **result.params)
 
-    model, twin = result.prediction.probabilities, result.prediction.baseline
-    assert (model.argmax(axis=1) == truth).mean() > (twin.argmax(axis=1) == truth).mean() + 0.05
+    model, baseline = result.prediction.probabilities, result.prediction.baseline
+    assert (model.argmax(axis=1) == truth).mean() > (baseline.argmax(axis=1) == truth).mean() + 0.05
     assert result.audit.risk.argmax() == 7
     assert again.prediction.probabilities == pytest.approx(model, abs=1e-6)
     assert -1e-9 < np.diff(seen).min() < np.diff(seen).max() < 0.11
@@ -133,9 +133,9 @@ def test_a_sample_stands_for_all_unlabeled_rows(use_landmarks):
     training, _ = blobs(n=2_000)
     use_landmarks(unlabeled=5)
     params = l1.L1Params(**RAW, **SETTINGS["l1"])
-    choice = l1.choose(fit_twin(training, params, 0), params, no_progress)
+    choice = l1.choose(fit_baseline(training, params, 0), params, no_progress)
 
-    rows = LossRows.sample(choice.twin, choice.space, 500, np.random.default_rng(0))
+    rows = LossRows.sample(choice.baseline, choice.space, 500, np.random.default_rng(0))
 
     assert len(rows.counts) == pytest.approx(515, rel=0.15)
     assert rows.counts.sum() == pytest.approx(1_985, rel=0.15)

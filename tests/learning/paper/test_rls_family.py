@@ -10,7 +10,7 @@ from sklearn.datasets import make_moons
 
 from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
-from safelabel.learning.paper.baseline import fit_twin
+from safelabel.learning.paper.baseline import fit_baseline
 from safelabel.learning.paper.methods import l1, rls
 from safelabel.learning.paper.methods.rls import cross_validate
 from tests.learning.problems import (
@@ -165,15 +165,15 @@ def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trus
     training = replace(blobs(n_classes=n_classes)[0], trusted=np.arange(15) < n_trusted)
     given = {**RAW, "gamma_a": 0.1, "gamma_i": 0.05, **({"lambda": lambda_} if lambda_ else {})}
     params = METHODS[name].params(**given)
-    twin = fit_twin(training, params, seed=0)
+    baseline = fit_baseline(training, params, seed=0)
 
     if name == "l1":
-        choice = l1.choose(twin, params, no_progress)
+        choice = l1.choose(baseline, params, no_progress)
     else:
         solve = rls.laprls_folds if name == "laprls" else rls._rslaprls_folds
-        choice = cross_validate(twin, params, lambda_, solve, no_progress)
+        choice = cross_validate(baseline, params, lambda_, solve, no_progress)
 
-    for fold in twin.folds.hidden:
+    for fold in baseline.folds.hidden:
         refit = fit(name, training.without_labels(fold), **given)
         expected = outputs(refit, training.features[training.labeled[fold]])
         assert choice.held_out[fold] == pytest.approx(expected, abs=tolerance)

@@ -24,7 +24,7 @@ def accuracy(probabilities, truth):
 
 
 def problem_of(training):
-    problem = pose(svm.svm_twin(training, svm.SvmParams(**RAW), 0))
+    problem = pose(svm.svm_baseline(training, svm.SvmParams(**RAW), 0))
     return replace(problem, targets=problem.targets[:, 0])
 
 
@@ -162,9 +162,9 @@ def test_sa_ssccm_ties_itself_to_lssvm_where_ssccm_goes_astray():
 
     unsafe, safe = fit("ssccm", training, **strong), fit("sa-ssccm", training, **strong)
 
-    twin = accuracy(safe.prediction.baseline, truth)
-    assert accuracy(unsafe.prediction.probabilities, truth) < twin - 0.2
-    assert accuracy(safe.prediction.probabilities, truth) > twin - 0.02
+    baseline = accuracy(safe.prediction.baseline, truth)
+    assert accuracy(unsafe.prediction.probabilities, truth) < baseline - 0.2
+    assert accuracy(safe.prediction.probabilities, truth) > baseline - 0.02
     assert safe.params["w"] >= 10
 
 
@@ -247,9 +247,9 @@ def test_lead_follows_good_graphs_and_is_the_svm_inside_its_margin():
     sure = fit("lead", training, kernel="linear", scaling="none")
     unsure = fit("lead", training, kernel="linear", scaling="none", judge_c1=1e-5, judge_c2=1e-5)
 
-    twin = accuracy(sure.prediction.baseline, truth)
-    assert accuracy(sure.prediction.probabilities, truth) > twin + 0.05
-    supervised = unsure.predictor.twin.outputs(features)
+    baseline = accuracy(sure.prediction.baseline, truth)
+    assert accuracy(sure.prediction.probabilities, truth) > baseline + 0.05
+    supervised = unsure.predictor.baseline.outputs(features)
     assert outputs(unsure, features) == pytest.approx(supervised, abs=1e-9)
 
 
@@ -258,7 +258,7 @@ def test_held_out_probabilities_come_from_fits_without_the_fold(name):
     training, _ = blobs()
     result = fit(name, training, **RAW)
 
-    for fold in svm.svm_twin(training, svm.SvmParams(**RAW), 0).folds.hidden:
+    for fold in svm.svm_baseline(training, svm.SvmParams(**RAW), 0).folds.hidden:
         refit = fit(name, training.without_labels(fold), **RAW)
         scores = outputs(refit, training.features[:15][fold]) * [-1, 1]
         expected = result.predictor.classifier.calibration.probabilities(scores)
@@ -272,4 +272,4 @@ def test_the_influences_of_the_labels_add_up_to_the_outputs_less_the_intercept(n
     total = result.predictor.explain(NEW_ROWS).influence.sum(axis=1)
 
     expected = outputs(result, result.predictor.scaler.apply(NEW_ROWS))
-    assert total + result.predictor.twin.function.intercept == pytest.approx(expected)
+    assert total + result.predictor.baseline.function.intercept == pytest.approx(expected)

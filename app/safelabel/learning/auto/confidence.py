@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.labeled import Labeled, expected_slope
-from safelabel.learning.evaluation.mistakes import CAUTIOUS, Calibration, Mistakes, SlopePrior
+from safelabel.learning.evaluation.label_noise import CAUTIOUS, Calibration, NoiseModel, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.method import LabelAudit, TrainingSet
 
@@ -22,14 +22,14 @@ def calibrate(
     """
     usable = labeled.holdout.checkable(labeled.labels) & labeled.holdout.counted
     prior = _slope_prior(held_out[labeled.holdout.counted], labeled)
-    mistakes = Mistakes.fit(held_out, training, usable, prior, CAUTIOUS)
+    noise_model = NoiseModel.fit(held_out, training, usable, prior, CAUTIOUS)
     scores, labels, weights = held_out[usable], labeled.labels[usable], mu[usable] / mu.mean()
     # The weights mute the labels that disagree, so the final scores are bolder than held-out ones.
     # They are rightly so only as far as those labels were mistakes.
     bolder = _log_slope(scores, labels, weights, prior) - _log_slope(scores, labels, 1.0, prior)
     disagreement = ((scores.argmax(axis=1) != labels).sum() + 1) / (len(labels) + 1)
-    unearned = max(bolder, 0) * max(1 - mistakes.rate / disagreement, 0)
-    found = mistakes.calibration
+    unearned = max(bolder, 0) * max(1 - noise_model.rate / disagreement, 0)
+    found = noise_model.calibration
     final = replace(found, slope=found.slope * float(np.exp(-recipe.BOLDNESS * unearned)))
     return final, found.probabilities(held_out)
 

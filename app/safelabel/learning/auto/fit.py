@@ -8,13 +8,14 @@ from pydantic import Field
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.baseline import BaselineFit
 from safelabel.learning.auto.candidates import kernel_average
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.confidence import audit, calibrate
-from safelabel.learning.auto.graph import Graph, Rows, View
+from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.mixing import Candidate, Mix, Solution, Teacher, readable, reweight
-from safelabel.learning.auto.model import AutoModel, Departure, Mixture, score_all
+from safelabel.learning.auto.model import AutoModel, Mixture, SemiSupervised, score_all
 from safelabel.learning.auto.preparation import (
     ROWS_AT_ONCE,
     AllRows,
@@ -23,9 +24,8 @@ from safelabel.learning.auto.preparation import (
     sample_size,
     student_rows,
 )
-from safelabel.learning.auto.tether import Islands, earned_freedom, tether
-from safelabel.learning.auto.twin import TwinFit
-from safelabel.learning.evaluation.verdict import judge, own_twin
+from safelabel.learning.auto.tether import Islands, earned_slack, tether
+from safelabel.learning.evaluation.verdict import judge, judge_supervised
 from safelabel.learning.method import (
     Fit,
     HeldOut,
@@ -37,7 +37,7 @@ from safelabel.learning.method import (
     TrainingSet,
     stage,
 )
-from safelabel.learning.novelty import Novelty, draw_crowd
+from safelabel.learning.novelty import Novelty, draw_background
 from safelabel.learning.numerics.threads import Report, part_of
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
@@ -63,54 +63,54 @@ class AutoParams(Params):
 def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress) -> Fit:
     epsilon, labels = params.epsilon, training.labels
 
-    # 1. The twin, from the labeled rows alone.
-    twin = TwinFit(
+    # 1. The baseline, from the labeled rows alone.
+    baseline = BaselineFit(
         training, params.scaling, epsilon, seed, stage(progress, "fitting the twin", 0, 0.25)
     )
-    labeled, rows = twin.labeled, twin.labeled.copy_of
-    twin_classes = twin.held_out[rows].argmax(axis=1)
-    safety, notes = own_twin(twin_classes, labels, labeled.holdout), [_SUPERVISED]
-    solution, checks, departure = twin.solution, twin.held_out, None
-    chosen, chances = _shares_of_twin(twin), twin.held_out_probabilities
+    labeled, rows = baseline.labeled, baseline.labeled.copy_of
+    baseline_classes = baseline.held_out[rows].argmax(axis=1)
+    safety, notes = judge_supervised(baseline_classes, labels, labeled.holdout), [_SUPERVISED]
+    solution, checks, semi_supervised = baseline.solution, baseline.held_out, None
+    chosen, chances = _shares_of_baseline(baseline), baseline.held_out_probabilities
     weight = np.zeros(len(training.features))
     all_rows = AllRows.of(training, labeled, params.scaling, seed)
 
     if len(training.unlabeled):
         # 2. Mix it with what the unlabeled rows make possible.
-        free = UntetheredFit(training, twin, all_rows, epsilon, seed, progress)
-        # These scores find more wrong labels than the twin's, even when the model falls back.
+        free = SemiSupervisedFit(training, baseline, all_rows, epsilon, seed, progress)
+        # These scores find more wrong labels than the baseline's, even when the model falls back.
         checks, notes = free.mix.held_out, free.islands.notes()
 
-        # 3. Tether that to the twin, as loosely as its held-out gain has earned.
-        free_scores = np.where(free.islands.sole_label[:, None], twin.held_out, checks)
-        freedom, freedom_without = earned_freedom(free_scores, twin.held_out, labeled)
-        held_out = tether(free_scores, twin.held_out, freedom_without, epsilon)[rows]
-        judged = judge(held_out.argmax(axis=1), twin_classes, labels, labeled.holdout)
+        # 3. Tether that to the baseline, as loosely as its held-out gain has earned.
+        free_scores = np.where(free.islands.sole_label[:, None], baseline.held_out, checks)
+        slack, slack_without = earned_slack(free_scores, baseline.held_out, labeled)
+        held_out = tether(free_scores, baseline.held_out, slack_without, epsilon)[rows]
+        judged = judge(held_out.argmax(axis=1), baseline_classes, labels, labeled.holdout)
 
-        if freedom > 0 and judged.gain_interval[1] > 0:
+        if slack > 0 and judged.gain_interval[1] > 0:
             # 4. Fit it with an ℓ1 weight on every row.
             weighting = stage(progress, "weighting the labels", 0.7, 0.75)
             safety, solution = judged, reweight(free.mix, labeled, epsilon, weighting)
             weight[free.unlabeled.rows] = free.student.pseudo_labels.mu[free.unlabeled.copy_of]
             calibration, chances = calibrate(held_out, solution.mu, training, labeled)
-            departure = Departure(
-                twin_factor=free.mix.factors.get(twin, 0.0),
+            semi_supervised = SemiSupervised(
+                baseline_factor=free.mix.factors.get(baseline, 0.0),
                 student=free.part(free.student, solution),
                 shaped=free.part(free.shaped, solution),
-                freedom=freedom,
+                slack=slack,
                 epsilon=epsilon,
                 calibration=calibration,
                 islands=free.islands.indicator,
             )
-            chosen |= {"lambda": epsilon * (1 / freedom - 1)} | _shares_of(free)
+            chosen |= {"lambda": epsilon * (1 / slack - 1)} | _shares_of(free)
         else:
             safety, notes = replace(safety, verdict="fell_back"), [*notes, _FELL_BACK]
         del free  # Its kernels are large, and scoring needs the room.
 
     # 5. Score every row.
-    weight[training.labeled] = solution.mu * training.credence
-    novelty, held_out_novelty = _fit_novelty(twin, training, seed)
-    model = AutoModel(all_rows.scales, labels, twin.model, departure, novelty)
+    weight[training.labeled] = solution.mu * training.certainty
+    novelty, held_out_novelty = _fit_novelty(baseline, training, seed)
+    model = AutoModel(all_rows.scales, labels, baseline.model, semi_supervised, novelty)
     scored = training
     if training.described is not None:
         scored, weight = training.only(training.described), weight[training.described]
@@ -130,26 +130,26 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     )
 
 
-def _fit_novelty(twin: TwinFit, training: TrainingSet, seed: int) -> tuple[Novelty, Floats]:
-    """By the twin, since pseudo-labels make rows of any class look like those of a known one."""
-    labeled, crowd = twin.labeled, None
-    if len(rows := draw_crowd(training.unlabeled, bool(twin.text), seed)):
+def _fit_novelty(baseline: BaselineFit, training: TrainingSet, seed: int) -> tuple[Novelty, Floats]:
+    """By the baseline, since pseudo-labels make rows of any class look like known ones."""
+    labeled, background = baseline.labeled, None
+    if len(rows := draw_background(training.unlabeled, bool(baseline.text), seed)):
         extras = extras_of(training, rows)
-        crowd = twin.model.scales.rows(extras.twin_features, extras.texts)
+        background = baseline.model.scales.rows(extras.baseline_features, extras.texts)
     return Novelty.fit(
         labeled.rows[labeled.copy_of],
         labeled.labels,
         labeled.holdout,
-        crowd,
-        twin.text.by_name() if twin.text else None,
-        twin.held_out[labeled.copy_of].max(axis=1) if twin.text else 0.0,
+        background,
+        baseline.text.by_name() if baseline.text else None,
+        baseline.held_out[labeled.copy_of].max(axis=1) if baseline.text else 0.0,
     )
 
 
-def _shares_of_twin(twin: TwinFit) -> dict[str, Any]:
+def _shares_of_baseline(baseline: BaselineFit) -> dict[str, Any]:
     candidates, kernels = (
-        twin.mix.by_name(),
-        readable(twin.kernels.by_name() if twin.kernels else {}),
+        baseline.mix.by_name(),
+        readable(baseline.kernels.by_name() if baseline.kernels else {}),
     )
     return {
         "lambda": None,
@@ -157,34 +157,34 @@ def _shares_of_twin(twin: TwinFit) -> dict[str, Any]:
         "twin_candidates": candidates,
         "kernels": kernels,
         "twin_kernels": kernels,
-        "text": readable(twin.text.by_name()) if twin.text else None,
+        "text": readable(baseline.text.by_name()) if baseline.text else None,
     }
 
 
-class UntetheredFit:
+class SemiSupervisedFit:
     def __init__(
         self,
         training: TrainingSet,
-        twin: TwinFit,
+        baseline: BaselineFit,
         all_rows: AllRows,
         epsilon: float,
         seed: int,
         progress: Progress,
     ) -> None:
-        labeled = twin.labeled
-        self.unlabeled = unlabeled = Unlabeled.draw(training, twin.model.scales, labeled, seed)
-        rows_of: dict[Teacher, Rows] = {twin: unlabeled.distinct}
+        labeled = baseline.labeled
+        self.unlabeled = unlabeled = Unlabeled.draw(training, baseline.model.scales, labeled, seed)
+        rows_of: dict[Teacher, ScaledRows] = {baseline: unlabeled.distinct}
 
         # Kernels on the scales, axes and graphs of all rows. Text alone gains nothing from them,
         # unless it has more labels than the text candidate can hold.
         self.shaped, self.islands = None, Islands.none(labeled)
-        if twin.kernels or len(labeled.points) > recipe.EXACT_POINTS:
+        if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
             shaping = stage(progress, "shaping kernels", 0.25, 0.55)
             self.shaped, self.islands = _shape_kernels(training, all_rows, seed, shaping)
             rescaled = all_rows.scales.rows(training.features[unlabeled.firsts], memo=training.memo)
             rows_of = {self.shaped: rescaled, **rows_of}
 
-        # They and the twin teach a student, which gives every unlabeled row a target and a weight.
+        # They and the baseline teach a student, which gives unlabeled rows targets and weights.
         teaching = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
         teachers = Mix.of(list(rows_of), labeled, recipe.SHAPED_FAVOUR)
         taught = [
@@ -193,11 +193,11 @@ class UntetheredFit:
             if each in teachers.factors
         ]
         self.student = Student(
-            labeled, unlabeled, np.sum(taught, axis=0), twin.text, epsilon, teaching
+            labeled, unlabeled, np.sum(taught, axis=0), baseline.text, epsilon, teaching
         )
 
         # The student keeps a share, so that the weights of the unlabeled rows always act.
-        favour = recipe.STUDENT_FAVOUR_ON_TEXT if twin.text else recipe.STUDENT_FAVOUR
+        favour = recipe.STUDENT_FAVOUR_ON_TEXT if baseline.text else recipe.STUDENT_FAVOUR
         self.mix = Mix.of([self.student, *teachers.shares], labeled, favour, recipe.SURE_SHARE)
 
     def part(self, candidate: Candidate | None, solution: Solution) -> Mixture:
@@ -206,7 +206,7 @@ class UntetheredFit:
         return Mixture((solution.terms[candidate],), (self.mix.factors[candidate],))
 
 
-def _shares_of(free: UntetheredFit) -> dict[str, Any]:
+def _shares_of(free: SemiSupervisedFit) -> dict[str, Any]:
     shares: dict[str, Any] = {"candidates": free.mix.by_name()}
     if free.shaped and free.shaped in free.mix.shares:
         shares["kernels"] = readable(free.shaped.by_name())
@@ -249,7 +249,7 @@ def _shape_kernels(
     shaped = kernel_average.kernels_from_all_rows(
         labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
     )
-    # Many labels give the twin much the same scales as all rows would.
+    # Many labels give the baseline much the same scales as all rows would.
     kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
     is_large = len(training.features) > recipe.DOUBLE_PRECISION_ROWS
     average = KernelAverage(

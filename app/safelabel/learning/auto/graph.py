@@ -99,7 +99,7 @@ class Neighbourhood(Digested):
     nodes: Floats
     """(nodes, k) in the view, in single precision."""
     size: int
-    cells: InvertedFile | None
+    inverted_file: InvertedFile | None
     decay: float
     taper: float
     least_weight: float
@@ -107,12 +107,12 @@ class Neighbourhood(Digested):
     @classmethod
     def of(cls, rows: Floats, view: View, size: int) -> Self:
         nodes = _distinct(view(rows).astype(np.float32))
-        cells = None
+        inverted_file = None
         if len(nodes) > recipe.EXACT_NODES:
-            cells, order = InvertedFile.divide(nodes)
+            inverted_file, order = InvertedFile.divide(nodes)
             nodes = nodes[order]
         falloff = recipe.LINK_DECAY, recipe.LINK_TAPER, recipe.LEAST_LINK
-        return cls(view, nodes, min(size, len(nodes)), cells, *falloff)
+        return cls(view, nodes, min(size, len(nodes)), inverted_file, *falloff)
 
     def links(self, features: Floats) -> Links:
         """With weights that sum to one."""
@@ -146,10 +146,10 @@ class Neighbourhood(Digested):
 
     @cached_property
     def _index(self) -> Any:
-        return self.cells and self.cells.index(self.nodes, self.size)
+        return self.inverted_file and self.inverted_file.index(self.nodes, self.size)
 
 
-class Rows(Points):
+class ScaledRows(Points):
     """Scaled rows, which are placed in a neighbourhood once however many terms share it."""
 
     def __init__(
@@ -183,7 +183,7 @@ class NodeAverage:
     values: Floats
     """(nodes, outputs)."""
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         nearest, weights = rows.links(self.neighbourhood)
         outputs: Floats = (weights[:, None] @ self.values[nearest])[:, 0]
         return outputs

@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
-from safelabel.learning.evaluation.mistakes import commonness
+from safelabel.learning.auto.graph import ScaledRows
+from safelabel.learning.evaluation.label_noise import commonness
 from safelabel.learning.holdout import Folds, Holdout
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.distances import squared_norms
@@ -24,7 +24,7 @@ class Labeled:
     Shapes: l labels on p distinct points.
     """
 
-    rows: Rows
+    rows: ScaledRows
     """The p points, in random order, so that the first few are a fair sample."""
     copy_of: Ints
     """(l,) the point of each label."""
@@ -39,7 +39,7 @@ class Labeled:
     n_folds: int
 
     @classmethod
-    def merge(cls, rows: Rows, training: TrainingSet, rng: np.random.Generator) -> Self:
+    def merge(cls, rows: ScaledRows, training: TrainingSet, rng: np.random.Generator) -> Self:
         """`rows` are the labeled rows of `training`, scaled."""
         labels = training.labels
         holdout = training.holdout(identities := rows.identities())
@@ -54,7 +54,7 @@ class Labeled:
             copy_of=np.argsort(order)[sorted_copy_of],
             labels=labels,
             codes=class_codes(labels),
-            costs=rarity * training.credence / training.credence.mean(),
+            costs=rarity * training.certainty / training.certainty.mean(),
             confirmed=training.confirmed,
             holdout=holdout,
             n_folds=recipe.FOLDS_ON_TEXT if rows.texts else recipe.FOLDS,
@@ -149,7 +149,7 @@ def centred_logs(chances: Floats, least_chance: float) -> Floats:
 def losses(scores: Floats, labeled: Labeled) -> Floats:
     """(l,) the negative log likelihood of each label under its point's (p, c) scores."""
     given = probabilities(scores.astype(np.float32), labeled)[labeled.copy_of, labeled.labels]
-    # As in `Mistakes`, mistakes seldom land on a rare class, or they would explain it away.
+    # As in `NoiseModel`, mistakes seldom land on a rare class, or they would explain it away.
     into = recipe.ASSUMED_NOISE * commonness(labeled.labels) / scores.shape[1]
     chance = (1 - into.sum()) * given + into[labeled.labels]
     # Copies of a row are one piece of evidence.

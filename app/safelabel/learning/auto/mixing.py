@@ -10,7 +10,7 @@ import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, best_gain, losses, posterior
 from safelabel.learning.numerics.reweighting import Convergence, l1_weight, smoothed_l1
 from safelabel.learning.numerics.threads import Report, in_threads, no_report
@@ -19,10 +19,10 @@ from safelabel.learning.numerics.threads import Report, in_threads, no_report
 class Term(Protocol):
     """A fitted candidate as it is stored."""
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         """(m, c) scores."""
 
-    def pulls(self, rows: Rows) -> Floats | None:
+    def pulls(self, rows: ScaledRows) -> Floats | None:
         """(m, l) the factor on each label's code in those scores, if they are linear in them."""
 
     @property
@@ -48,7 +48,7 @@ class Candidate(Protocol):
 class Teacher(Candidate, Protocol):
     """A candidate that can give unlabeled rows their first pseudo-labels."""
 
-    def without_each_fold(self, rows: Rows) -> Floats:
+    def without_each_fold(self, rows: ScaledRows) -> Floats:
         """(folds, m, c) scores for other rows, from fits that saw no label of the fold."""
 
 

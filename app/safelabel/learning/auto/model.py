@@ -6,12 +6,12 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Extras
-from safelabel.learning.auto.graph import NodeAverage, Rows
+from safelabel.learning.auto.graph import NodeAverage, ScaledRows
 from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.mixing import Term
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales, extras_of
 from safelabel.learning.auto.tether import kept_share
-from safelabel.learning.evaluation.mistakes import Calibration
+from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.method import Explained, Prediction, TrainingSet
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
@@ -23,18 +23,18 @@ class Mixture:
     terms: tuple[Term, ...]
     factors: tuple[float, ...]
 
-    def __call__(self, rows: Rows) -> Floats | float:
+    def __call__(self, rows: ScaledRows) -> Floats | float:
         return sum(
             factor * term(rows) for term, factor in zip(self.terms, self.factors, strict=True)
         )
 
-    def pulls(self, rows: Rows) -> Floats | float:
+    def pulls(self, rows: ScaledRows) -> Floats | float:
         pulls = zip((term.pulls(rows) for term in self.terms), self.factors, strict=True)
         return sum(factor * each for each, factor in pulls if each is not None)
 
 
 @dataclass(frozen=True)
-class Twin:
+class Baseline:
     """The model of the labeled rows alone."""
 
     scales: Scales
@@ -43,18 +43,18 @@ class Twin:
 
 
 @dataclass(frozen=True)
-class Departure:
-    """Where the unlabeled rows would take the model, and how far it may leave its twin.
+class SemiSupervised:
+    """Where the unlabeled rows would take the model, and how far it may leave its baseline.
 
-    Untethered, it scores `twin_factor` × the twin, plus the student, plus the shaped kernels.
+    Untethered, it scores `baseline_factor` × the baseline + the student + the shaped kernels.
     """
 
-    twin_factor: float
+    baseline_factor: float
     student: Mixture
-    """On the twin's scales."""
+    """On the baseline's scales."""
     shaped: Mixture
     """On the scales of all rows."""
-    freedom: float
+    slack: float
     epsilon: float
     calibration: Calibration
     islands: NodeAverage | None
@@ -64,7 +64,7 @@ class Departure:
 class Scores:
     prediction: Prediction
     model: Floats
-    twin: Floats
+    baseline: Floats
     kept: Floats
     """(m, 1) the share of the departure that the tether lets each row keep."""
 
@@ -74,9 +74,9 @@ class AutoModel:
     scales: Scales
     """Those of all rows."""
     labels: Ints
-    twin: Twin
-    departure: Departure | None
-    """None for a model that is its twin."""
+    baseline: Baseline
+    semi_supervised: SemiSupervised | None
+    """None for a model that is its baseline."""
     novelty: Novelty | None
 
     def predict(self, features: Floats, extras: Extras | None = None) -> Prediction:
@@ -88,45 +88,61 @@ class AutoModel:
     def separations(self, features: Floats, extras: Extras | None = None) -> Floats:
         assert self.novelty
         extras = extras or Extras(features)
-        return self.novelty.metric.pairs(self.twin.scales.rows(extras.twin_features, extras.texts))
+        return self.novelty.metric.pairs(
+            self.baseline.scales.rows(extras.baseline_features, extras.texts)
+        )
 
     def score(
         self, features: Floats, extras: Extras | None = None, memo: Memo | None = None
     ) -> Scores:
-        twin, departure, extras = self.twin, self.departure, extras or Extras(features)
-        twin_rows = twin.scales.rows(extras.twin_features, extras.texts)
-        radii, twin_radii = self.scales.radii(features), twin.scales.radii(extras.twin_features)
-        scores = np.asarray(twin.mixture(twin_rows))
-        baseline = twin.scales.familiarity.fade(twin.calibration.probabilities(scores), twin_radii)
-        novelty = self.novelty(twin_rows, radii > 1, scores.max(axis=1)) if self.novelty else None
-        supervised = Prediction(baseline, baseline, radii > 1, novelty)
-        if not departure:
+        baseline, semi_supervised, extras = (
+            self.baseline,
+            self.semi_supervised,
+            extras or Extras(features),
+        )
+        baseline_rows = baseline.scales.rows(extras.baseline_features, extras.texts)
+        radii, baseline_radii = (
+            self.scales.radii(features),
+            baseline.scales.radii(extras.baseline_features),
+        )
+        scores = np.asarray(baseline.mixture(baseline_rows))
+        plain = baseline.scales.domain.fade(
+            baseline.calibration.probabilities(scores), baseline_radii
+        )
+        novelty = (
+            self.novelty(baseline_rows, radii > 1, scores.max(axis=1)) if self.novelty else None
+        )
+        supervised = Prediction(plain, plain, radii > 1, novelty)
+        if not semi_supervised:
             return Scores(supervised, scores, scores, np.zeros((len(scores), 1)))
         rows = self.scales.rows(features, memo=memo)
         away = (
-            (departure.twin_factor - 1) * scores
-            + departure.student(twin_rows)
-            + departure.shaped(rows)
+            (semi_supervised.baseline_factor - 1) * scores
+            + semi_supervised.student(baseline_rows)
+            + semi_supervised.shaped(rows)
         )
-        kept = kept_share(away, departure.freedom, departure.epsilon)
-        if departure.islands:
-            kept[departure.islands(rows) > 0.5] = 0
+        kept = kept_share(away, semi_supervised.slack, semi_supervised.epsilon)
+        if semi_supervised.islands:
+            kept[semi_supervised.islands(rows) > 0.5] = 0
         tethered = scores + kept * away
-        own = self.scales.familiarity.fade(departure.calibration.probabilities(tethered), radii)
-        prediction = replace(supervised, probabilities=np.where(kept > 0, own, baseline))
+        own = self.scales.domain.fade(semi_supervised.calibration.probabilities(tethered), radii)
+        prediction = replace(supervised, probabilities=np.where(kept > 0, own, plain))
         return Scores(prediction, tethered, scores, kept)
 
     def explain(self, features: Floats, extras: Extras | None = None) -> Explained:
         scores, extras = self.score(features, extras), extras or Extras(features)
-        twin_rows = self.twin.scales.rows(extras.twin_features, extras.texts)
-        pulls, terms = np.asarray(self.twin.mixture.pulls(twin_rows)), self.twin.mixture.terms
-        if departure := self.departure:
+        baseline_rows = self.baseline.scales.rows(extras.baseline_features, extras.texts)
+        pulls, terms = (
+            np.asarray(self.baseline.mixture.pulls(baseline_rows)),
+            self.baseline.mixture.terms,
+        )
+        if semi_supervised := self.semi_supervised:
             away = (
-                (departure.twin_factor - 1) * pulls
-                + departure.student.pulls(twin_rows)
-                + departure.shaped.pulls(self.scales.rows(features))
+                (semi_supervised.baseline_factor - 1) * pulls
+                + semi_supervised.student.pulls(baseline_rows)
+                + semi_supervised.shaped.pulls(self.scales.rows(features))
             )
-            pulls, terms = pulls + scores.kept * away, terms + departure.student.terms
+            pulls, terms = pulls + scores.kept * away, terms + semi_supervised.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
         return Explained(scores.model, pulls[:, :, None] * class_codes(self.labels), untraced)
 
@@ -134,7 +150,7 @@ class AutoModel:
 def score_all(
     model: AutoModel, training: TrainingSet, report: Report = no_report
 ) -> tuple[Prediction, Floats]:
-    """With each row's distance from its label or, without one, from the twin's scores."""
+    """With each row's distance from its label or, without one, from the baseline's scores."""
     count = len(training.features)
     probabilities, baseline = np.empty((2, count, model.labels.max() + 1))
     unfamiliar, (residual, novelty) = np.empty(count, dtype=bool), np.empty((2, count))
@@ -147,7 +163,7 @@ def score_all(
             scores.prediction.baseline,
         )
         unfamiliar[rows], novelty[rows] = scores.prediction.unfamiliar, scores.prediction.novelty
-        targets = scores.twin if codes is None else codes
+        targets = scores.baseline if codes is None else codes
         residual[rows] = np.linalg.norm(scores.model - targets, axis=1)
 
     # Apart, so that the memo knows the unlabeled rows again when labels change.

@@ -8,12 +8,12 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Extras, Texts
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.method import Scaling, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import in_threads, slices
-from safelabel.learning.scaling import Familiarity, Scaler
+from safelabel.learning.scaling import ApplicabilityDomain, Scaler
 
 ROWS_AT_ONCE = 2_048
 
@@ -23,7 +23,7 @@ class Scales:
     """The units of the features, and the region that the rows behind them cover."""
 
     scaler: Scaler
-    familiarity: Familiarity
+    domain: ApplicabilityDomain
 
     @classmethod
     def fit(cls, training: TrainingSet, scaling: Scaling, background: Ints | None = None) -> Self:
@@ -37,13 +37,15 @@ class Scales:
             rescaled[rows] = _rounded(scaler.rescale(features[rows]))
 
         in_threads(rescale, slices(len(features), ROWS_AT_ONCE))
-        return cls(scaler, Familiarity.fit(rescaled, training.labels))
+        return cls(scaler, ApplicabilityDomain.fit(rescaled, training.labels))
 
-    def rows(self, features: Floats, texts: Texts | None = None, memo: Memo | None = None) -> Rows:
-        return Rows(_rounded(self.scaler.apply(features)).astype(np.float64), texts, memo)
+    def rows(
+        self, features: Floats, texts: Texts | None = None, memo: Memo | None = None
+    ) -> ScaledRows:
+        return ScaledRows(_rounded(self.scaler.apply(features)).astype(np.float64), texts, memo)
 
     def radii(self, features: Floats) -> Floats:
-        return self.familiarity.radii(self.scaler.rescale(features))
+        return self.domain.radii(self.scaler.rescale(features))
 
 
 def extras_of(training: TrainingSet, rows: Ints) -> Extras:
@@ -53,17 +55,17 @@ def extras_of(training: TrainingSet, rows: Ints) -> Extras:
 def from_labeled_rows(
     training: TrainingSet, scaling: Scaling, seed: int
 ) -> tuple[Scales, Labeled, Ints]:
-    """All that the twin is given: scales, labels and blocks. No unlabeled row is read."""
+    """All that the baseline is given: scales, labels and blocks. No unlabeled row is read."""
     extras = extras_of(training, training.labeled)
-    blocks = training.extras.twin_blocks if training.extras else training.blocks
+    blocks = training.extras.baseline_blocks if training.extras else training.blocks
     alone = replace(
         training,
-        features=extras.twin_features,
+        features=extras.baseline_features,
         blocks=blocks,
         labeled=np.arange(len(training.labeled)),
     )
     scales = Scales.fit(alone, scaling)
-    rows = scales.rows(extras.twin_features, extras.texts)
+    rows = scales.rows(extras.baseline_features, extras.texts)
     return scales, Labeled.merge(rows, alone, np.random.default_rng(seed)), blocks
 
 
@@ -71,7 +73,7 @@ def from_labeled_rows(
 class AllRows:
     scales: Scales
     labeled: Labeled
-    """The twin's points, on these scales."""
+    """The baseline's points, on these scales."""
     sample: Ints
     """The rows that shape kernels, shuffled."""
 
@@ -93,8 +95,8 @@ class Unlabeled:
     copy_of: Ints
     firsts: Ints
     """A training row for each distinct one."""
-    distinct: Rows
-    """On the twin's scales, which unlabeled rows in a wrong unit cannot spoil."""
+    distinct: ScaledRows
+    """On the baseline's scales, which unlabeled rows in a wrong unit cannot spoil."""
 
     @classmethod
     def draw(cls, training: TrainingSet, scales: Scales, labeled: Labeled, seed: int) -> Self:
@@ -103,7 +105,7 @@ class Unlabeled:
         room = recipe.STUDENT_ROWS // (2 if matters_less else 1)
         rows = np.sort(student_rows(training, seed)[:room])
         extras = extras_of(training, rows)
-        scaled = scales.rows(extras.twin_features, extras.texts)
+        scaled = scales.rows(extras.baseline_features, extras.texts)
         _, first, copy_of = np.unique(
             scaled.identities(), axis=0, return_index=True, return_inverse=True
         )

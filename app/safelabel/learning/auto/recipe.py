@@ -165,7 +165,7 @@ LEAST_CANDIDATE_SHARE, SURE_SHARE = 0.08, 0.1
 KERNEL_FAVOUR, SHAPED_FAVOUR = 2.0, 2.0
 """The log prior of a whole share. Kernels are the safest choice when labels cannot tell."""
 KERNELS_FAVOURED_BELOW = 150
-"""More labels can tell, and a favour for the twin's kernels then only holds the trees back."""
+"""More labels can tell, and a favour for the baseline's kernels then only holds the trees back."""
 STUDENT_FAVOUR, STUDENT_FAVOUR_ON_TEXT = -2.0, 10.0
 """In development the student seldom beat its teachers on tables, and nearly always did on text."""
 

@@ -1,4 +1,4 @@
-"""The ℓ1 tie between the model and its twin, and the evidence that sets its strength."""
+"""The ℓ1 tie between the model and its baseline, and the evidence that sets its strength."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -49,39 +49,39 @@ class Islands:
         ]
 
 
-def tether(free: Floats, twin: Floats, freedom: Floats | float, epsilon: float) -> Floats:
-    """Row by row, the f that minimises |f − free|² + λ φ(|f − twin|), for the smoothed ℓ1 loss φ.
+def tether(mix: Floats, baseline: Floats, slack: Floats | float, epsilon: float) -> Floats:
+    """Row by row, the f that minimises |f − mix|² + λ φ(|f − baseline|), with φ the ℓ1 loss.
 
-    It is given freedom = ε / (ε + λ): 1 returns `free` and 0 returns `twin`. Small departures
-    from the twin are cut to that share, and large ones lose at most λ/2.
+    It is given slack = ε / (ε + λ): 1 returns `mix` and 0 returns `baseline`. Small offsets
+    from the baseline are cut to that share, and large ones lose at most λ/2.
     """
-    return twin + kept_share(free - twin, freedom, epsilon) * (free - twin)
+    return baseline + kept_share(mix - baseline, slack, epsilon) * (mix - baseline)
 
 
-def kept_share(departure: Floats, freedom: Floats | float, epsilon: float) -> Floats:
-    """(m, 1) the root k of the quadratic k (1 + λ μ(k |departure|)) = 1."""
-    pull = 2 * freedom * np.sqrt(squared_norms(departure))
-    root = np.sqrt((epsilon - pull) ** 2 + 4 * freedom * epsilon * pull)
-    kept: Floats = (2 * freedom * epsilon / (epsilon - pull + root))[:, None]
+def kept_share(offsets: Floats, slack: Floats | float, epsilon: float) -> Floats:
+    """(m, 1) the root k of the quadratic k (1 + λ μ(k |offset|)) = 1."""
+    pull = 2 * slack * np.sqrt(squared_norms(offsets))
+    root = np.sqrt((epsilon - pull) ** 2 + 4 * slack * epsilon * pull)
+    kept: Floats = (2 * slack * epsilon / (epsilon - pull + root))[:, None]
     return kept
 
 
-def earned_freedom(free: Floats, twin: Floats, labeled: Labeled) -> tuple[float, Floats]:
-    """The freedom that (p, c) held-out scores earn: from all points, and (p,) without each.
+def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float, Floats]:
+    """The slack that (p, c) held-out scores earn: from all points, and (p,) without each.
 
     It rests on the gain in hits and in likelihood, which few labels each measure too roughly.
     """
     rows, labels = labeled.copy_of, labeled.labels
-    hits = _soft_hits(free[rows], labels) - _soft_hits(twin[rows], labels)
-    twin_loss, free_loss = (losses(best_gain(s, labeled) * s, labeled) for s in (twin, free))
+    hits = _soft_hits(mix[rows], labels) - _soft_hits(baseline[rows], labels)
+    baseline_loss, mix_loss = (losses(best_gain(s, labeled) * s, labeled) for s in (baseline, mix))
     holdout = labeled.holdout
     # A group is one piece of evidence, of which each of its judged rows has a part.
     parts = holdout.judged / np.maximum(holdout.totals(1.0 * holdout.judged), 1)[holdout.groups]
-    gains = holdout.totals(parts[:, None] * np.c_[hits, twin_loss - free_loss])[holdout.groups]
+    gains = holdout.totals(parts[:, None] * np.c_[hits, baseline_loss - mix_loss])[holdout.groups]
     moments = parts[:, None] * np.c_[gains, gains**2, np.ones(len(gains))]
     head_start = recipe.HEAD_START_ON_TEXT if labeled.rows.texts else 0.0
-    without = _freedom(holdout.outside(moments)[labeled.first_labels], head_start)
-    return float(_freedom(moments.sum(axis=0), head_start)), without
+    without = _slack(holdout.outside(moments)[labeled.first_labels], head_start)
+    return float(_slack(moments.sum(axis=0), head_start)), without
 
 
 def _soft_hits(scores: Floats, labels: Ints) -> Floats:
@@ -91,11 +91,9 @@ def _soft_hits(scores: Floats, labels: Ints) -> Floats:
     return hits
 
 
-def _freedom(moments: Floats, head_start: float) -> Floats:
+def _slack(moments: Floats, head_start: float) -> Floats:
     total, squares, count = np.split(moments, [2, 4], axis=-1)
     spread = squares - total**2 / np.maximum(count, 1)
     standard_errors = total / np.sqrt(spread + recipe.IMAGINED_VARIANCE)
-    freedom: Floats = np.clip(
-        (standard_errors.mean(axis=-1) + head_start) / recipe.CONVINCING, 0, 1
-    )
-    return freedom
+    slack: Floats = np.clip((standard_errors.mean(axis=-1) + head_start) / recipe.CONVINCING, 0, 1)
+    return slack

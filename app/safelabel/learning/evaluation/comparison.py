@@ -1,4 +1,4 @@
-"""Methods against their twins and against each other, on the same held-out labels.
+"""Methods against their baselines and against each other, on the same held-out labels.
 
 Shapes: l labels, of which s are held out and scored.
 """
@@ -26,10 +26,10 @@ TOO_FEW_LABELS = (
 
 @dataclass(frozen=True)
 class HeldOutAnswers:
-    """What a method and its twin said of each scored row, without having seen its label."""
+    """What a method and its baseline said of each scored row, without having seen its label."""
 
     predicted: Ints
-    twin_predicted: Ints
+    baseline_predicted: Ints
     seconds: float
     """The mean time of one fit."""
 
@@ -92,8 +92,8 @@ class SharedFolds:
             held_out = np.stack([each[training.labeled[scored]] for each in scores])
             require_finite(held_out)
             classes[:, scored] = held_out.argmax(axis=2)
-        predicted, twin_predicted = classes[:, self.folds.scored.any(axis=0)]
-        return HeldOutAnswers(predicted, twin_predicted, float(np.mean(seconds)))
+        predicted, baseline_predicted = classes[:, self.folds.scored.any(axis=0)]
+        return HeldOutAnswers(predicted, baseline_predicted, float(np.mean(seconds)))
 
     def accuracy(self, answers: HeldOutAnswers) -> Estimate:
         return self._share_right(answers, np.ones(len(self.labels)))
@@ -101,11 +101,11 @@ class SharedFolds:
     def balanced_accuracy(self, answers: HeldOutAnswers) -> Estimate:
         return self._share_right(answers, 1 / self._class_sizes())
 
-    def against_twin(self, answers: HeldOutAnswers) -> PairedGain:
+    def against_baseline(self, answers: HeldOutAnswers) -> PairedGain:
         """By the rule that gives a trained model its verdict."""
-        safety = judge(answers.predicted, answers.twin_predicted, self.labels, self.holdout)
-        gain = safety.model.accuracy - safety.twin.accuracy
-        return PairedGain(safety.twin.accuracy, gain, safety.gain_interval)
+        safety = judge(answers.predicted, answers.baseline_predicted, self.labels, self.holdout)
+        gain = safety.model.accuracy - safety.baseline.accuracy
+        return PairedGain(safety.baseline.accuracy, gain, safety.gain_interval)
 
     def against(self, answers: HeldOutAnswers, rival: HeldOutAnswers) -> PairedGain:
         ours, theirs = answers.predicted == self.labels, rival.predicted == self.labels

@@ -1,8 +1,8 @@
 """Which predictions can be accepted at a precision, by the model's record on held-out labels.
 
-This is Learn then Test (Angelopoulos et al., 2021). Bars on the probability are tried in a fixed
-order, from a high one downward, each by an exact binomial test of the labels above it. The last
-before the first failure is kept, so the chance that it is too low is that of one test.
+This is Learn then Test (Angelopoulos et al., 2021). Thresholds on the probability are tried in a
+fixed order, from a high one downward, each by an exact binomial test of the labels above it. The
+last before the first failure is kept, so the chance that it is too low is that of one test.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from safelabel.learning.novelty import NOVEL_ABOVE
 CHANCE_OF_FAILING = 0.1
 
 _UNLABELED_KEPT, _FEWEST_UNLABELED = 3_000, 50
-_MOST_BARS = 400
+_MOST_THRESHOLDS = 400
 _SURPRISES = 0.02
 """The errors beyond those that the probabilities expect, allowed for in choosing where to start."""
 _UNKNOWN_APART = 0.7
@@ -40,32 +40,32 @@ def cheapest(probabilities: Floats, costs: Costs) -> Ints:
     return np.asarray((probabilities * costs if costs else probabilities).argmax(axis=1))
 
 
-def _sureness(probabilities: Floats, novelty: Floats, costs: Costs) -> Floats:
-    """The probability of the label, or below any bar for a novel row."""
+def _confidence(probabilities: Floats, novelty: Floats, costs: Costs) -> Floats:
+    """The probability of the label, or below any threshold for a novel row."""
     chosen = probabilities[np.arange(len(probabilities)), cheapest(probabilities, costs)]
     return np.where(novelty > NOVEL_ABOVE, -1, chosen)
 
 
 @dataclass(frozen=True)
-class Bar:
+class Threshold:
     probability: float | None
     """None if no row can be accepted."""
     share: float
     """Of rows like the training rows, those that pass it."""
     interval: tuple[float, float]
     labels_needed: int | None = None
-    """Without a bar: about how many more would give one, if they went as these did."""
+    """Without a threshold: about how many more would give one, if they went as these did."""
 
     def accepts(self, prediction: Prediction, costs: Costs) -> Bools:
         assert prediction.novelty is not None
-        sureness = _sureness(prediction.probabilities, prediction.novelty, costs)
-        return sureness >= (np.inf if self.probability is None else self.probability)
+        confidence = _confidence(prediction.probabilities, prediction.novelty, costs)
+        return confidence >= (np.inf if self.probability is None else self.probability)
 
 
 class _Trials(NamedTuple):
-    """For each bar, the highest first."""
+    """For each threshold, the highest first."""
 
-    bars: Floats
+    thresholds: Floats
     sizes: Ints
     worth: Floats
     """How many independent labels those above it are worth."""
@@ -75,7 +75,7 @@ class _Trials(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TrackRecord:
+class CalibrationSet:
     """k held-out labels that speak for new rows, and a sample of u unlabeled rows."""
 
     probabilities: Floats
@@ -104,9 +104,9 @@ class TrackRecord:
         )
 
     @cached_property
-    def bar(self) -> Callable[[float, Costs], Bar]:
+    def threshold(self) -> Callable[[float, Costs], Threshold]:
         """Takes a precision and costs, and remembers its last answers."""
-        return lru_cache(64)(self._find_bar)
+        return lru_cache(64)(self._find_threshold)
 
     def confusion(self, costs: Costs) -> tuple[Ints, Ints, Ints]:
         """For each class: its labels, the rows given it, and those that are both."""
@@ -131,31 +131,34 @@ class TrackRecord:
         rise = unlabeled.mean() - labeled.mean() - _LUCK * error
         return float(np.clip(rise / (ndtr(_UNKNOWN_APART / np.sqrt(2)) - 0.5), 0, 0.9))
 
-    def _find_bar(self, precision: float, costs: Costs) -> Bar:
+    def _find_threshold(self, precision: float, costs: Costs) -> Threshold:
         trials = self._trials(costs)
         allowed = 1 - precision * (1 + self._unknown_odds(trials.sizes))
         if (last := _last_to_pass(trials, allowed)) is None:
-            return Bar(None, 0, (0, 0), self._labels_needed(trials, allowed))
-        bar, others = trials.bars[last], (self.unlabeled_probabilities, self.unlabeled_novelty)
-        if not len(sureness := np.sort(_sureness(*others, costs))[::-1]):
-            return _with_share(bar, trials.sizes[last] / len(self.labels), self._worth_of_all)
+            return Threshold(None, 0, (0, 0), self._labels_needed(trials, allowed))
+        threshold, others = (
+            trials.thresholds[last],
+            (self.unlabeled_probabilities, self.unlabeled_novelty),
+        )
+        if not len(confidence := np.sort(_confidence(*others, costs))[::-1]):
+            return _with_share(threshold, trials.sizes[last] / len(self.labels), self._worth_of_all)
         # The final fit may be bolder than the held-out ones, but it may not accept more than they.
         if (place := trials.sizes[last] / trials.sizes[-1]) < 1:
-            bar = max(bar, sureness[int(place * (sureness >= 0).sum())])
-        return _with_share(bar, (sureness >= bar).mean(), len(sureness))
+            threshold = max(threshold, confidence[int(place * (confidence >= 0).sum())])
+        return _with_share(threshold, (confidence >= threshold).mean(), len(confidence))
 
     def _trials(self, costs: Costs) -> _Trials:
-        sureness = _sureness(self.probabilities, self.novelty, costs)
-        order = np.argsort(-sureness, kind="stable")[: (sureness >= 0).sum()]
+        confidence = _confidence(self.probabilities, self.novelty, costs)
+        order = np.argsort(-confidence, kind="stable")[: (confidence >= 0).sum()]
         wrong = (cheapest(self.probabilities, costs) != self.labels)[order]
-        sizes = 1 + np.flatnonzero(np.diff(sureness[order], append=-1))
-        sizes = sizes[:: -1 - len(sizes) // _MOST_BARS][::-1]
+        sizes = 1 + np.flatnonzero(np.diff(confidence[order], append=-1))
+        sizes = sizes[:: -1 - len(sizes) // _MOST_THRESHOLDS][::-1]
         return _Trials(
-            sureness[order][sizes - 1],
+            confidence[order][sizes - 1],
             sizes,
             np.array([self._worth(order[:size], wrong[:size]) for size in sizes]),
             wrong.cumsum()[sizes - 1] / sizes,
-            (1 - sureness[order]).cumsum()[sizes - 1] / sizes,
+            (1 - confidence[order]).cumsum()[sizes - 1] / sizes,
         )
 
     def _worth(self, rows: Ints, wrong: Bools) -> float:
@@ -171,7 +174,7 @@ class TrackRecord:
         return self._worth(np.arange(len(self.labels)), np.zeros(len(self.labels), bool))
 
     def _unknown_odds(self, sizes: Ints) -> Floats:
-        """Above each bar, the rows of unknown classes for each row of a known one."""
+        """Above each threshold, the rows of unknown classes for each row of a known one."""
         known = sizes / (sizes.max(initial=0) + 1)
         unknown = ndtr(ndtri(known) - _UNKNOWN_APART)
         return np.asarray(self.unknown_share * unknown / ((1 - self.unknown_share) * known))
@@ -184,13 +187,13 @@ class TrackRecord:
 
 
 def _last_to_pass(trials: _Trials, allowed: Floats) -> int | None:
-    """Neither the bars that are tried nor their order depend on which labels were wrong."""
+    """Neither the thresholds that are tried nor their order depend on which labels were wrong."""
     bearable = _most_errors(trials.worth, allowed)
     if not len(bearable) or bearable.max() < 0:
         return None
     expected = (trials.expected_errors + _SURPRISES).clip(max=1)
     start = int(_at_most(bearable, trials.worth, expected).argmax())
-    # A bar that bears no more errors than a higher one adds only a chance to fail.
+    # A threshold that bears no more errors than a higher one adds only a chance to fail.
     is_step = np.diff(np.maximum.accumulate(bearable[start:]), prepend=-2) > 0
     is_step[-1] = True
     tried = start + np.flatnonzero(is_step)
@@ -215,9 +218,9 @@ def _most_errors(count: Floats, allowed: Floats) -> Floats:
     return passing
 
 
-def _with_share(bar: float, share: float, count: float) -> Bar:
+def _with_share(threshold: float, share: float, count: float) -> Threshold:
     """With Clopper and Pearson's 90% interval."""
     above, below = share * count, (1 - share) * count
     low = betaincinv(above, below + 1, 0.05) if above else 0
     high = betaincinv(above + 1, below, 0.95) if below else 1
-    return Bar(float(bar), float(share), (float(low), float(high)))
+    return Threshold(float(threshold), float(share), (float(low), float(high)))

@@ -5,7 +5,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, ndtri
 
 from safelabel.arrays import Bools, Floats
-from safelabel.learning.evaluation.mistakes import CAUTIOUS, SUSPICIOUS, Mistakes, SlopePrior
+from safelabel.learning.evaluation.label_noise import CAUTIOUS, SUSPICIOUS, NoiseModel, SlopePrior
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.method import Fit, LabelAudit, Prediction, TrainingSet
 from safelabel.learning.supervision import TAIL, Noise
@@ -23,17 +23,26 @@ def audit_labels(
     held_out: Floats, training: TrainingSet, holdout: Holdout, prior: SlopePrior
 ) -> LabelAudit:
     """Weigh each label against (l, c) scores from fits that saw neither it nor its group."""
-    labels, ballots, confirmed = training.labels, training.ballots, training.confirmed
-    can_check = holdout.checkable(labels)
-    mistakes, cautious = (
-        Mistakes.fit(held_out, training, can_check, prior, each) for each in (SUSPICIOUS, CAUTIOUS)
+    labels, vote_likelihood, confirmed = (
+        training.labels,
+        training.vote_likelihood,
+        training.confirmed,
     )
-    foretold = mistakes.calibration.probabilities(held_out)
-    said = ballots.support @ mistakes.table.T if ballots else mistakes.table.T[labels]
+    can_check = holdout.checkable(labels)
+    noise_model, cautious = (
+        NoiseModel.fit(held_out, training, can_check, prior, each)
+        for each in (SUSPICIOUS, CAUTIOUS)
+    )
+    foretold = noise_model.calibration.probabilities(held_out)
+    said = (
+        vote_likelihood.support @ noise_model.transitions.T
+        if vote_likelihood
+        else noise_model.transitions.T[labels]
+    )
     belief = said * np.where(can_check[:, None], foretold + 1e-300, 1)
     belief /= belief.sum(axis=1, keepdims=True)
-    if ballots:
-        labels = ballots.likeliest(belief)
+    if vote_likelihood:
+        labels = vote_likelihood.likeliest(belief)
     else:
         sharper = foretold**2 / (foretold**2).sum(axis=1, keepdims=True)
         belief += _BETWEEN_CLASSES * can_check[:, None] * (sharper - belief)
@@ -41,7 +50,7 @@ def audit_labels(
     risk = np.where(confirmed, 0, 1 - belief[is_label]).clip(0, 1)
 
     judged = can_check & ~confirmed
-    if not ballots and judged.any():
+    if not vote_likelihood and judged.any():
         risk[~can_check & ~confirmed] = min(risk[judged].mean(), FLAG_ABOVE)
     disagrees = (held_out.argmax(axis=1) != training.labels)[judged]
     noise = Noise(float(risk.mean()), _interval(cautious, risk, disagrees, training))
@@ -61,14 +70,14 @@ def audit_labels(
 
 
 def _interval(
-    mistakes: Mistakes, risk: Floats, disagrees: Bools, training: TrainingSet
+    noise_model: NoiseModel, risk: Floats, disagrees: Bools, training: TrainingSet
 ) -> tuple[float, float]:
     """From the labels that are clearly wrong, up to all that disagree with their held-out class."""
     rate, unconfirmed = risk.mean(), 1 - training.confirmed.mean()
     by_chance = ndtri(1 - TAIL) * np.sqrt(risk @ (1 - risk)) / len(risk)
-    clearly = mistakes.rate_at(TAIL) * unconfirmed
+    clearly = noise_model.rate_at(TAIL) * unconfirmed
     disagreement = (disagrees.sum() + 1) / (len(disagrees) + 1) * unconfirmed
-    if training.ballots:
+    if training.vote_likelihood:
         clearly, most = _WITH_VOTES * rate + [0, by_chance]
         disagreement = min(disagreement, most)
     low, high = np.clip(clearly - by_chance, 0, rate), np.clip(disagreement, rate + by_chance, 1)
@@ -83,13 +92,13 @@ def _with_mean(risk: Floats, mean: float) -> Floats:
 
 
 def row_risk(fit: Fit, training: TrainingSet) -> Floats:
-    """(n,) the chance of a wrong label or, without a label, the distance from the twin."""
-    risk = distance_from_twin(fit.prediction)
+    """(n,) the chance of a wrong label or, without a label, the distance from the baseline."""
+    risk = distance_from_baseline(fit.prediction)
     risk[training.labeled] = fit.audit.risk.clip(0, 1)
     return risk
 
 
-def distance_from_twin(prediction: Prediction) -> Floats:
+def distance_from_baseline(prediction: Prediction) -> Floats:
     """The share of probability that the two put on different classes."""
     apart: Floats = np.abs(prediction.probabilities - prediction.baseline).sum(axis=1) / 2
     return apart.clip(0, 1)

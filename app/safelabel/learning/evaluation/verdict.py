@@ -13,37 +13,39 @@ from safelabel.schemas.common import Verdict
 CONFIDENCE = 0.9
 
 
-def judge(model: Ints, twin: Ints, labels: Ints, holdout: Holdout) -> Safety:
-    """Compare the classes that a model and its twin gave the same held-out rows."""
+def judge(model: Ints, baseline: Ints, labels: Ints, holdout: Holdout) -> Safety:
+    """Compare the classes that a model and its baseline gave the same held-out rows."""
     counts = np.bincount(labels[counted := holdout.counted], minlength=labels.max() + 1)
-    model, twin, labels = model[counted], twin[counted], labels[counted]
+    model, baseline, labels = model[counted], baseline[counted], labels[counted]
     holdout = holdout.among(counted)
-    low, high = gain_interval(model == labels, twin == labels, holdout)
-    # Holding a label out tilts the rest against its class, so a twin that has learned nothing
+    low, high = gain_interval(model == labels, baseline == labels, holdout)
+    # Holding a label out tilts the rest against its class, so a baseline that has learned nothing
     # scores below chance. Beating that is no gain: the model must beat the commonest class too.
-    if (twin == labels).sum() < counts.max():
+    if (baseline == labels).sum() < counts.max():
         low = min(low, gain_interval(model == labels, labels == counts.argmax(), holdout)[0])
-    return _report(model, twin, labels, counts, (low, high))
+    return _report(model, baseline, labels, counts, (low, high))
 
 
-def judge_on_test(model: Ints, twin: Ints, labels: Ints) -> Safety:
+def judge_on_test(model: Ints, baseline: Ints, labels: Ints) -> Safety:
     """The same for rows that had no part in training."""
-    interval = gain_interval(model == labels, twin == labels, Holdout.separate(len(labels)))
-    return _report(model, twin, labels, np.bincount(labels), interval)
+    interval = gain_interval(model == labels, baseline == labels, Holdout.separate(len(labels)))
+    return _report(model, baseline, labels, np.bincount(labels), interval)
 
 
-def own_twin(predicted: Ints, labels: Ints, holdout: Holdout) -> Safety:
+def judge_supervised(predicted: Ints, labels: Ints, holdout: Holdout) -> Safety:
     """The report of a supervised model, which gains exactly nothing over itself."""
     report = judge(predicted, predicted, labels, holdout)
     return replace(report, verdict="no_evidence", gain_interval=(0.0, 0.0))
 
 
-def gain_interval(model_right: Bools, twin_right: Bools, holdout: Holdout) -> tuple[float, float]:
+def gain_interval(
+    model_right: Bools, baseline_right: Bools, holdout: Holdout
+) -> tuple[float, float]:
     """An interval for a difference of paired proportions, with half a row added to each cell.
 
     The rows of a cluster win or lose together and so widen it.
     """
-    gains = model_right.astype(float) - twin_right
+    gains = model_right.astype(float) - baseline_right
     count = len(gains) + 2
     gain, imagined = gains.sum() / count, 1 + 2 * (gains.sum() / count) ** 2
     margin = max(
@@ -62,7 +64,7 @@ def _quantile(clusters: Ints) -> float:
 
 
 def _report(
-    model: Ints, twin: Ints, labels: Ints, counts: Ints, interval: tuple[float, float]
+    model: Ints, baseline: Ints, labels: Ints, counts: Ints, interval: tuple[float, float]
 ) -> Safety:
     def score(predicted: Ints) -> HeldOutScore:
         right = predicted == labels
@@ -74,4 +76,4 @@ def _report(
         return HeldOutScore(float(right.mean()), balanced, *by_class)
 
     verdict: Verdict = "helped" if interval[0] > 0 else "no_evidence"
-    return Safety(verdict, score(model), score(twin), interval, tuple(counts.tolist()))
+    return Safety(verdict, score(model), score(baseline), interval, tuple(counts.tolist()))

@@ -12,7 +12,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.extras import Points
 from safelabel.learning.holdout import Folds, Holdout
 from safelabel.learning.method import TrainingSet
-from safelabel.learning.novelty import Novelty, draw_crowd
+from safelabel.learning.novelty import Novelty, draw_background
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.kernels import (
     Expansion,
@@ -24,17 +24,17 @@ from safelabel.learning.paper.kernels import (
     fit_rls,
     mean_distance,
 )
-from safelabel.learning.paper.params import TWIN_RIDGE, WIDTHS, KernelParams, given_or
+from safelabel.learning.paper.params import BASELINE_RIDGE, WIDTHS, KernelParams, given_or
 from safelabel.learning.scaling import Scaler
 
 _FEW_LABELS = 10
 """Up to here the paper leaves one label out at a time, and does not search the width."""
 
-_RLS = partial(fit_rls, ridge=TWIN_RIDGE)
+_RLS = partial(fit_rls, ridge=BASELINE_RIDGE)
 
 
 @dataclass(frozen=True)
-class Twin:
+class Baseline:
     """The supervised model, with the scaled rows, kernel and folds that it settled on."""
 
     training: TrainingSet
@@ -58,8 +58,8 @@ class Twin:
     def novelty(self) -> tuple[Novelty, Floats]:
         """With that of each labeled row, held out."""
         rows, training = Points(self.features), self.training
-        crowd = draw_crowd(training.unlabeled, has_text=False, seed=0)
-        among = rows[crowd] if len(crowd) else None
+        background = draw_background(training.unlabeled, has_text=False, seed=0)
+        among = rows[background] if len(background) else None
         return Novelty.fit(rows[training.labeled], training.labels, self.holdout, among)
 
     def tether(self) -> Floats:
@@ -74,9 +74,9 @@ class Twin:
         return np.stack([refit.outputs(gram) for refit in self.refits])
 
 
-def fit_twin(
+def fit_baseline(
     training: TrainingSet, params: KernelParams, seed: int, learner: Learner = _RLS
-) -> Twin:
+) -> Baseline:
     scaler = Scaler.fit(training, params.scaling)
     features = scaler.apply(training.features)
     support = features[training.labeled]
@@ -85,11 +85,11 @@ def fit_twin(
     holdout = training.holdout(support)
     folds = holdout.stratified_folds(training.labels, _FEW_LABELS if few else 5, seed)
 
-    def twin_for(kernel: Kernel, width: float | None) -> Twin:
+    def baseline_for(kernel: Kernel, width: float | None) -> Baseline:
         gram = kernel(support, support)
         whole = learner(gram, targets)
         refits = tuple(_refit(learner, gram, targets, ~hidden) for hidden in folds.hidden)
-        return Twin(
+        return Baseline(
             training=training,
             seed=seed,
             scaler=scaler,
@@ -105,11 +105,11 @@ def fit_twin(
         )
 
     if params.kernel == "linear":
-        return twin_for(Kernel(None), None)
+        return baseline_for(Kernel(None), None)
     distance = training.memo(mean_distance, features, seed)
     widths = given_or(params.width, (1.0,) if few else WIDTHS)
-    twins = [twin_for(Kernel(width * distance), width) for width in widths]
-    return twins[best_setting(np.stack([twin.held_out for twin in twins]), targets)]
+    baselines = [baseline_for(Kernel(width * distance), width) for width in widths]
+    return baselines[best_setting(np.stack([baseline.held_out for baseline in baselines]), targets)]
 
 
 def _refit(learner: Learner, gram: Floats, targets: Floats, kept: Bools) -> KernelFit:

@@ -26,7 +26,7 @@ from safelabel.learning.numerics.threads import (
     in_turn,
     no_report,
 )
-from safelabel.learning.paper.baseline import Twin, best_setting, nested_settings
+from safelabel.learning.paper.baseline import Baseline, best_setting, nested_settings
 from safelabel.learning.paper.kernels import Expansion, decode, fit_rls
 from safelabel.learning.paper.landmark_space import (
     LandmarkSpace,
@@ -37,12 +37,12 @@ from safelabel.learning.paper.landmark_space import (
 from safelabel.learning.paper.manifold import Solution, laplacian_of_nearest
 from safelabel.learning.paper.model import LandmarkInfluence
 from safelabel.learning.paper.params import (
+    BASELINE_RIDGE,
     LABELED_LANDMARKS,
     MAX_COST,
     MAX_ROWS,
     MAX_THREADS,
     SEARCHED_ROWS,
-    TWIN_RIDGE,
     UNLABELED_LANDMARKS,
     GraphParams,
     given_or,
@@ -59,7 +59,7 @@ from safelabel.learning.paper.search import (
 
 _RIDGES = (1e-3, 0.05, 1.0)
 _GRAPH_SHARES = (0.0, 0.3, 3.0, 30.0)
-"""At 1, the twin's own roughness costs as much as missing every label by 1."""
+"""At 1, the baseline's own roughness costs as much as missing every label by 1."""
 _TETHER_SHARES = (0.01, 0.3, 3.0, 30.0)
 """At 1, all unlabeled rows together pull as hard as all labels."""
 
@@ -81,59 +81,69 @@ class LandmarkChoice(Choice):
 
     def express(self, solution: Solution) -> tuple[Expansion, LandmarkInfluence]:
         """The last solve is done again in full, for each label apart."""
-        twin, space = self.twin, self.space
+        baseline, space = self.baseline, self.space
         inverse = self.system.inverse(weighted_gram(space.basis, solution.pull))
         to_alpha = space.to_alpha @ inverse(self._pulls_of_labels(solution.pull).T)
-        function = Expansion(twin.function.kernel, space.landmarks, to_alpha @ twin.targets)
-        return function, LandmarkInfluence(twin.targets, to_alpha)
+        function = Expansion(baseline.function.kernel, space.landmarks, to_alpha @ baseline.targets)
+        return function, LandmarkInfluence(baseline.targets, to_alpha)
 
     def _pulls_of_labels(self, pull: Floats) -> Floats:
         """(l, r) what each label adds to UᵀRt for each unit of its target."""
-        twin, basis, labeled = self.twin, self.space.basis, self.twin.training.labeled
-        kernel, support = twin.function.kernel, twin.function.support
+        baseline, basis, labeled = self.baseline, self.space.basis, self.baseline.training.labeled
+        kernel, support = baseline.function.kernel, baseline.function.support
         tether = pull.copy()
         tether[labeled] = 0
 
         def toward_labels(rows: slice) -> Floats:
-            return (kernel(support, twin.features[rows]) * tether[rows]) @ basis[rows]
+            return (kernel(support, baseline.features[rows]) * tether[rows]) @ basis[rows]
 
         # A label acts on its own row, and through g on the target of every unlabeled row.
         pulls: Floats = pull[labeled, None] * basis[labeled]
         if tether.any():
             toward = sum_over_rows(toward_labels, len(basis))
-            pulls += fit_rls(kernel(support, support), toward, TWIN_RIDGE).alpha
+            pulls += fit_rls(kernel(support, support), toward, BASELINE_RIDGE).alpha
         return pulls
 
 
 def cross_validate_on_landmarks(
-    twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
+    baseline: Baseline,
+    params: GraphParams,
+    lambda_: float | None,
+    solve: FoldSolver,
+    progress: Progress,
 ) -> LandmarkChoice:
-    rng, features = np.random.default_rng(twin.seed), twin.features
+    rng, features = np.random.default_rng(baseline.seed), baseline.features
     params.require_suited_to(len(features))
     linking = stage(progress, "building the graph", 0, 0.05)
     graph = laplacian_of_nearest(nearest_rows(features, params.neighbors, linking))
-    landmarks = features[_draw_landmarks(twin, rng)]
+    landmarks = features[_draw_landmarks(baseline, rng)]
     building = stage(progress, "building the kernel", 0.05, 0.25)
-    space = LandmarkSpace.build(twin.function.kernel, features, landmarks, graph, building)
+    space = LandmarkSpace.build(baseline.function.kernel, features, landmarks, graph, building)
 
     searching = stage(progress, "cross-validating", 0.25, 0.55)
-    gammas, lambdas = _gamma_grid(twin, params, graph), _lambda_grid(twin, lambda_)
-    sample = LossRows.sample(twin, space, SEARCHED_ROWS, rng)
-    held_out = _try_all(twin, space, sample, solve, gammas, lambdas, searching)
+    gammas, lambdas = _gamma_grid(baseline, params, graph), _lambda_grid(baseline, lambda_)
+    sample = LossRows.sample(baseline, space, SEARCHED_ROWS, rng)
+    held_out = _try_all(baseline, space, sample, solve, gammas, lambdas, searching)
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = settings[best_setting(held_out, twin.targets)]
-    nested = [settings[place] for place in nested_settings(held_out, twin.targets, twin.folds)]
+    best = settings[best_setting(held_out, baseline.targets)]
+    nested = [
+        settings[place] for place in nested_settings(held_out, baseline.targets, baseline.folds)
+    ]
 
     checking = stage(progress, "holding labels out", 0.55, SEARCH_SHARE)
-    at_best, at_nested = _on_all_rows(twin, space, solve, [[best] * len(nested), nested], checking)
+    at_best, at_nested = _on_all_rows(
+        baseline, space, solve, [[best] * len(nested), nested], checking
+    )
     progress("fitting", SEARCH_SHARE)
-    return LandmarkChoice(twin, best, at_best, decode(at_nested), space)
+    return LandmarkChoice(baseline, best, at_best, decode(at_nested), space)
 
 
-def _draw_landmarks(twin: Twin, rng: np.random.Generator) -> Ints:
-    """With every labeled row among them, f can be the twin."""
-    labeled = rng.permutation(twin.training.labeled)[:LABELED_LANDMARKS]
-    return np.concatenate([labeled, rng.permutation(twin.training.unlabeled)[:UNLABELED_LANDMARKS]])
+def _draw_landmarks(baseline: Baseline, rng: np.random.Generator) -> Ints:
+    """With every labeled row among them, f can be the baseline."""
+    labeled = rng.permutation(baseline.training.labeled)[:LABELED_LANDMARKS]
+    return np.concatenate(
+        [labeled, rng.permutation(baseline.training.unlabeled)[:UNLABELED_LANDMARKS]]
+    )
 
 
 @dataclass(frozen=True)
@@ -150,28 +160,30 @@ class LossRows:
     """(r, r) UᵀU over all the rows that these stand for."""
 
     @classmethod
-    def all(cls, twin: Twin, space: LandmarkSpace) -> Self:
+    def all(cls, baseline: Baseline, space: LandmarkSpace) -> Self:
         counts = np.ones(len(space.basis), dtype=np.float32)
-        counts[twin.training.labeled] = 0
+        counts[baseline.training.labeled] = 0
         gram = weighted_gram(space.basis, np.ones(len(counts)))
-        return cls(twin.features, space.basis, counts, twin.training.labeled, gram)
+        return cls(baseline.features, space.basis, counts, baseline.training.labeled, gram)
 
     @classmethod
-    def sample(cls, twin: Twin, space: LandmarkSpace, size: int, rng: np.random.Generator) -> Self:
+    def sample(
+        cls, baseline: Baseline, space: LandmarkSpace, size: int, rng: np.random.Generator
+    ) -> Self:
         """A row that few others are like is likelier to be drawn, and then counts for fewer."""
-        labeled, leverage = twin.training.labeled, squared_norms(space.basis).astype(np.float64)
+        labeled, leverage = baseline.training.labeled, squared_norms(space.basis).astype(np.float64)
         appeal = leverage + (leverage.mean() or 1.0)
-        chances = np.minimum(size * appeal / appeal[twin.training.unlabeled].sum(), 1)
+        chances = np.minimum(size * appeal / appeal[baseline.training.unlabeled].sum(), 1)
         chances[labeled] = 1
         drawn = np.flatnonzero(rng.random(len(chances)) < chances)
         basis, counts = space.basis[drawn], (1 / chances[drawn]).astype(np.float32)
         gram = weighted_gram(basis, counts)
         counts[labeled := drawn.searchsorted(labeled)] = 0
-        return cls(twin.features[drawn], basis, counts, labeled, gram)
+        return cls(baseline.features[drawn], basis, counts, labeled, gram)
 
 
 def _try_all(
-    twin: Twin,
+    baseline: Baseline,
     space: LandmarkSpace,
     rows: LossRows,
     solve: FoldSolver,
@@ -184,45 +196,51 @@ def _try_all(
     def at(fold: LandmarkFold, pair: tuple[float, float]) -> Floats:
         return fold.outputs(solve, LandmarkSystem(space, *pair), lambdas)
 
-    held_out = np.zeros((len(gammas) * len(lambdas), *twin.targets.shape))
-    for number, report_fold in in_turn(range(len(twin.folds)), report):
-        fold, scored = LandmarkFold(twin, rows, number), twin.folds.scored[number]
+    held_out = np.zeros((len(gammas) * len(lambdas), *baseline.targets.shape))
+    for number, report_fold in in_turn(range(len(baseline.folds)), report):
+        fold, scored = LandmarkFold(baseline, rows, number), baseline.folds.scored[number]
         outputs = in_threads(partial(at, fold), gammas, report_fold, MAX_THREADS)
         held_out[:, scored] = np.concatenate(outputs)[:, scored]
     return held_out
 
 
 def _on_all_rows(
-    twin: Twin, space: LandmarkSpace, solve: FoldSolver, plans: list[list[Setting]], report: Report
+    baseline: Baseline,
+    space: LandmarkSpace,
+    solve: FoldSolver,
+    plans: list[list[Setting]],
+    report: Report,
 ) -> Floats:
     """(plans, l, outputs) held out. A plan has a setting for each fold."""
-    rows = LossRows.all(twin, space)
+    rows = LossRows.all(baseline, space)
 
     def at(task: tuple[int, Setting], report: Report) -> Floats:
         number, (gamma_a, gamma_i, lambda_) = task
-        fold, system = LandmarkFold(twin, rows, number), LandmarkSystem(space, gamma_a, gamma_i)
+        fold, system = LandmarkFold(baseline, rows, number), LandmarkSystem(space, gamma_a, gamma_i)
         outputs: Floats = fold.outputs(solve, system, (lambda_,), report)[0]
         return outputs
 
     tasks = sorted({task for plan in plans for task in enumerate(plan)})
     solved = dict(zip(tasks, in_reporting_threads(at, tasks, report, MAX_THREADS), strict=True))
-    return twin.folds.own(np.array([[solved[task] for task in enumerate(plan)] for plan in plans]))
+    return baseline.folds.own(
+        np.array([[solved[task] for task in enumerate(plan)] for plan in plans])
+    )
 
 
 def _gamma_grid(
-    twin: Twin, params: GraphParams, laplacian: csr_matrix
+    baseline: Baseline, params: GraphParams, laplacian: csr_matrix
 ) -> list[tuple[float, float]]:
     """Pairs of γ_A and γ_I."""
-    outputs = twin.function(twin.features)
+    outputs = baseline.function(baseline.features)
     roughness = float(np.vdot(outputs, laplacian @ outputs))
     # Where all of a row's neighbours are its copies, the graph has nothing to say.
-    unit = len(twin.targets) / roughness if roughness > 1e-12 * np.vdot(outputs, outputs) else 0
+    unit = len(baseline.targets) / roughness if roughness > 1e-12 * np.vdot(outputs, outputs) else 0
     smoothing = given_or(params.gamma_i, _scaled(_GRAPH_SHARES, unit))
     return list(product(given_or(params.gamma_a, _RIDGES), smoothing))
 
 
-def _lambda_grid(twin: Twin, given: float | None) -> tuple[float, ...]:
-    unit = len(twin.targets) / len(twin.training.unlabeled)
+def _lambda_grid(baseline: Baseline, given: float | None) -> tuple[float, ...]:
+    unit = len(baseline.targets) / len(baseline.training.unlabeled)
     return given_or(given, _scaled(_TETHER_SHARES, unit))
 
 
@@ -232,12 +250,12 @@ def _scaled(shares: tuple[float, ...], unit: float) -> tuple[float, ...]:
 
 
 class LandmarkFold:
-    def __init__(self, twin: Twin, rows: LossRows, number: int) -> None:
-        self.rows, self.hidden = rows, twin.folds.hidden[number]
+    def __init__(self, baseline: Baseline, rows: LossRows, number: int) -> None:
+        self.rows, self.hidden = rows, baseline.folds.hidden[number]
         self.at_labels = rows.basis[rows.labeled].astype(np.float64)
         self.kept_gram = weighted_gram(self.at_labels, 1.0 - self.hidden)
-        supervised = replace(twin.function, alpha=twin.refits[number].alpha)(rows.features)
-        self._targets = fold_targets(twin, supervised[None], rows.labeled, self.hidden[None])
+        supervised = replace(baseline.function, alpha=baseline.refits[number].alpha)(rows.features)
+        self._targets = fold_targets(baseline, supervised[None], rows.labeled, self.hidden[None])
 
     def outputs(
         self,

@@ -7,18 +7,18 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Extras
-from safelabel.learning.evaluation.mistakes import CAUTIOUS, Calibration, Mistakes, SlopePrior
+from safelabel.learning.evaluation.label_noise import CAUTIOUS, Calibration, NoiseModel, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
-from safelabel.learning.evaluation.verdict import judge, own_twin
+from safelabel.learning.evaluation.verdict import judge, judge_supervised
 from safelabel.learning.extras import Points
 from safelabel.learning.method import Explained, Fit, HeldOut, LabelAudit, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.paper.baseline import Twin
+from safelabel.learning.paper.baseline import Baseline
 from safelabel.learning.paper.kernels import Expansion, NearestCorrection, class_scores, decode
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.params import KernelParams
-from safelabel.learning.scaling import Familiarity, Scaler
+from safelabel.learning.scaling import ApplicabilityDomain, Scaler
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class LinearInfluence:
         kernel, support = function.kernel, function.support
         similarity = kernel(support, features)
         if self.graph is None:
-            leverage = self._through_twin(kernel(support, support), similarity)
+            leverage = self._through_baseline(kernel(support, support), similarity)
         else:
             gram, labeled = kernel(support, support), self.graph.labeled
             smoothing = self.graph.gamma_i * (graph_laplacian(support, self.graph.neighbors) @ gram)
@@ -54,11 +54,11 @@ class LinearInfluence:
             # A label acts on its own row, and through g on the target of every unlabeled row.
             direct = of_targets[labeled]
             of_targets[labeled] = 0
-            twin_gram = gram[np.ix_(labeled, labeled)]
-            leverage = direct + self._through_twin(twin_gram, gram[labeled] @ of_targets)
+            baseline_gram = gram[np.ix_(labeled, labeled)]
+            leverage = direct + self._through_baseline(baseline_gram, gram[labeled] @ of_targets)
         return class_scores(leverage.T[:, :, None] * self.targets)
 
-    def _through_twin(self, gram: Floats, similarity: Floats) -> Floats:
+    def _through_baseline(self, gram: Floats, similarity: Floats) -> Floats:
         return np.linalg.solve(gram + self.ridge * np.eye(len(gram)), similarity)
 
 
@@ -86,13 +86,16 @@ class Classifier:
     correction: NearestCorrection | None = None
 
     @classmethod
-    def calibrated(cls, function: Expansion, held_out: Floats, twin: Twin) -> Self:
-        scores, usable = class_scores(held_out), twin.holdout.checkable(twin.training.labels)
-        prior = SlopePrior.for_any(scores)
-        mistakes = Mistakes.fit(
-            scores, twin.training, usable & twin.holdout.counted, prior, CAUTIOUS
+    def calibrated(cls, function: Expansion, held_out: Floats, baseline: Baseline) -> Self:
+        scores, usable = (
+            class_scores(held_out),
+            baseline.holdout.checkable(baseline.training.labels),
         )
-        return cls(function, mistakes.calibration)
+        prior = SlopePrior.for_any(scores)
+        noise_model = NoiseModel.fit(
+            scores, baseline.training, usable & baseline.holdout.counted, prior, CAUTIOUS
+        )
+        return cls(function, noise_model.calibration)
 
     def outputs(self, features: Floats) -> Floats:
         outputs = self.function(features)
@@ -105,37 +108,37 @@ class Classifier:
 @dataclass(frozen=True)
 class KernelModel:
     scaler: Scaler
-    familiarity: Familiarity
+    domain: ApplicabilityDomain
     linear_influence: Influence | None
     """For a fit that is linear in its labels. In any other, the labeled rows lead the support."""
     novelty: Novelty | None
-    twin: Classifier
+    baseline: Classifier
     semi_supervised: Classifier | None = None
 
     @classmethod
     def of(
         cls,
-        twin: Twin,
+        baseline: Baseline,
         semi_supervised: Classifier | None = None,
         linear_influence: Influence | None = None,
     ) -> Self:
-        supervised = Classifier.calibrated(twin.function, twin.held_out, twin)
-        rescaled = twin.scaler.rescale(twin.training.features)
-        familiarity = Familiarity.fit(rescaled, twin.training.labels)
-        novelty, _ = twin.novelty
-        return cls(twin.scaler, familiarity, linear_influence, novelty, supervised, semi_supervised)
+        supervised = Classifier.calibrated(baseline.function, baseline.held_out, baseline)
+        rescaled = baseline.scaler.rescale(baseline.training.features)
+        domain = ApplicabilityDomain.fit(rescaled, baseline.training.labels)
+        novelty, _ = baseline.novelty
+        return cls(baseline.scaler, domain, linear_influence, novelty, supervised, semi_supervised)
 
     @property
     def classifier(self) -> Classifier:
-        return self.semi_supervised or self.twin
+        return self.semi_supervised or self.baseline
 
     def predict(self, features: Floats, extras: Extras | None = None) -> Prediction:
         rescaled = self.scaler.rescale(features)
         scaled = self.scaler.limit(rescaled)
-        baseline = self.twin.probabilities(scaled)
+        baseline = self.baseline.probabilities(scaled)
         model = self.semi_supervised
         probabilities = model.probabilities(scaled) if model else baseline
-        radii, fade = self.familiarity.radii(rescaled), self.familiarity.fade
+        radii, fade = self.domain.radii(rescaled), self.domain.fade
         novelty = self.novelty(Points(scaled), radii > 1) if self.novelty else None
         return Prediction(fade(probabilities, radii), fade(baseline, radii), radii > 1, novelty)
 
@@ -151,7 +154,7 @@ class KernelModel:
         scores = class_scores(self.classifier.outputs(scaled))
         if self.linear_influence:
             return Explained(scores, self.linear_influence.influence(function, scaled))
-        labeled = self.twin.function.support
+        labeled = self.baseline.function.support
         terms = function.kernel(scaled, labeled)[:, :, None] * function.alpha[: len(labeled)]
         return Explained(
             scores, class_scores(terms), ("unlabeled rows",) * bool(self.semi_supervised)
@@ -159,26 +162,28 @@ class KernelModel:
 
 
 def supervised_fit(
-    twin: Twin, params: KernelParams, linear_influence: LinearInfluence | None = None
+    baseline: Baseline, params: KernelParams, linear_influence: LinearInfluence | None = None
 ) -> Fit:
-    model = KernelModel.of(twin, linear_influence=linear_influence)
+    model = KernelModel.of(baseline, linear_influence=linear_influence)
     return Fit(
         predictor=model,
-        params=as_used(params, width=twin.width),
-        prediction=model.predict(twin.training.features),
+        params=as_used(params, width=baseline.width),
+        prediction=model.predict(baseline.training.features),
         weight=None,
         pseudo_labeled=False,
-        residual=_residual(twin, model),
-        held_out=_as_if_new(twin.held_out, twin, model),
-        audit=_audit(twin.held_out, twin),
-        safety=own_twin(decode(twin.held_out), twin.training.labels, twin.holdout),
-        convergence=twin.convergence,
-        notes=_solver_notes(twin.convergence),
+        residual=_residual(baseline, model),
+        held_out=_as_if_new(baseline.held_out, baseline, model),
+        audit=_audit(baseline.held_out, baseline),
+        safety=judge_supervised(
+            decode(baseline.held_out), baseline.training.labels, baseline.holdout
+        ),
+        convergence=baseline.convergence,
+        notes=_solver_notes(baseline.convergence),
     )
 
 
 def semi_supervised_fit(
-    twin: Twin,
+    baseline: Baseline,
     model: KernelModel,
     params: dict[str, Any],
     held_out: Floats,
@@ -186,19 +191,19 @@ def semi_supervised_fit(
     convergence: Convergence,
 ) -> Fit:
     """`nested` are held-out classes, with each fold left out of any choice of setting too."""
-    safety = judge(nested, decode(twin.held_out), twin.training.labels, twin.holdout)
+    safety = judge(nested, decode(baseline.held_out), baseline.training.labels, baseline.holdout)
     notes = _solver_notes(convergence)
     if safety.gain_interval[1] < 0:
         notes = ("On held-out labels this model is worse than its supervised twin.", *notes)
     return Fit(
         predictor=model,
         params=params,
-        prediction=model.predict(twin.training.features),
+        prediction=model.predict(baseline.training.features),
         weight=None,
         pseudo_labeled=True,
-        residual=_residual(twin, model),
-        held_out=_as_if_new(held_out, twin, model),
-        audit=_audit(held_out, twin),
+        residual=_residual(baseline, model),
+        held_out=_as_if_new(held_out, baseline, model),
+        audit=_audit(held_out, baseline),
         safety=safety,
         convergence=convergence,
         notes=notes,
@@ -210,19 +215,19 @@ def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
     return params.model_copy(update=known).model_dump(by_alias=True)
 
 
-def _as_if_new(held_out: Floats, twin: Twin, model: KernelModel) -> HeldOut:
+def _as_if_new(held_out: Floats, baseline: Baseline, model: KernelModel) -> HeldOut:
     probabilities = model.classifier.calibration.probabilities(class_scores(held_out))
-    return HeldOut(probabilities, twin.novelty[1], twin.holdout)
+    return HeldOut(probabilities, baseline.novelty[1], baseline.holdout)
 
 
-def _audit(held_out: Floats, twin: Twin) -> LabelAudit:
+def _audit(held_out: Floats, baseline: Baseline) -> LabelAudit:
     scores = class_scores(held_out)
-    return audit_labels(scores, twin.training, twin.holdout, SlopePrior.for_any(scores))
+    return audit_labels(scores, baseline.training, baseline.holdout, SlopePrior.for_any(scores))
 
 
-def _residual(twin: Twin, model: KernelModel) -> Floats:
-    outputs = model.classifier.outputs(twin.features)
-    residual: Floats = np.linalg.norm(outputs - twin.tether(), axis=1)
+def _residual(baseline: Baseline, model: KernelModel) -> Floats:
+    outputs = model.classifier.outputs(baseline.features)
+    residual: Floats = np.linalg.norm(outputs - baseline.tether(), axis=1)
     return residual
 
 

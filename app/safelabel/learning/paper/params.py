@@ -11,7 +11,7 @@ from pydantic import Field
 from safelabel.errors import InvalidInputError
 from safelabel.learning.method import Params, Size
 
-TWIN_RIDGE = 0.05
+BASELINE_RIDGE = 0.05
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
 GAMMAS = (1e-6, 1e-4, 1e-2, 1.0, 10.0, 100.0)
 LAMBDAS = (1e-6, 1e-4, 1e-2, 0.1, 0.5, 0.9, 1.0, 5.0, 9.0)
@@ -101,7 +101,7 @@ def grid_over_rows(size: Size, lambdas: int = len(LAMBDAS)) -> int:
 
 
 def _grid_over_landmarks(size: Size) -> int:
-    """The largest of three stages: the fit, the twin's fit, and measuring the kernel's width."""
+    """The largest of three stages: the fit, the baseline's, and measuring the kernel's width."""
     rows, labels, classes = size.rows, size.labels, size.classes
     landmarks = min(labels, LABELED_LANDMARKS) + min(rows - labels, UNLABELED_LANDMARKS)
     searched = (SEARCHED_ROWS + labels) * (landmarks + 24 * classes)

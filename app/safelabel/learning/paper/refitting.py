@@ -12,7 +12,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes
+from safelabel.learning.paper.baseline import Baseline, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection, class_scores
 from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
@@ -57,27 +57,27 @@ class Problem:
 class Refitting(Generic[P]):
     """A held-out row stays in the problem as an unlabeled one."""
 
-    fit_twin: Callable[[TrainingSet, P, int], Twin]
+    fit_baseline: Callable[[TrainingSet, P, int], Baseline]
     solve: Callable[[Problem, P], KernelFit]
     settings: Callable[[P], Sequence[P]] | None = None
     """Those to choose among, if there is a choice."""
 
-    def as_method(self, name: str, summary: str, params: type[P], twin: str) -> Method[P]:
+    def as_method(self, name: str, summary: str, params: type[P], baseline: str) -> Method[P]:
         return Method(
             name=name,
             summary=summary,
             params=params,
             fit=self._fit,
             shortcut=None if self.settings else self._scores,
-            twin=twin,
+            baseline=baseline,
             max_rows=MAX_ROWS,
             memory=kernel_over_rows,
         )
 
     def _fit(self, training: TrainingSet, params: P, seed: int, progress: Progress) -> Fit:
         progress("building the kernel", 0)
-        twin = self.fit_twin(training, params, seed)
-        problem, settings = pose(twin), self.settings(params) if self.settings else [params]
+        baseline = self.fit_baseline(training, params, seed)
+        problem, settings = pose(baseline), self.settings(params) if self.settings else [params]
 
         def solve_without(task: tuple[P, Bools], report: Report) -> KernelFit:
             setting, fold = task
@@ -86,46 +86,48 @@ class Refitting(Generic[P]):
             return self.solve(part, setting)
 
         # The fits on all labels join the folds' fits, so that no core waits for the choice.
-        left_out = [np.zeros_like(twin.folds.hidden[0]), *twin.folds.hidden]
+        left_out = [np.zeros_like(baseline.folds.hidden[0]), *baseline.folds.hidden]
         tasks = list(product(settings, left_out))
         fits = in_reporting_threads(solve_without, tasks, partial(progress, "fitting"), MAX_THREADS)
         outputs = np.stack([fit.outputs(problem.gram)[problem.labeled] for fit in fits])
         by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
-        held_out = twin.folds.own(by_setting[:, 1:])
-        best = best_setting(held_out, twin.targets)
+        held_out = baseline.folds.own(by_setting[:, 1:])
+        best = best_setting(held_out, baseline.targets)
         fit = fits[best * len(left_out)]
         return semi_supervised_fit(
-            twin,
-            KernelModel.of(twin, _classifier(twin, fit, held_out[best])),
-            as_used(settings[best], width=twin.width),
+            baseline,
+            KernelModel.of(baseline, _classifier(baseline, fit, held_out[best])),
+            as_used(settings[best], width=baseline.width),
             held_out[best],
-            nested_classes(held_out, twin.targets, twin.folds),
+            nested_classes(held_out, baseline.targets, baseline.folds),
             fit.convergence,
         )
 
     def _scores(
         self, training: TrainingSet, params: P, seed: int, progress: Progress
     ) -> tuple[Floats, Floats]:
-        twin = self.fit_twin(training, params, seed)
-        problem = replace(pose(twin), report=partial(progress, "fitting"))
+        baseline = self.fit_baseline(training, params, seed)
+        problem = replace(pose(baseline), report=partial(progress, "fitting"))
         outputs = self.solve(problem, params).outputs(problem.gram)
-        return class_scores(outputs), class_scores(twin.function(twin.features))
+        return class_scores(outputs), class_scores(baseline.function(baseline.features))
 
 
-def pose(twin: Twin) -> Problem:
-    gram = twin.function.kernel(twin.features, twin.features)
+def pose(baseline: Baseline) -> Problem:
+    gram = baseline.function.kernel(baseline.features, baseline.features)
     # Room for one more such matrix, or for the sparse graphs of a small table.
     memo = Memo(gram.nbytes + 2**20)
-    return Problem(twin.features, gram, twin.training.labeled, twin.targets, twin.seed, memo)
+    return Problem(
+        baseline.features, gram, baseline.training.labeled, baseline.targets, baseline.seed, memo
+    )
 
 
-def _classifier(twin: Twin, fit: KernelFit, held_out: Floats) -> Classifier:
-    labeled, unlabeled = twin.training.labeled, twin.training.unlabeled
+def _classifier(baseline: Baseline, fit: KernelFit, held_out: Floats) -> Classifier:
+    labeled, unlabeled = baseline.training.labeled, baseline.training.unlabeled
     support = np.concatenate([labeled, unlabeled[fit.alpha[unlabeled].any(axis=1)]])
     function = Expansion(
-        twin.function.kernel, twin.features[support], fit.alpha[support], fit.intercept
+        baseline.function.kernel, baseline.features[support], fit.alpha[support], fit.intercept
     )
-    classifier = Classifier.calibrated(function, held_out, twin)
+    classifier = Classifier.calibrated(function, held_out, baseline)
     if fit.corrections is None:
         return classifier
-    return replace(classifier, correction=NearestCorrection(twin.features, fit.corrections))
+    return replace(classifier, correction=NearestCorrection(baseline.features, fit.corrections))

@@ -16,7 +16,7 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Progress, stage
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import Twin, best_setting, nested_classes
+from safelabel.learning.paper.baseline import Baseline, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
 from safelabel.learning.paper.model import (
@@ -29,10 +29,10 @@ from safelabel.learning.paper.model import (
     semi_supervised_fit,
 )
 from safelabel.learning.paper.params import (
+    BASELINE_RIDGE,
     GAMMAS,
     LAMBDAS,
     MAX_THREADS,
-    TWIN_RIDGE,
     GraphParams,
     given_or,
 )
@@ -53,7 +53,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Choice(ABC):
-    twin: Twin
+    baseline: Baseline
     setting: Setting
     held_out: Floats
     """(l, outputs) at this setting."""
@@ -75,17 +75,19 @@ class Choice(ABC):
 
     def costs(self) -> Floats:
         """r: 1 on labeled rows and λ on the others."""
-        costs = np.full(len(self.twin.features), self.setting.lambda_)
-        costs[self.twin.training.labeled] = 1
+        costs = np.full(len(self.baseline.features), self.setting.lambda_)
+        costs[self.baseline.training.labeled] = 1
         return costs
 
 
 def graph_fit(params: GraphParams, choice: Choice, solution: Solution) -> Fit:
-    twin, (function, influence) = choice.twin, choice.express(solution)
-    model = KernelModel.of(twin, Classifier.calibrated(function, choice.held_out, twin), influence)
-    used = as_used(params, width=twin.width, **choice.setting._asdict())
+    baseline, (function, influence) = choice.baseline, choice.express(solution)
+    model = KernelModel.of(
+        baseline, Classifier.calibrated(function, choice.held_out, baseline), influence
+    )
+    used = as_used(params, width=baseline.width, **choice.setting._asdict())
     fit = semi_supervised_fit(
-        twin, model, used, choice.held_out, choice.nested, solution.convergence
+        baseline, model, used, choice.held_out, choice.nested, solution.convergence
     )
     return replace(fit, weight=solution.weights, notes=fit.notes + choice.notes)
 
@@ -146,16 +148,16 @@ FoldSolver = Callable[[FoldProblems], Floats]
 
 
 def fold_targets(
-    twin: Twin, supervised: Floats, labeled: Ints, hidden: Bools
+    baseline: Baseline, supervised: Floats, labeled: Ints, hidden: Bools
 ) -> tuple[Floats, Floats, Bools]:
     """`targets`, `tethered` and `trusted`, from each fold's g as (folds, n, outputs)."""
     targets = supervised.swapaxes(1, 2).astype(np.float32, order="C")
     tethered = np.ones_like(targets[:, :1])
     tethered[:, 0, labeled] = hidden
-    targets[..., labeled] = np.where(hidden[:, None], targets[..., labeled], twin.targets.T)
+    targets[..., labeled] = np.where(hidden[:, None], targets[..., labeled], baseline.targets.T)
     trusted = np.zeros_like(tethered, dtype=bool)
-    if twin.training.trusted is not None:
-        trusted[:, 0, labeled] = twin.training.trusted & ~hidden
+    if baseline.training.trusted is not None:
+        trusted[:, 0, labeled] = baseline.training.trusted & ~hidden
     return targets, tethered, trusted
 
 
@@ -170,20 +172,28 @@ class ExactChoice(Choice):
         return WeightedSystem(self.manifold.basis, penalty)
 
     def express(self, solution: Solution) -> tuple[Expansion, LinearInfluence]:
-        twin, (gamma_a, gamma_i, _) = self.twin, self.setting
+        baseline, (gamma_a, gamma_i, _) = self.baseline, self.setting
         alpha = self.manifold.to_alpha @ solution.coefficients
-        graph = GraphSystem(solution.pull, gamma_a, gamma_i, self.neighbors, twin.training.labeled)
-        function = Expansion(twin.function.kernel, twin.features, alpha)
-        return function, LinearInfluence(twin.targets, TWIN_RIDGE, graph)
+        graph = GraphSystem(
+            solution.pull, gamma_a, gamma_i, self.neighbors, baseline.training.labeled
+        )
+        function = Expansion(baseline.function.kernel, baseline.features, alpha)
+        return function, LinearInfluence(baseline.targets, BASELINE_RIDGE, graph)
 
 
 def cross_validate_exactly(
-    twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
+    baseline: Baseline,
+    params: GraphParams,
+    lambda_: float | None,
+    solve: FoldSolver,
+    progress: Progress,
 ) -> ExactChoice:
     progress("building the kernel and graph", 0)
-    memo, labeled, folds = twin.training.memo, twin.training.labeled, twin.folds
-    manifold = memo(Manifold.build, twin.function.kernel, twin.features, params.neighbors)
-    targets, tethered, trusted = fold_targets(twin, twin.fold_outputs(), labeled, folds.hidden)
+    memo, labeled, folds = baseline.training.memo, baseline.training.labeled, baseline.folds
+    manifold = memo(Manifold.build, baseline.function.kernel, baseline.features, params.neighbors)
+    targets, tethered, trusted = fold_targets(
+        baseline, baseline.fold_outputs(), labeled, folds.hidden
+    )
     grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
     gammas, lambdas = sorted(grid, key=_ratio), given_or(lambda_, LAMBDAS)
 
@@ -201,10 +211,10 @@ def cross_validate_exactly(
     searching = stage(progress, "cross-validating", 0, SEARCH_SHARE)
     held_out = np.concatenate(in_reporting_threads(hold_out, groups, searching, MAX_THREADS))
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = best_setting(held_out, twin.targets)
-    nested = nested_classes(held_out, twin.targets, folds)
+    best = best_setting(held_out, baseline.targets)
+    nested = nested_classes(held_out, baseline.targets, folds)
     progress("fitting", SEARCH_SHARE)
-    return ExactChoice(twin, settings[best], held_out[best], nested, manifold, params.neighbors)
+    return ExactChoice(baseline, settings[best], held_out[best], nested, manifold, params.neighbors)
 
 
 def _ratio(gammas: tuple[float, float]) -> float:

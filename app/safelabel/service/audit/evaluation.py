@@ -9,7 +9,7 @@ from sqlalchemy import Select, exists, func, select, true
 from sqlalchemy.orm import aliased
 
 from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.verdict import judge_on_test, own_twin
+from safelabel.learning.evaluation.verdict import judge_on_test, judge_supervised
 from safelabel.learning.holdout import Holdout
 from safelabel.model.inputs import from_source
 from safelabel.model.report import describe_safety
@@ -55,7 +55,7 @@ def evaluate(
     renumbered = np.array([classes.index(name) if name in classes else -1 for name in known])
     ours, theirs = (np.concatenate(each)[scored_rows] for each in (model, twin))
     safety = (
-        own_twin(renumbered[ours], labels, Holdout.separate(len(labels)))
+        judge_supervised(renumbered[ours], labels, Holdout.separate(len(labels)))
         if is_own_twin
         else judge_on_test(renumbered[ours], renumbered[theirs], labels)
     )

@@ -41,7 +41,7 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
             "model": find_model(session, name),
         }
     loaded = load_version(db, cache, name, str(version.version))
-    can_decide = loaded.artifact.track_record is not None
+    can_decide = loaded.artifact.calibration_set is not None
     facts["coverage"] = loaded.coverage(Deciding()) if can_decide else None
     facts["drift"] = drift.measure(db, loaded.version_id)
     return version.version, _template().render(version=version, written_at=now(), **facts)

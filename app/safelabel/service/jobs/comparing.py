@@ -125,8 +125,8 @@ def _result(
     folds: SharedFolds, name: str, answers: HeldOutAnswers, best: HeldOutAnswers
 ) -> MethodResult:
     accuracy, balanced = folds.accuracy(answers), folds.balanced_accuracy(answers)
-    twin = METHODS[name].twin
-    against_twin, against_best = folds.against_twin(answers), folds.against(answers, best)
+    twin = METHODS[name].baseline
+    against_twin, against_best = folds.against_baseline(answers), folds.against(answers, best)
     return MethodResult(
         method=name,
         accuracy=accuracy.value,

@@ -193,7 +193,7 @@ def list_methods() -> Page[MethodAnswer]:
         MethodAnswer(
             name=method.name,
             summary=method.summary,
-            twin=method.twin,
+            twin=method.baseline,
             params=method.params.model_json_schema(),
             max_rows=method.max_rows,
             max_labels=method.max_labels,

@@ -220,7 +220,7 @@ def _answer(
 def _wanted(artifact: Artifact, request: InferenceRequest, policy: Policy) -> list[TensorMetadata]:
     n_rows = request.inputs[0].shape[0]
     outputs = _outputs(artifact, n_rows)
-    if not policy.bar:
+    if not policy.threshold:
         outputs.pop("decision", None)
     by_class = dict.fromkeys(PROBABILITY_OF + name for name in artifact.header.classes)
     if request.outputs:
@@ -255,7 +255,7 @@ def _outputs(artifact: Artifact, rows: int) -> dict[str, TensorMetadata]:
         TensorMetadata(name="baseline", datatype="BYTES", shape=[rows, 1]),
         TensorMetadata(name="warnings", datatype="BYTES", shape=[rows, 1]),
     ]
-    if artifact.track_record:
+    if artifact.calibration_set:
         tensors += [
             TensorMetadata(name="novelty", datatype="FP64", shape=[rows, 1]),
             TensorMetadata(name="decision", datatype="BYTES", shape=[rows, 1]),

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import strtri
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, held_out_squares, prior_scores
 from safelabel.learning.centres import Centres
 from safelabel.learning.extras import Points
@@ -25,7 +25,7 @@ _ROWS_PER_KERNEL = 2_048
 
 
 @dataclass(frozen=True)
-class Likeness:
+class BlockKernel:
     """Σ scale exp(−rate d²) over some of the views `table`, `meaning` and `spelling`."""
 
     views: tuple[str, ...]
@@ -130,7 +130,7 @@ class RidgeTerm:
     """Its centres are labeled points, and then any unlabeled rows."""
 
     centres: Centres
-    likeness: Likeness
+    block_kernel: BlockKernel
     alpha: Floats
     intercept: Floats
     unlabeled_scores: Floats
@@ -144,17 +144,17 @@ class RidgeTerm:
     copy_of: Ints
     label_weights: Floats
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         count = len(rows.features)
         at_once = _TEXTS_AT_ONCE if rows.texts else _ROWS_AT_ONCE
         if count > at_once:
             return np.concatenate([self(rows[part]) for part in slices(count, at_once)])
-        kernel = self.likeness.between(rows, self.centres)
+        kernel = self.block_kernel.between(rows, self.centres)
         scores: Floats = times(kernel, self.alpha) + self.intercept
         if n_unlabeled := len(self.unlabeled_scores):
             nearest = kernel[:, -n_unlabeled:].argmax(axis=1)
             closest = kernel[np.arange(count), nearest - n_unlabeled]
-            is_copy = closest > (1 - self.copy_within) * sum(self.likeness.scales)
+            is_copy = closest > (1 - self.copy_within) * sum(self.block_kernel.scales)
             scores[is_copy] = self.unlabeled_scores[nearest[is_copy]]
         return scores
 
@@ -162,9 +162,9 @@ class RidgeTerm:
     def untraced(self) -> str | None:
         return "pseudo-labels" if len(self.unlabeled_scores) else None
 
-    def pulls(self, rows: Rows) -> Floats:
+    def pulls(self, rows: ScaledRows) -> Floats:
         gram, ridge = self._system()
-        kernel = gram.centred(self.likeness.between(rows, self.centres))
+        kernel = gram.centred(self.block_kernel.between(rows, self.centres))
         per_weight = ridge.solve(kernel.T).T / self.weights - 1 / self.weights.sum()
         # Labels beyond the centres had no part.
         is_centre = self.copy_of < len(self.weights) - len(self.unlabeled_scores)
@@ -173,7 +173,7 @@ class RidgeTerm:
 
     def _system(self) -> tuple[Gram, Ridge]:
         """Solved again when asked for, since keeping it would cost the square of the centres."""
-        gram = Gram(self.likeness.between(self.centres.points, self.centres))
+        gram = Gram(self.block_kernel.between(self.centres.points, self.centres))
         return gram, Ridge(gram, self.weights, self.ridge, np.zeros((len(self.weights), 1)))
 
 
@@ -194,12 +194,17 @@ class ExactFit:
         self,
         labeled: Labeled,
         centres: Centres,
-        likeness: Likeness,
+        block_kernel: BlockKernel,
         distances: dict[str, Floats],
         ridge: float,
     ) -> None:
-        self.labeled, self.centres, self.likeness, self.ridge = labeled, centres, likeness, ridge
-        self.gram = Gram(likeness(distances))
+        self.labeled, self.centres, self.block_kernel, self.ridge = (
+            labeled,
+            centres,
+            block_kernel,
+            ridge,
+        )
+        self.gram = Gram(block_kernel(distances))
         self.n_points = min(len(labeled.points), recipe.EXACT_POINTS)
         groups = labeled.point_holdout.among(slice(self.n_points)).groups
         unlabeled = groups.max() + 1 + np.arange(len(centres.table) - self.n_points)
@@ -240,7 +245,7 @@ class ExactFit:
         held_out = solved.held_out(self.holdout) if has_unlabeled else alpha
         return RidgeTerm(
             centres=self.centres,
-            likeness=self.likeness,
+            block_kernel=self.block_kernel,
             alpha=np.ascontiguousarray(gain * alpha, np.float32),
             intercept=gain * intercept + offset,
             unlabeled_scores=(gain * held_out[self.n_points :] + offset).astype(np.float32),
@@ -257,8 +262,8 @@ class ExactFit:
         scores: Floats = kernel @ solved.alpha.astype(np.float32) - solved.mean
         return scores
 
-    def kernel(self, rows: Rows) -> Floats:
-        return self.gram.centred(self.likeness.between(rows, self.centres))
+    def kernel(self, rows: ScaledRows) -> Floats:
+        return self.gram.centred(self.block_kernel.between(rows, self.centres))
 
     def held_out(self) -> Floats:
         """(p, c) scores without pseudo-labels."""

@@ -26,7 +26,7 @@ from safelabel.learning.auto.candidates.kernel_families import (
 from safelabel.learning.auto.graph import (
     Graph,
     NodeAverage,
-    Rows,
+    ScaledRows,
     View,
     principal_views,
     relevance_view,
@@ -178,7 +178,7 @@ class KernelAverage:
     def by_name(self) -> dict[str, float]:
         return {kernel.name: float(shares.sum()) for kernel, shares in self.shares.items()}
 
-    def without_each_fold(self, rows: Rows) -> Floats:
+    def without_each_fold(self, rows: ScaledRows) -> Floats:
         labeled = self._labeled
         (weights, targets), total = labeled.regression(), _Total(len(labeled.folds), labeled)
         for kernel, shares in self.shares.items():

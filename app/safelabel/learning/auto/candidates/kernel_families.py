@@ -14,7 +14,7 @@ from scipy import sparse
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Graph, NodeAverage, Rows, View
+from safelabel.learning.auto.graph import Graph, NodeAverage, ScaledRows, View
 from safelabel.learning.numerics.distances import squared_distances, squared_norms, times
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_turn, slices
@@ -43,7 +43,7 @@ class GaussianSum:
         rounding = np.abs(single._sum(self.centres) - self._sum(self.centres)).max()
         return single if rounding < _TOLERATED_ROUNDING else self
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         return self._sum(self.view(rows.features))
 
     def _sum(self, points: Floats) -> Floats:
@@ -244,7 +244,7 @@ class KernelTerm:
 
     untraced = None
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         scores = np.zeros((len(rows.features), 1)) + self.intercept
         for gaussian_sum in self.gaussians:
             scores += gaussian_sum(rows)
@@ -252,7 +252,7 @@ class KernelTerm:
             scores += average(rows)
         return scores
 
-    def pulls(self, rows: Rows) -> Floats:
+    def pulls(self, rows: ScaledRows) -> Floats:
         features = rows.features
         ties = np.zeros((len(self.points), len(features)))
         for smoother in self.smoothers:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import centred_logs
 from safelabel.learning.numerics.distances import times
 
@@ -23,26 +23,28 @@ class LinearTerm:
 
     untraced = "linear model"
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         return centred_logs(self.chances(rows), self.least_chance) / self.slope
 
-    def chances(self, rows: Rows) -> Floats:
+    def chances(self, rows: ScaledRows) -> Floats:
         chances: Floats = softmax(times(_inputs(rows), self.coefficients) + self.intercept, axis=1)
         return chances
 
-    def pulls(self, rows: Rows) -> None:
+    def pulls(self, rows: ScaledRows) -> None:
         return None
 
 
 class Logistic:
     name = LinearTerm.untraced
 
-    def trial(self, rows: Rows, labels: Ints, weights: Floats) -> Callable[[Rows], Floats]:
+    def trial(
+        self, rows: ScaledRows, labels: Ints, weights: Floats
+    ) -> Callable[[ScaledRows], Floats]:
         fits = [self.final(rows, labels, weights, at, 1) for at in range(len(recipe.LINEAR_COSTS))]
         return lambda rows: np.stack([fit.chances(rows) for fit in fits])
 
     def final(
-        self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float
+        self, rows: ScaledRows, labels: Ints, weights: Floats, setting: int, slope: float
     ) -> LinearTerm:
         from sklearn.linear_model import LogisticRegression  # Only training needs it.
 
@@ -54,6 +56,6 @@ class Logistic:
         return LinearTerm(rule[:-1], rule[-1], recipe.LEAST_CHANCE, slope)
 
 
-def _inputs(rows: Rows) -> Floats:
+def _inputs(rows: ScaledRows) -> Floats:
     meaning = rows.texts.meaning if rows.texts else None
     return rows.features if meaning is None else np.hstack([rows.features, meaning])

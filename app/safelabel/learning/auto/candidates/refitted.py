@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import (
     Choice,
     Labeled,
@@ -24,10 +24,14 @@ class Learner(Protocol):
     @property
     def name(self) -> str: ...
 
-    def trial(self, rows: Rows, labels: Ints, weights: Floats) -> Callable[[Rows], Floats]:
+    def trial(
+        self, rows: ScaledRows, labels: Ints, weights: Floats
+    ) -> Callable[[ScaledRows], Floats]:
         """A function that gives (settings, m, classes) probabilities. Every class has a label."""
 
-    def final(self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float) -> Term:
+    def final(
+        self, rows: ScaledRows, labels: Ints, weights: Floats, setting: int, slope: float
+    ) -> Term:
         """Its scores are the logarithms of its probabilities, over `slope`."""
 
 
@@ -44,7 +48,7 @@ class Refitted:
         choice = Choice.among(list(held_out), labeled)
         self._setting, self.held_out = choice.best, choice.held_out
 
-    def without_each_fold(self, rows: Rows) -> Floats:
+    def without_each_fold(self, rows: ScaledRows) -> Floats:
         each = in_threads(lambda fit: fit(rows), self._folds)
         return np.stack([scores[self._setting % len(scores)] for scores in each])
 
@@ -62,14 +66,14 @@ class Refitted:
             rows, labeled.labels, weights, self._setting, expected_slope(labeled)
         )
 
-    def _without(self, hidden: Bools) -> Callable[[Rows], Floats]:
+    def _without(self, hidden: Bools) -> Callable[[ScaledRows], Floats]:
         labeled = self._labeled
         seen = ~hidden[labeled.copy_of]
         classes, labels = np.unique(labeled.labels[seen], return_inverse=True)
         rows, weights = labeled.rows[labeled.copy_of[seen]], labeled.costs[seen]
         fit = self._learner.trial(rows, labels, weights) if len(classes) > 1 else None
 
-        def scores(rows: Rows) -> Floats:
+        def scores(rows: ScaledRows) -> Floats:
             known = fit(rows) if fit else np.ones((1, len(rows.features), 1))
             chances = np.zeros((*known.shape[:2], labeled.codes.shape[1]))
             chances[:, :, classes] = known

@@ -15,8 +15,8 @@ import numpy as np
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import (
+    BlockKernel,
     ExactFit,
-    Likeness,
     PseudoLabels,
     RidgeTerm,
 )
@@ -63,7 +63,7 @@ class Student:
         self._fit = fit = ExactFit(
             labeled,
             centres,
-            Likeness.of(shares, sharpness, distances),
+            BlockKernel.of(shares, sharpness, distances),
             distances,
             recipe.STUDENT_RIDGE,
         )

@@ -8,8 +8,8 @@ import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Likeness, RidgeTerm
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, ExactFit, RidgeTerm
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import (
     Choice,
     Labeled,
@@ -47,7 +47,7 @@ class TextKernel:
     def by_name(self) -> dict[str, float]:
         return {view: share for view, share in self.setting.shares.items() if share}
 
-    def without_each_fold(self, rows: Rows) -> Floats:
+    def without_each_fold(self, rows: ScaledRows) -> Floats:
         labeled, fit, kernel = self._labeled, self._fit, self._fit.kernel(rows)
         return np.stack(
             [
@@ -65,7 +65,7 @@ class TextKernel:
         return self._fit.term(self._solved, self._gain, self._trust)
 
 
-def _settings(rows: Rows) -> list[Setting]:
+def _settings(rows: ScaledRows) -> list[Setting]:
     has_meaning = rows.texts and rows.texts.meaning is not None
     tables = recipe.TABLE_SHARES if np.ptp(rows.features, axis=0).any() else (0.0,)
     meanings = recipe.MEANING_SHARES if has_meaning else (0.0,)
@@ -93,8 +93,8 @@ def _fitter(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], Ex
     )
 
     def fit_at(setting: Setting) -> ExactFit:
-        likeness = Likeness.of(setting.shares, setting.sharpness, distances)
-        return ExactFit(labeled, centres, likeness, distances, setting.ridge)
+        block_kernel = BlockKernel.of(setting.shares, setting.sharpness, distances)
+        return ExactFit(labeled, centres, block_kernel, distances, setting.ridge)
 
     return fit_at
 

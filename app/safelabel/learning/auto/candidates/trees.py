@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import centred_logs
 from safelabel.learning.numerics.tree_sum import NO_CHILD, Tree, TreeSum
 
@@ -24,12 +24,12 @@ class Trees:
     least_chance: float
     slope: float
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: ScaledRows) -> Floats:
         totals = self.total(rows.features)
         chances = softmax(totals, axis=1) if self.gives_logs else totals
         return centred_logs(chances, self.least_chance) / self.slope
 
-    def pulls(self, rows: Rows) -> None:
+    def pulls(self, rows: ScaledRows) -> None:
         return None
 
 
@@ -38,16 +38,20 @@ class Forest:
     seed: int
     name = "random forest"
 
-    def trial(self, rows: Rows, labels: Ints, weights: Floats) -> Callable[[Rows], Floats]:
+    def trial(
+        self, rows: ScaledRows, labels: Ints, weights: Floats
+    ) -> Callable[[ScaledRows], Floats]:
         forest = self._fit(rows, labels, weights, recipe.TRIAL_TREES)
         return lambda rows: forest.predict_proba(rows.features)[None]
 
-    def final(self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float) -> Trees:
+    def final(
+        self, rows: ScaledRows, labels: Ints, weights: Floats, setting: int, slope: float
+    ) -> Trees:
         forest = self._fit(rows, labels, weights, recipe.FINAL_TREES)
         total = TreeSum.of([_from_scikit_learn(each.tree_) for each in forest.estimators_])
         return Trees(self.name, total, False, recipe.LEAST_CHANCE, slope)
 
-    def _fit(self, rows: Rows, labels: Ints, weights: Floats, n_trees: int) -> Any:
+    def _fit(self, rows: ScaledRows, labels: Ints, weights: Floats, n_trees: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier  # Only training needs it.
 
         width = rows.features.shape[1]
@@ -65,10 +69,12 @@ class Boosting:
     seed: int
     name = "boosted trees"
 
-    def trial(self, rows: Rows, labels: Ints, weights: Floats) -> Callable[[Rows], Floats]:
+    def trial(
+        self, rows: ScaledRows, labels: Ints, weights: Floats
+    ) -> Callable[[ScaledRows], Floats]:
         booster = self._fit(rows, labels, weights, max(recipe.ROUNDS))
 
-        def predict(rows: Rows) -> Floats:
+        def predict(rows: ScaledRows) -> Floats:
             gains = [
                 booster.predict(rows.features, start, end - start, raw_score=True, num_threads=1)
                 for start, end in pairwise((0, *recipe.ROUNDS))
@@ -79,13 +85,15 @@ class Boosting:
 
         return predict
 
-    def final(self, rows: Rows, labels: Ints, weights: Floats, setting: int, slope: float) -> Trees:
+    def final(
+        self, rows: ScaledRows, labels: Ints, weights: Floats, setting: int, slope: float
+    ) -> Trees:
         booster = self._fit(rows, labels, weights, recipe.ROUNDS[setting])
         trees = zip(booster.dump_model()["tree_info"], cycle(_classes_of_a_round(booster)))
         total = TreeSum.of([_from_lightgbm(tree["tree_structure"], its) for tree, its in trees])
         return Trees(self.name, total, True, recipe.LEAST_CHANCE, slope)
 
-    def _fit(self, rows: Rows, labels: Ints, weights: Floats, rounds: int) -> Any:
+    def _fit(self, rows: ScaledRows, labels: Ints, weights: Floats, rounds: int) -> Any:
         import lightgbm  # Only training needs it.
 
         n_classes = int(labels.max()) + 1

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.baseline import Baseline, fit_baseline
 from safelabel.learning.paper.manifold import MAX_ITERATIONS, OnIteration, Solution, solve_l1
 from safelabel.learning.paper.methods.rls import cross_validate
 from safelabel.learning.paper.params import MAX_ROWS, TetherParams, grid_over_rows
@@ -24,21 +24,21 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
     def on_iteration(iteration: int, _: Floats) -> None:
         progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
 
-    twin = fit_twin(training, params, seed)
-    choice = choose(twin, params, progress)
-    return graph_fit(params, choice, reweight(twin, params, choice, on_iteration))
+    baseline = fit_baseline(training, params, seed)
+    choice = choose(baseline, params, progress)
+    return graph_fit(params, choice, reweight(baseline, params, choice, on_iteration))
 
 
-def choose(twin: Twin, params: L1Params, progress: Progress) -> Choice:
+def choose(baseline: Baseline, params: L1Params, progress: Progress) -> Choice:
     def solve_folds(problems: FoldProblems) -> Floats:
         return problems.minimise(partial(_shrink, epsilon=params.epsilon, trusted=problems.trusted))
 
-    return cross_validate(twin, params, params.lambda_, solve_folds, progress)
+    return cross_validate(baseline, params, params.lambda_, solve_folds, progress)
 
 
-def reweight(twin: Twin, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
-    training = twin.training
-    costs, targets = choice.costs(), twin.tether()
+def reweight(baseline: Baseline, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
+    training = baseline.training
+    costs, targets = choice.costs(), baseline.tether()
     trusted = training.labeled[training.trusted if training.trusted is not None else []]
     return solve_l1(choice.system, costs, targets, params.epsilon, trusted, watch)
 
@@ -60,7 +60,7 @@ L1 = Method(
     summary="Gan et al.'s ℓ1-norm safe learning, which gives every row an adaptive weight.",
     params=L1Params,
     fit=fit,
-    twin="rls",
+    baseline="rls",
     max_labels=MAX_ROWS,
     memory=grid_over_rows,
 )

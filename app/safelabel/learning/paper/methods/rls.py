@@ -7,14 +7,14 @@ from pydantic import Field
 
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.baseline import Baseline, fit_baseline
 from safelabel.learning.paper.kernels import decode, fit_rls
 from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks
 from safelabel.learning.paper.manifold import solve_l2
 from safelabel.learning.paper.model import LinearInfluence, supervised_fit
 from safelabel.learning.paper.params import (
+    BASELINE_RIDGE,
     MAX_ROWS,
-    TWIN_RIDGE,
     GraphParams,
     KernelParams,
     TetherParams,
@@ -36,15 +36,15 @@ _MAX_EXPONENT = 20  # A linear kernel's outputs have no bound.
 
 class RlsParams(KernelParams):
     gamma_a: float = Field(
-        TWIN_RIDGE, ge=1e-9, le=1e9, description="γ_A, the ridge on the kernel norm."
+        BASELINE_RIDGE, ge=1e-9, le=1e9, description="γ_A, the ridge on the kernel norm."
     )
 
 
 def _fit_rls(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
     """Regularised least squares: min Σ_l (f − y)² + γ_A αᵀKα."""
     progress("fitting", 0)
-    twin = fit_twin(training, params, seed, partial(fit_rls, ridge=params.gamma_a))
-    return supervised_fit(twin, params, LinearInfluence(twin.targets, params.gamma_a))
+    baseline = fit_baseline(training, params, seed, partial(fit_rls, ridge=params.gamma_a))
+    return supervised_fit(baseline, params, LinearInfluence(baseline.targets, params.gamma_a))
 
 
 RLS = Method(
@@ -52,7 +52,7 @@ RLS = Method(
     summary="Regularised least squares on the labeled rows alone.",
     params=RlsParams,
     fit=_fit_rls,
-    twin="rls",
+    baseline="rls",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
 )
@@ -60,9 +60,9 @@ RLS = Method(
 
 def _fit_laprls(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
     """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
-    twin = fit_twin(training, params, seed)
-    choice = cross_validate(twin, params, _UNTETHERED, laprls_folds, progress)
-    return graph_fit(params, choice, solve_l2(choice.system, choice.costs(), twin.tether()))
+    baseline = fit_baseline(training, params, seed)
+    choice = cross_validate(baseline, params, _UNTETHERED, laprls_folds, progress)
+    return graph_fit(params, choice, solve_l2(choice.system, choice.costs(), baseline.tether()))
 
 
 def laprls_folds(problems: FoldProblems) -> Floats:
@@ -74,7 +74,7 @@ LAPRLS = Method(
     summary="RLS that is also smooth on a neighbour graph of all rows. It has no safeguard.",
     params=GraphParams,
     fit=_fit_laprls,
-    twin="rls",
+    baseline="rls",
     max_labels=MAX_ROWS,
     memory=partial(grid_over_rows, lambdas=1),
 )
@@ -84,9 +84,9 @@ def _fit_rslaprls(
     training: TrainingSet, params: TetherParams, seed: int, progress: Progress
 ) -> Fit:
     """Risk-based safe LapRLS: its objective plus λ Σ_u s_j (f_j − g_j)², with g from RLS."""
-    twin = fit_twin(training, params, seed)
-    choice = cross_validate(twin, params, params.lambda_, _rslaprls_folds, progress)
-    system, targets, unlabeled = choice.system, twin.tether(), training.unlabeled
+    baseline = fit_baseline(training, params, seed)
+    choice = cross_validate(baseline, params, params.lambda_, _rslaprls_folds, progress)
+    system, targets, unlabeled = choice.system, baseline.tether(), training.unlabeled
     costs = choice.costs()
 
     labels_only = costs.copy()
@@ -120,17 +120,21 @@ RSLAPRLS = Method(
     summary="LapRLS with risky unlabeled rows tied to the supervised model by a fixed rule.",
     params=TetherParams,
     fit=_fit_rslaprls,
-    twin="rls",
+    baseline="rls",
     max_labels=MAX_ROWS,
     memory=grid_over_rows,
 )
 
 
 def cross_validate(
-    twin: Twin, params: GraphParams, lambda_: float | None, solve: FoldSolver, progress: Progress
+    baseline: Baseline,
+    params: GraphParams,
+    lambda_: float | None,
+    solve: FoldSolver,
+    progress: Progress,
 ) -> Choice:
     """Try each setting that `params` and `lambda_` leave open."""
     search = (
-        cross_validate_on_landmarks if len(twin.features) > MAX_ROWS else cross_validate_exactly
+        cross_validate_on_landmarks if len(baseline.features) > MAX_ROWS else cross_validate_exactly
     )
-    return search(twin, params, lambda_, solve, progress)
+    return search(baseline, params, lambda_, solve, progress)

@@ -81,11 +81,11 @@ def _merge_steps(features: Floats) -> Floats:
     return steps
 
 
-S3VM_US = Refitting(tsvm.svm_twin, solve_s3vm_us).as_method(
+S3VM_US = Refitting(tsvm.svm_baseline, solve_s3vm_us).as_method(
     name="s3vm-us",
     summary="The SVM, overruled by the TSVM only on rows where clustering supports that.",
     params=S3vmUsParams,
-    twin="svm",
+    baseline="svm",
 )
 
 
@@ -127,11 +127,11 @@ def harmonic(laplacian: csr_matrix, problem: Problem) -> Floats:
     return problem.per_row(problem.targets, values)
 
 
-LEAD = Refitting(tsvm.svm_twin, solve_lead).as_method(
+LEAD = Refitting(tsvm.svm_baseline, solve_lead).as_method(
     name="lead",
     summary="The SVM, overruled where labels spread over several graphs give a wide margin.",
     params=LeadParams,
-    twin="svm",
+    baseline="svm",
 )
 
 
@@ -209,11 +209,11 @@ def safest_changes(disagrees: Bools, lambda_: float) -> Bools:
     return changes if (gains @ changes).min() > 0 else np.zeros_like(changes)
 
 
-S4VM = Refitting(tsvm.svm_twin, solve_s4vm).as_method(
+S4VM = Refitting(tsvm.svm_baseline, solve_s4vm).as_method(
     name="s4vm",
     summary="Departs from the SVM only where that pays under each of several good separators.",
     params=S4vmParams,
-    twin="svm",
+    baseline="svm",
 )
 
 

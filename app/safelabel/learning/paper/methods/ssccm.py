@@ -9,7 +9,7 @@ from pydantic import Field
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.baseline import Baseline, fit_baseline
 from safelabel.learning.paper.kernels import KernelFit, encode, fit_lssvm
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import (
@@ -35,14 +35,14 @@ class LssvmParams(KernelParams):
     )
 
 
-def lssvm_twin(training: TrainingSet, params: LssvmParams, seed: int) -> Twin:
-    return fit_twin(training, params, seed, partial(fit_lssvm, costs=params.lambda1))
+def lssvm_baseline(training: TrainingSet, params: LssvmParams, seed: int) -> Baseline:
+    return fit_baseline(training, params, seed, partial(fit_lssvm, costs=params.lambda1))
 
 
 def _fit_lssvm(training: TrainingSet, params: LssvmParams, seed: int, progress: Progress) -> Fit:
     """The least-squares SVM: min ‖f‖² + λ₁ Σ_l ‖f − y‖², which is RLS with a free intercept."""
     progress("fitting", 0)
-    return supervised_fit(lssvm_twin(training, params, seed), params)
+    return supervised_fit(lssvm_baseline(training, params, seed), params)
 
 
 LSSVM = Method(
@@ -50,7 +50,7 @@ LSSVM = Method(
     summary="Least squares with an intercept, on the labeled rows alone.",
     params=LssvmParams,
     fit=_fit_lssvm,
-    twin="lssvm",
+    baseline="lssvm",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
 )
@@ -98,11 +98,11 @@ def _memberships(outputs: Floats, codes: Floats) -> Floats:
     return memberships
 
 
-SSCCM = Refitting(lssvm_twin, solve_ssccm).as_method(
+SSCCM = Refitting(lssvm_baseline, solve_ssccm).as_method(
     name="ssccm",
     summary="LS-SVM that gives unlabeled rows a share in each class. It has no safeguard.",
     params=SsccmParams,
-    twin="lssvm",
+    baseline="lssvm",
 )
 
 
@@ -126,9 +126,9 @@ def solve_sa_ssccm(problem: Problem, params: SaSsccmParams) -> KernelFit:
     return solve_ssccm(problem, params, tether=params.w)
 
 
-SA_SSCCM = Refitting(lssvm_twin, solve_sa_ssccm, _tethers_to_try).as_method(
+SA_SSCCM = Refitting(lssvm_baseline, solve_sa_ssccm, _tethers_to_try).as_method(
     name="sa-ssccm",
     summary="SSCCM tied to LS-SVM, as tightly as cross-validation finds best.",
     params=SaSsccmParams,
-    twin="lssvm",
+    baseline="lssvm",
 )

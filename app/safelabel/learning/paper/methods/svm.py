@@ -13,7 +13,7 @@ from safelabel.arrays import Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import in_turn
-from safelabel.learning.paper.baseline import Twin, fit_twin
+from safelabel.learning.paper.baseline import Baseline, fit_baseline
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, KernelParams, kernel_over_labels
@@ -121,14 +121,14 @@ class SvmParams(KernelParams):
     c1: float = Field(100, ge=1e-9, le=1e6, description="C₁, the cost of a labeled row's loss.")
 
 
-def svm_twin(training: TrainingSet, params: SvmParams, seed: int) -> Twin:
-    return fit_twin(training, params, seed, partial(fit_svm, cost=params.c1))
+def svm_baseline(training: TrainingSet, params: SvmParams, seed: int) -> Baseline:
+    return fit_baseline(training, params, seed, partial(fit_svm, cost=params.c1))
 
 
 def _fit_svm(training: TrainingSet, params: SvmParams, seed: int, progress: Progress) -> Fit:
     """The support vector fit: min ½‖f‖² + C₁ Σ_l max(0, 1 − yf), one class against the rest."""
     progress("fitting", 0)
-    return supervised_fit(svm_twin(training, params, seed), params)
+    return supervised_fit(svm_baseline(training, params, seed), params)
 
 
 SVM = Method(
@@ -136,7 +136,7 @@ SVM = Method(
     summary="A support vector fit on the labeled rows alone.",
     params=SvmParams,
     fit=_fit_svm,
-    twin="svm",
+    baseline="svm",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
 )
@@ -170,9 +170,9 @@ def anneal(problem: Problem, c1: float, c2: float) -> KernelFit:
     return fit
 
 
-TSVM = Refitting(svm_twin, solve_tsvm).as_method(
+TSVM = Refitting(svm_baseline, solve_tsvm).as_method(
     name="tsvm",
     summary="An SVM whose boundary also avoids the unlabeled rows. It has no safeguard.",
     params=TsvmParams,
-    twin="svm",
+    baseline="svm",
 )

@@ -1,4 +1,4 @@
-"""The twin: the candidates that the labeled rows allow, mixed and fitted under ℓ1 weights."""
+"""The baseline: the candidates that the labeled rows allow, mixed and fitted under ℓ1 weights."""
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from safelabel.learning.auto.candidates.refitted import Learner, Refitted
 from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
 from safelabel.learning.auto.confidence import calibrate
-from safelabel.learning.auto.graph import Rows
+from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix, Teacher, reweight
-from safelabel.learning.auto.model import Mixture, Twin
+from safelabel.learning.auto.model import Baseline, Mixture
 from safelabel.learning.auto.preparation import from_labeled_rows
 from safelabel.learning.method import Scaling, TrainingSet
 from safelabel.learning.numerics.threads import Report, in_turn, part_of
 
 
-class TwinFit:
+class BaselineFit:
     """Once fitted, it is a candidate in its turn, which no later weights can change."""
 
     name = "twin"
@@ -60,9 +60,9 @@ class TwinFit:
         calibration, self.held_out_probabilities = calibrate(
             self.held_out[labeled.copy_of], self.solution.mu, training, labeled
         )
-        self.model = Twin(scales, mixture, calibration)
+        self.model = Baseline(scales, mixture, calibration)
 
-    def without_each_fold(self, rows: Rows) -> Floats:
+    def without_each_fold(self, rows: ScaledRows) -> Floats:
         factors = self.mix.factors
         parts = [
             factors[each] * each.without_each_fold(rows)

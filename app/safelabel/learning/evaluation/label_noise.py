@@ -59,7 +59,7 @@ def _normalised(odds: Floats) -> Floats:
     return shares
 
 
-class Outlook(NamedTuple):
+class NoisePrior(NamedTuple):
     """What is believed before any label is seen."""
 
     gentle_share: float
@@ -69,10 +69,10 @@ class Outlook(NamedTuple):
     """Otherwise, how many are imagined beside the right ones."""
 
 
-CAUTIOUS = Outlook(gentle_share=0.15, clean=0.35, imagined_wrong=1)
+CAUTIOUS = NoisePrior(gentle_share=0.15, clean=0.35, imagined_wrong=1)
 """For probabilities. A few labels that defy high scores may be the model's errors."""
 
-SUSPICIOUS = Outlook(gentle_share=0, clean=0.1, imagined_wrong=0)
+SUSPICIOUS = NoisePrior(gentle_share=0, clean=0.1, imagined_wrong=0)
 """For risks. The same labels are mistakes, or a lone wrong label could never be found."""
 
 
@@ -92,14 +92,14 @@ class SlopePrior(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mistakes:
+class NoiseModel:
     calibration: Calibration
-    table: Floats
-    """(c, c) the chance that a row of each true class gets each label, over all accounts."""
+    transitions: Floats
+    """(c, c) the chance that a row of each true class gets each label, over all hypotheses."""
     rates: Floats
-    """The share of mistakes in each account."""
+    """The share of mistakes in each hypothesis."""
     chances: Floats
-    """Of the accounts."""
+    """Of the hypotheses."""
 
     @classmethod
     def fit(
@@ -108,32 +108,32 @@ class Mistakes:
         training: TrainingSet,
         usable: Bools,
         prior: SlopePrior,
-        outlook: Outlook,
+        noise_prior: NoisePrior,
     ) -> Self:
         rows = np.flatnonzero(usable)
         rows = rows[:: 1 + len(rows) // _MOST_LABELS]
-        witness = _Witness.of(held_out, training, rows, prior, outlook)
+        likelihood = _Likelihood.of(held_out, training, rows, prior, noise_prior)
         wide = prior.mean + 7 * prior.deviation * np.linspace(-1, 1, _SLOPES)
-        best_of_each = np.array([witness.at_random(slope).max() for slope in wide])
+        best_of_each = np.array([likelihood.at_random(slope).max() for slope in wide])
         near = np.flatnonzero(best_of_each > best_of_each.max() - _NEGLIGIBLE)
         lowest, highest = wide[np.clip([near[0] - 1, near[-1] + 1], 0, _SLOPES - 1)]
         slopes = np.linspace(lowest, highest, _SLOPES)
-        logs = np.array([witness.at_random(slope) for slope in slopes])
+        logs = np.array([likelihood.at_random(slope) for slope in slopes])
 
         # Mistakes that depend on the class have slopes of their own, which may be much steeper.
         steeper = np.linspace(slopes[0], max(slopes[-1], prior.mean + 2 * prior.deviation), _SLOPES)
-        by_class = witness.by_class(steeper)
+        by_class = likelihood.by_class(steeper)
         widths = np.log(np.ptp(steeper) / np.ptp(slopes))
         chances = softmax(np.r_[logs.ravel(), [log + widths for log, _ in by_class]])
         at_random, of_tables = np.split(chances, [logs.size])
         rates, tables = np.tile(_RATES, _SLOPES), [table for _, table in by_class]
         shares = np.bincount(training.labels) / len(training.labels)
         table = at_random.sum() * _even_table(
-            at_random @ rates / (at_random.sum() + 1e-300), witness.common
+            at_random @ rates / (at_random.sum() + 1e-300), likelihood.common
         )
         slope = chances @ np.r_[slopes.repeat(len(_RATES)), steeper[: len(tables)]]
         return cls(
-            Calibration(float(np.exp(slope)), outlook.gentle_share),
+            Calibration(float(np.exp(slope)), noise_prior.gentle_share),
             table + sum(chance * each for chance, each in zip(of_tables, tables, strict=True)),
             np.r_[rates, [1 - shares @ each.diagonal() for each in tables]],
             chances,
@@ -152,7 +152,7 @@ def _landing(held_out: Floats, labels: Ints, rows: Ints) -> Floats:
     """(c,) how readily a mistake lands on each class, up to 1.
 
     Seldom on a rare one, and no more than its share if the scores of `rows` cannot pick it out.
-    Otherwise the cheapest account of such a class would be that all of its labels are mistakes.
+    Otherwise the cheapest hypothesis of such a class would be that all of its labels are mistakes.
     """
     counts = np.bincount(labels)
     is_label = labels[rows, None] == np.arange(len(counts))
@@ -170,8 +170,8 @@ def _even_table(rate: float, common: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Witness:
-    """The labels that accounts are weighed by."""
+class _Likelihood:
+    """The labels that hypotheses are weighed by."""
 
     scores: Floats
     labels: Ints
@@ -180,7 +180,7 @@ class _Witness:
     confirmed: Bools
     common: Floats
     prior: SlopePrior
-    outlook: Outlook
+    noise_prior: NoisePrior
     has_many: bool
 
     @classmethod
@@ -190,25 +190,31 @@ class _Witness:
         training: TrainingSet,
         rows: Ints,
         prior: SlopePrior,
-        outlook: Outlook,
+        noise_prior: NoisePrior,
     ) -> Self:
-        labels, n_classes, ballots = training.labels[rows], training.n_classes, training.ballots
-        support = (
-            ballots.support[rows] if ballots else 1.0 * (labels[:, None] == np.arange(n_classes))
+        labels, n_classes, vote_likelihood = (
+            training.labels[rows],
+            training.n_classes,
+            training.vote_likelihood,
         )
-        has_many = not ballots and len(rows) >= _LABELS_PER_CLASS * n_classes
+        support = (
+            vote_likelihood.support[rows]
+            if vote_likelihood
+            else 1.0 * (labels[:, None] == np.arange(n_classes))
+        )
+        has_many = not vote_likelihood and len(rows) >= _LABELS_PER_CLASS * n_classes
         confirmed, common = training.confirmed[rows], _landing(held_out, training.labels, rows)
-        return cls(held_out[rows], labels, support, confirmed, common, prior, outlook, has_many)
+        return cls(held_out[rows], labels, support, confirmed, common, prior, noise_prior, has_many)
 
     def at_random(self, log_slope: float) -> Floats:
-        """The log chance of the labels and the account, at each of the rates."""
+        """The log chance of the labels and the hypothesis, at each of the rates."""
         truth, log_prior = self._truth(log_slope)
         given = (truth * self.support).sum(axis=1)
         into = _RATES[:, None] * self.common / (len(self.common) - 1)
         chances = (1 - into.sum(axis=1, keepdims=True)) * given + into @ self.support.T
         # A reviewer's label is the true class, and says nothing of other labels' mistakes.
         logs = np.log(np.where(self.confirmed, given, chances) + 1e-300).sum(axis=1)
-        _, clean, imagined_wrong = self.outlook
+        _, clean, imagined_wrong = self.noise_prior
         noisy = np.gradient(_RATES) * _RATES**imagined_wrong * (1 - _RATES) ** _IMAGINED_RIGHT
         rate_prior = np.where(_RATES > 0, (1 - clean) * noisy / noisy[1:].sum(), clean)
         return np.asarray(logs + log_prior + np.log(rate_prior))
@@ -217,9 +223,9 @@ class _Witness:
         """The same at each slope, with the likeliest table of mistakes, if one can be told."""
         if not self.has_many:
             return []
-        accounts = [self._with_table(slope) for slope in log_slopes]
-        truth, _ = self._truth(log_slopes[np.argmax([log for log, _ in accounts])])
-        return accounts if truth.max(axis=1).mean() >= _CLEAN_PARTING else []
+        hypotheses = [self._with_table(slope) for slope in log_slopes]
+        truth, _ = self._truth(log_slopes[np.argmax([log for log, _ in hypotheses])])
+        return hypotheses if truth.max(axis=1).mean() >= _CLEAN_PARTING else []
 
     def _with_table(self, log_slope: float) -> tuple[float, Floats]:
         """Each label is foretold by the others' counts, so a table gains nothing by its size."""
@@ -238,7 +244,9 @@ class _Witness:
         return log_chance if mostly_right else -np.inf, table
 
     def _truth(self, log_slope: float) -> tuple[Floats, float]:
-        truth = Calibration(np.exp(log_slope), self.outlook.gentle_share).probabilities(self.scores)
+        truth = Calibration(np.exp(log_slope), self.noise_prior.gentle_share).probabilities(
+            self.scores
+        )
         shares = np.log(truth.sum(axis=0) / max(len(truth), 1) + 1e-300)[self.labels].sum()
         return truth, _SHARE_PRIOR * shares - self.prior.misfit(log_slope)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from safelabel.learning.evaluation.mistakes import Calibration, SlopePrior
+from safelabel.learning.evaluation.label_noise import Calibration, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.supervision import SpotCheck
