@@ -22,6 +22,7 @@ from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto import mixing
 from safelabel.learning.auto.candidates import student
 from safelabel.learning.method import TrainingSet, no_progress
+from safelabel.learning.numerics import reweighting
 from safelabel.tables.schema import Column
 
 _TEXTS = {each.__name__: each for each in (real_sets.food_reviews, real_sets.fortunes)}
@@ -29,9 +30,9 @@ SETS = (*MAIN, *_TEXTS)
 _ROWS, _LABELS = 1_500, 100
 _EQUAL_IN = {
     "learned": (),
-    "equal labels": (mixing,),
+    "equal labels": (mixing, reweighting),
     "equal unlabeled": (student,),
-    "both equal": (mixing, student),
+    "both equal": (mixing, reweighting, student),
 }
 
 

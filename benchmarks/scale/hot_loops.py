@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.scale.synthetic import draw
-from safelabel.learning.auto.candidates.kernel_average import normal_matrix
 from safelabel.learning.auto.candidates.kernel_families import GaussianSum
 from safelabel.learning.auto.graph import Graph, ScaledRows, View, heat_series
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE
 from safelabel.learning.auto.recipe import LANDMARKS, SAMPLE
+from safelabel.learning.numerics.ridge import normal_matrix
 from safelabel.learning.numerics.threads import in_threads, slices
 from safelabel.learning.scaling import ApplicabilityDomain
 

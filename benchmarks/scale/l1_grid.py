@@ -17,7 +17,7 @@ from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import l1_weight, smoothed_l1
 from safelabel.learning.paper.baseline import Baseline, fit_baseline
-from safelabel.learning.paper.manifold import MAX_ITERATIONS, TOLERANCE, graph_laplacian
+from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.params import GAMMAS, LAMBDAS
 from safelabel.learning.paper.search import Setting
@@ -39,7 +39,7 @@ class Plain:
         costs, weights = np.full(len(targets), lambda_), np.ones(len(targets))
         costs[labeled] = 1
         penalty, objective = gamma_a * np.eye(len(costs)) + gamma_i * self.roughened, np.inf
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(l1.MAX_ITERATIONS):
             pull = weights * costs
             alpha = np.linalg.solve(pull[:, None] * self.gram + penalty, pull * targets)
             outputs = self.gram @ alpha
@@ -48,7 +48,7 @@ class Plain:
             loss = costs @ smoothed_l1(residual, PARAMS.epsilon)
             smoothness = outputs @ (gamma_a * alpha + gamma_i * (self.graph @ outputs))
             previous, objective = objective, float(loss + smoothness)
-            if previous - objective <= TOLERANCE * objective:
+            if previous - objective <= l1.TOLERANCE * objective:
                 break
         return outputs, objective
 

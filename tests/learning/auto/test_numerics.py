@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist
 from safelabel.learning.auto.candidates.kernel_average import (
     Basis,
     KernelAverage,
-    RidgePath,
     kernels_from_labels,
 )
 from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
@@ -22,6 +21,7 @@ from safelabel.learning.auto.recipe import POWERS, RIDGES
 from safelabel.learning.auto.tether import tether
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.reweighting import smoothed_l1
+from safelabel.learning.numerics.ridge import RidgePath
 from tests.learning.problems import training_set
 
 ALL = np.ones(9, dtype=bool)
@@ -46,14 +46,14 @@ def test_leaving_out_one_point_or_two_matches_refitting():
     def error(j, rho, *also):
         return targets[j] - features[j] @ ridge(features, weights, targets, rho, (j, *also))
 
-    path = RidgePath(features, weights, targets)
+    path = RidgePath.fit(features, weights, targets, RIDGES)
 
     singles = [[error(j, rho) for j in range(9)] for rho in RIDGES]
     pairs = [
         [sum((error(j, rho, i) ** 2).sum() for j in range(9) if j != i) for i in range(9)]
         for rho in RIDGES
     ]
-    np.testing.assert_allclose(path.held_out_errors(Holdout.separate(9), ALL), singles, atol=1e-9)
+    np.testing.assert_allclose(path.held_out_errors([], ALL), singles, atol=1e-9)
     np.testing.assert_allclose(path.losses_without_each(), pairs, rtol=1e-8)
 
 
@@ -62,7 +62,9 @@ def test_leaving_out_a_group_matches_refitting():
     features, weights, targets = rng.normal(size=(9, 5)), rng.uniform(1, 3, 9), rng.random((9, 3))
     groups = np.array([0, 1, 0, 2, 3, 3, 0, 4, 3])
 
-    errors = RidgePath(features, weights, targets).held_out_errors(Holdout(groups), ALL)
+    errors = RidgePath.fit(features, weights, targets, RIDGES).held_out_errors(
+        Holdout(groups).blocks, ALL
+    )
 
     for rho, at_rho in zip(RIDGES, errors, strict=True):
         for j, group in enumerate(groups):
@@ -76,7 +78,9 @@ def test_hiding_later_rows_matches_refitting(n_features):
     features, weights = rng.normal(size=(32, n_features)), rng.uniform(1, 3, 32)
     targets, holdout = rng.random((32, 3)), Holdout.of(features, times=np.arange(32.0))
 
-    errors = RidgePath(features, weights, targets).held_out_errors(holdout, holdout.judged)
+    errors = RidgePath.fit(features, weights, targets, RIDGES).held_out_errors(
+        holdout.blocks, holdout.judged
+    )
 
     for rho, at_rho in zip(RIDGES, errors, strict=True):
         for start, stop in [(4, 8), (8, 16), (16, 24), (24, 32)]:

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, best_gain, losses, posterior
-from safelabel.learning.numerics.reweighting import Convergence, l1_weight, smoothed_l1
+from safelabel.learning.numerics.reweighting import Convergence, l1_weight, minimise_l1
 from safelabel.learning.numerics.threads import Report, in_threads, no_report
 
 
@@ -117,31 +118,34 @@ class Solution:
     convergence: Convergence
 
 
+class _Step(NamedTuple):
+    residuals: Floats
+    penalty: float
+
+
 def reweight(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_report) -> Solution:
     # How many solves it takes is not known, so each step covers a part of what is left.
     done = (step / (step + 3 * len(mix.shares)) for step in itertools.count(1))
 
-    def solve(trust: Floats) -> tuple[Floats, float]:
-        squares, penalty = np.zeros(len(trust)), 0.0
+    def solve(mu: Floats, scale: float) -> _Step:
+        squares, penalty = np.zeros(len(mu)), 0.0
         for candidate, share in mix.shares.items():
-            its_squares, its_penalty = candidate.weigh(trust)
+            its_squares, its_penalty = candidate.weigh(mu / scale)
             squares, penalty = squares + share * its_squares, penalty + share * its_penalty
             report(next(done))
-        return np.sqrt(squares), penalty
+        return _Step(np.sqrt(squares), scale * penalty)
 
-    residuals, _ = solve(np.ones(len(labeled.labels)))
-    scale = float(l1_weight(residuals, epsilon).mean())
-    objective: list[float] = []
-    converged = False
-    while not converged and len(objective) < recipe.MAX_ITERATIONS:
-        mu = l1_weight(np.where(labeled.confirmed, 0, residuals), epsilon)
-        residuals, penalty = solve(mu / scale)
-        losses = np.where(
-            labeled.confirmed, residuals**2 / epsilon, smoothed_l1(residuals, epsilon)
-        )
-        objective.append(float(labeled.costs @ losses) + scale * penalty)
-        converged = len(objective) > 1 and objective[-1] >= (1 - recipe.TOLERANCE) * objective[-2]
-    convergence = Convergence(tuple(objective), "converged" if converged else "iteration_limit")
+    first = l1_weight(solve(np.ones(len(labeled.labels)), 1).residuals, epsilon)
+    scale = float(first.mean())
+    last, mu, convergence = minimise_l1(
+        partial(solve, scale=scale),
+        first,
+        costs=labeled.costs,
+        confirmed=labeled.confirmed,
+        epsilon=epsilon,
+        max_iterations=recipe.MAX_ITERATIONS,
+        tolerance=recipe.TOLERANCE,
+    )
     fitted = in_threads(lambda candidate: candidate.term(), list(mix.shares))
     terms = {candidate: term for candidate, term in zip(mix.shares, fitted, strict=True) if term}
-    return Solution(terms, mu, residuals, scale, convergence)
+    return Solution(terms, mu, last.residuals, scale, convergence)

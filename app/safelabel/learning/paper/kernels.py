@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.distances import squared_distances, times
 from safelabel.learning.numerics.reweighting import Convergence
+from safelabel.learning.numerics.ridge import RidgeSystem
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000
@@ -140,12 +140,4 @@ def fit_lssvm(gram: Floats, targets: Floats, costs: Floats | float) -> KernelFit
 def _solve_dual(gram: Floats, ridge: Floats | float, targets: Floats) -> Floats:
     # A linear kernel on large numbers has rounding noise that a small ridge would not cover.
     floor = np.trace(gram) * len(gram) * np.finfo(float).eps
-    return solve_ridged(gram.copy(), np.maximum(ridge, floor), targets)
-
-
-def solve_ridged(system: Floats, ridge: Floats, targets: Floats) -> Floats:
-    """(system + diag(ridge))⁻¹ targets. It overwrites `system`."""
-    system[np.diag_indices_from(system)] += ridge
-    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-    solved: Floats = cho_solve(factor, targets, check_finite=False)
-    return solved
+    return RidgeSystem.factor(gram.copy(), np.maximum(ridge, floor)).solve(targets)

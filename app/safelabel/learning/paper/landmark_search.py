@@ -82,8 +82,8 @@ class LandmarkChoice(Choice):
     def express(self, solution: Solution) -> tuple[Expansion, LandmarkInfluence]:
         """The last solve is done again in full, for each label apart."""
         baseline, space = self.baseline, self.space
-        inverse = self.system.inverse(weighted_gram(space.basis, solution.pull))
-        to_alpha = space.to_alpha @ inverse(self._pulls_of_labels(solution.pull).T)
+        system = self.system.factor(weighted_gram(space.basis, solution.pull))
+        to_alpha = space.to_alpha @ system.solve(self._pulls_of_labels(solution.pull).T)
         function = Expansion(baseline.function.kernel, space.landmarks, to_alpha @ baseline.targets)
         return function, LandmarkInfluence(baseline.targets, to_alpha)
 
@@ -278,11 +278,11 @@ class _LandmarkSmoother:
     ) -> None:
         self._fold, self._lambdas = fold, np.array(lambdas)[:, None, None, None]
         tethered_gram = fold.rows.gram - fold.kept_gram
-        self._inverses = [system.inverse(fold.kept_gram + cost * tethered_gram) for cost in lambdas]
+        self._systems = [system.factor(fold.kept_gram + cost * tethered_gram) for cost in lambdas]
 
     def keep(self, lambdas: Bools) -> None:
         self._lambdas = self._lambdas[lambdas]
-        self._inverses = [self._inverses[place] for place in np.flatnonzero(lambdas)]
+        self._systems = [self._systems[place] for place in np.flatnonzero(lambdas)]
 
     def __call__(self, targets: Floats) -> Floats:
         fold, rows = self._fold, self._fold.rows
@@ -291,6 +291,6 @@ class _LandmarkSmoother:
         pulled = stacked_product(at_labels, fold.at_labels)
         pulled += self._lambdas * stacked_product(targets * rows.counts, rows.basis)
         solved = [
-            inverse(each.T).T for inverse, (each,) in zip(self._inverses, pulled, strict=True)
+            system.solve(each.T).T for system, (each,) in zip(self._systems, pulled, strict=True)
         ]
         return stacked_product(np.stack(solved, dtype=np.float32)[:, None], rows.basis.T)

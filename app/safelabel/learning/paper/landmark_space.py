@@ -6,15 +6,15 @@ and w = (UᵀRU + penalty)⁻¹ UᵀRt.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.linalg import eigh
-from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_matrix, triu
 
 from safelabel.arrays import Floats
+from safelabel.learning.numerics.ridge import RidgeSystem, normal_matrix
 from safelabel.learning.numerics.threads import (
     Report,
     in_reporting_threads,
@@ -113,8 +113,8 @@ class LandmarkSystem:
     gamma_i: float
 
     def solve(self, weights: Floats, targets: Floats) -> Floats:
-        inverse = self.inverse(weighted_gram(self.space.basis, weights))
-        return inverse(self.space.project(weights[:, None] * targets))
+        system = self.factor(weighted_gram(self.space.basis, weights))
+        return system.solve(self.space.project(weights[:, None] * targets))
 
     def solver(self, targets: Floats) -> Solver:
         return _Descent(self, targets)
@@ -129,14 +129,12 @@ class LandmarkSystem:
     def penalty(self) -> Floats:
         return np.diag(self.gamma_a * self.space.norms) + self.gamma_i * self.space.roughness
 
-    def inverse(self, gram: Floats) -> Callable[[Floats], Floats]:
-        """Multiplication by (gram + penalty)⁻¹."""
-        system = gram + self.penalty
+    def factor(self, gram: Floats) -> RidgeSystem:
+        """Of gram + penalty."""
         # Rounding must not outweigh a tiny ridge and make the system indefinite.
         floor = RESOLUTION * (gram.max() + self.gamma_i * self.space.roughness.max())
-        system[np.diag_indices_from(system)] += (floor - self.gamma_a * self.space.norms).clip(0)
-        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-        return partial(cho_solve, factor, check_finite=False)
+        shortfall = (floor - self.gamma_a * self.space.norms).clip(0)
+        return RidgeSystem.factor(gram + self.penalty, shortfall)
 
 
 class _Descent:
@@ -159,7 +157,7 @@ class _Descent:
         self._gram += weighted_gram(space.basis, drift) - weighted_gram(space.basis, -drift)
         self._in_gram += drift
         pulled = space.project(weights[:, None] * (self._targets - self._outputs))
-        step = system.inverse(self._gram)(pulled - system.penalty @ self._coefficients)
+        step = system.factor(self._gram).solve(pulled - system.penalty @ self._coefficients)
         self._coefficients = self._coefficients + step
         self._outputs = space.outputs(self._coefficients)
         return self._coefficients, self._outputs
@@ -194,10 +192,6 @@ def fill_rows(out: Floats, rows: Callable[[slice], Floats], report: Report = no_
 def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     """Cᵀ diag(weights) C over the rows whose weight is positive. The others cost nothing."""
     rows = np.flatnonzero(weights > 0)
-
-    def term(piece: slice) -> Floats:
-        weighted = np.sqrt(weights[rows[piece], None], dtype=np.float64) * columns[rows[piece]]
-        gram: Floats = weighted.T @ weighted
-        return gram
-
-    return sum_over_rows(term, len(rows))
+    return sum_over_rows(
+        lambda part: normal_matrix(columns[rows[part]], weights[rows[part]]), len(rows)
+    )

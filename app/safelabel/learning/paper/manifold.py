@@ -16,14 +16,10 @@ from scipy.sparse.csgraph import laplacian
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.numerics.memo import Digested
-from safelabel.learning.numerics.reweighting import Convergence, l1_weight, smoothed_l1
-from safelabel.learning.paper.kernels import Kernel, principal_roots, solve_ridged
+from safelabel.learning.numerics.reweighting import Convergence
+from safelabel.learning.numerics.ridge import NormalEquations, RidgeSystem
+from safelabel.learning.paper.kernels import Kernel, principal_roots
 
-MAX_ITERATIONS = 300
-TOLERANCE = 1e-6
-"""It has converged when an iteration lowers the objective by less than this share."""
-OnIteration = Callable[[int, Floats], None]
-"""Told the number of each iteration, and the outputs that it reached."""
 Solver = Callable[[Floats], tuple[Floats, Floats]]
 """From the rows' weights to coefficients and their outputs."""
 
@@ -107,39 +103,6 @@ class Solution:
     """The μ of the last solve."""
 
 
-def solve_l1(
-    system: System,
-    costs: Floats,
-    targets: Floats,
-    epsilon: float,
-    trusted: Ints,
-    on_iteration: OnIteration,
-) -> Solution:
-    """Minimise Σ_i costs_i ‖f_i − t_i‖ plus the penalty.
-
-    The `trusted` rows keep the full weight 1/ε, which makes their loss a square.
-    """
-    solve = system.solver(targets)
-    objective: list[float] = []
-    next_weights: Floats = np.ones(len(costs))
-    for iteration in range(MAX_ITERATIONS):
-        weights = next_weights
-        weights[trusted] = 1 / epsilon
-        coefficients, outputs = solve(weights * costs)
-        on_iteration(iteration, outputs)
-        residual = np.linalg.norm(outputs - targets, axis=1)
-        next_weights = l1_weight(residual, epsilon)
-        losses = smoothed_l1(residual, epsilon)
-        losses[trusted] = residual[trusted] ** 2 / epsilon
-        objective.append(float(costs @ losses) + system.cost(coefficients))
-        if iteration and objective[-2] - objective[-1] <= TOLERANCE * objective[-1]:
-            convergence = Convergence(tuple(objective), "converged")
-            break
-    else:
-        convergence = Convergence(tuple(objective), "iteration_limit")
-    return Solution(coefficients, convergence, weights * costs, weights)
-
-
 def solve_l2(system: System, costs: Floats, targets: Floats) -> Solution:
     """Minimise Σ_i costs_i ‖f_i − t_i‖² plus the penalty."""
     coefficients = system.solve(costs, targets)
@@ -160,14 +123,11 @@ class WeightedSystem:
         rows, rank = self.basis.shape
         if 2 * rank > rows and weights.all() and weights @ self._gram.diagonal() < _WORST_CONDITION:
             # Over the rows only the diagonal changes, which spares a large product each time.
-            alpha = solve_ridged(self._gram.copy(), 1 / weights, targets)
+            alpha = RidgeSystem.factor(self._gram.copy(), 1 / weights).solve(targets)
             return self.basis.T @ alpha / self.penalty[:, None]
-        root = np.sqrt(weights)[:, None]
-        design = root * self.basis
-        system = design.T @ design
+        equations = NormalEquations.of(self.basis, weights, targets)
         # Rounding in the product must not outweigh a tiny ridge and make the system indefinite.
-        ridge = np.maximum(self.penalty, 1e-13 * system.diagonal())
-        return solve_ridged(system, ridge, design.T @ (root * targets))
+        return equations.solve(np.maximum(self.penalty, 1e-13 * equations.matrix.diagonal()))
 
     def outputs(self, coefficients: Floats) -> Floats:
         return self.basis @ coefficients

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import strtri
 
 from safelabel.arrays import Bools, Floats, Ints
@@ -15,6 +15,7 @@ from safelabel.learning.centres import Centres
 from safelabel.learning.extras import Points
 from safelabel.learning.holdout import Fold, Holdout
 from safelabel.learning.numerics.distances import squared_norms, times
+from safelabel.learning.numerics.ridge import RidgeSystem
 from safelabel.learning.numerics.threads import slices
 
 _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512
@@ -90,15 +91,9 @@ class Ridge:
         # Below this, single precision could make the system indefinite.
         least = 4 * len(weights) * np.finfo(np.float32).eps
         self.diagonal = np.maximum(ridge / np.maximum(weights, _NO_WEIGHT), least)
-        system = gram.matrix.copy()
-        system[np.diag_indices_from(system)] += self.diagonal
-        self._root = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-        self.weights, self.targets, self.alpha = weights, targets, self.solve(targets)
+        self.system = RidgeSystem.factor(gram.matrix.copy(), self.diagonal)
+        self.weights, self.targets, self.alpha = weights, targets, self.system.solve(targets)
         self.mean = weights @ targets / (weights.sum() + _NO_WEIGHT)
-
-    def solve(self, right: Floats) -> Floats:
-        solved = cho_solve((self._root, True), right.astype(np.float32), check_finite=False)
-        return np.asarray(solved, np.float64)
 
     @property
     def residuals(self) -> Floats:
@@ -110,10 +105,13 @@ class Ridge:
         Its errors are ((K + ρ/w)⁻¹_GG)⁻¹ α_G.
         """
         if among is None:
-            among, inverse_root = np.arange(len(self.alpha)), strtri(self._root, lower=True)[0]
+            among, inverse_root = (
+                np.arange(len(self.alpha)),
+                strtri(self.system.root, lower=True)[0],
+            )
         else:
             units = (np.arange(len(self.alpha))[:, None] == among).astype(np.float32)
-            inverse_root = solve_triangular(self._root, units, lower=True, check_finite=False)
+            inverse_root = solve_triangular(self.system.root, units, lower=True, check_finite=False)
         alpha = self.alpha[among]
         errors = alpha / np.einsum("ij,ij->j", inverse_root, inverse_root)[:, None]
         for group in holdout.among(among).shared:
@@ -165,7 +163,7 @@ class RidgeTerm:
     def pulls(self, rows: ScaledRows) -> Floats:
         gram, ridge = self._system()
         kernel = gram.centred(self.block_kernel.between(rows, self.centres))
-        per_weight = ridge.solve(kernel.T).T / self.weights - 1 / self.weights.sum()
+        per_weight = ridge.system.solve(kernel.T).T / self.weights - 1 / self.weights.sum()
         # Labels beyond the centres had no part.
         is_centre = self.copy_of < len(self.weights) - len(self.unlabeled_scores)
         pulls: Floats = per_weight[:, self.copy_of * is_centre] * is_centre

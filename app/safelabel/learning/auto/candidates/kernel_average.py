@@ -32,14 +32,13 @@ from safelabel.learning.auto.graph import (
     relevance_view,
 )
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.holdout import Fold, Holdout
+from safelabel.learning.holdout import Fold
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.ridge import NormalEquations, RidgePath
 from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report, part_of
 
 _LEAST_EIGENVALUE = 1e-6
-_NEGLIGIBLE = 1e-2
-"""Of the smallest ridge."""
 
 
 @dataclass(frozen=True)
@@ -124,9 +123,8 @@ class KernelFit:
     def solve(self, weights: Floats, targets: Floats) -> tuple[Floats, float]:
         """The labels' squared residuals and the penalty, each summed under the shares."""
         features = self.basis.features
-        self.normal = normal_matrix(features, weights)
-        right, identity = features.T @ (weights[:, None] * targets), np.eye(len(self.normal))
-        betas = np.array([np.linalg.solve(self.normal + r * identity, right) for r in self.ridges])
+        equations = NormalEquations.of(features, weights, targets)
+        self.normal, betas = equations.matrix, np.array([equations.solve(r) for r in self.ridges])
         self.beta = np.tensordot(self.shares, betas, 1)
         misses = (features @ betas)[:, self.labeled.copy_of] - self.labeled.codes
         penalty = (self.shares * self.ridges) @ (betas**2).sum(axis=(1, 2))
@@ -280,8 +278,8 @@ class Trial:
         errors = np.tile(targets, (len(recipe.RIDGES), 1, 1))
         forms = [(fold.scored[:count], form) for fold, form in kernel.blinded]
         for (scored, form), part in in_turn(forms or [(holdout.judged, kernel)], report):
-            path = RidgePath(form.basis(count).features, weights, targets)
-            errors[:, scored] = path.held_out_errors(holdout, scored)
+            path = RidgePath.fit(form.basis(count).features, weights, targets, recipe.RIDGES)
+            errors[:, scored] = path.held_out_errors(holdout.blocks, scored)
             part(1)
         squares = squared_norms(errors) * holdout.judged
         # Exactly, a label also leaves the other points' fits. That has a closed form for pairs.
@@ -374,77 +372,3 @@ def _each_width(name: str, family: Gaussians) -> list[Kernel]:
 
 def _sharing(prior: float, kernels: list[Kernel]) -> list[Kernel]:
     return [replace(kernel, prior=prior / len(kernels)) for kernel in kernels]
-
-
-class RidgePath:
-    """min Σ w |Φβ − y|² + ρ|β|² for every ρ of the recipe, from one decomposition.
-
-    With the hat matrix H and M = I − H, the residuals are r = My.
-    """
-
-    def __init__(self, features: Floats, weights: Floats, targets: Floats) -> None:
-        normal = normal_matrix(features, weights)
-        spectrum, self.rotated = normal.diagonal(), features
-        # Equally weighted landmarks, the usual case, have orthogonal features already.
-        if np.abs(normal - np.diag(spectrum)).max() > _NEGLIGIBLE * recipe.RIDGES[0] / len(normal):
-            spectrum, rotation = np.linalg.eigh(normal)
-            self.rotated = features @ rotation
-        self.weights, self.targets = weights, targets
-        self.inverses = 1 / (spectrum.clip(0) + recipe.RIDGES[:, None])
-        projected = self.rotated.T @ (weights[:, None] * targets)
-        self.residuals = targets - self.rotated @ (self.inverses[:, :, None] * projected)
-        self.diagonal = 1 - weights * (self.inverses @ (self.rotated**2).T)
-
-    def held_out_errors(self, holdout: Holdout, wanted: Bools) -> Floats:
-        """(ridges, wanted points, c) target minus prediction with each G hidden: M_GG⁻¹ r_G."""
-        errors: Floats = self.residuals / self.diagonal[:, :, None]
-        for scored, hidden in (block for block in holdout.blocks if wanted[block[0]].any()):
-            if len(hidden) > self.rotated.shape[1]:
-                errors[:, scored] = self._refitted_errors(scored, hidden)
-                continue
-            rotated = self.rotated[hidden]
-            hat = (rotated * self.inverses[:, None]) @ rotated.T * self.weights[hidden]
-            block = np.linalg.solve(np.eye(len(hidden)) - hat, self.residuals[:, hidden])
-            errors[:, scored] = block[:, hidden.searchsorted(scored)]
-        return errors[:, wanted]
-
-    def _refitted_errors(self, scored: Ints, hidden: Ints) -> Floats:
-        """For a group of more rows than features, solving again is the smaller system."""
-        weights = self.weights.copy()
-        weights[hidden] = 0
-        normal, right = (
-            normal_matrix(self.rotated, weights),
-            (self.rotated.T * weights) @ self.targets,
-        )
-        betas = [
-            np.linalg.solve(normal + rho * np.eye(len(normal)), right) for rho in recipe.RIDGES
-        ]
-        errors: Floats = self.targets[scored] - self.rotated[scored] @ np.array(betas)
-        return errors
-
-    def losses_without_each(self) -> Floats:
-        """(ridges, p) the summed squared held-out error that there would be without point i.
-
-        Point j's error with i also left out is (r_j − M_ji r_i / M_ii) / (M_jj − M_ji M_ij / M_ii).
-        """
-        losses = []
-        for inverse, residuals, diagonal in zip(
-            self.inverses, self.residuals, self.diagonal, strict=True
-        ):
-            errors = residuals / diagonal[:, None]
-            hat = (self.rotated * inverse) @ self.rotated.T * self.weights  # H_ji = −M_ji
-            numerators = (
-                squared_norms(residuals)[:, None]
-                + 2 * hat * (residuals @ errors.T)
-                + hat**2 * squared_norms(errors)
-            )
-            denominators = diagonal[:, None] - hat * hat.T / diagonal
-            np.fill_diagonal(denominators, np.inf)
-            losses.append((numerators / denominators**2).sum(axis=0))
-        return np.array(losses)
-
-
-def normal_matrix(features: Floats, weights: Floats) -> Floats:
-    """ΦᵀWΦ."""
-    weighted = features * np.sqrt(weights)[:, None]
-    return weighted.T @ weighted

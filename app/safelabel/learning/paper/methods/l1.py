@@ -1,17 +1,26 @@
 """Gan et al.'s method: min Σ_l |f − y| + λ Σ_u |f − g| + γ_A αᵀKα + γ_I fᵀLf, with g from RLS."""
 
+import itertools
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
+from safelabel.learning.numerics.reweighting import minimise_l1
 from safelabel.learning.paper.baseline import Baseline, fit_baseline
-from safelabel.learning.paper.manifold import MAX_ITERATIONS, OnIteration, Solution, solve_l1
+from safelabel.learning.paper.manifold import Solution
 from safelabel.learning.paper.methods.rls import cross_validate
 from safelabel.learning.paper.params import MAX_ROWS, TetherParams, grid_over_rows
 from safelabel.learning.paper.search import SEARCH_SHARE, Choice, FoldProblems, graph_fit
+
+MAX_ITERATIONS, TOLERANCE = 300, 1e-6
+
+OnIteration = Callable[[int, Floats], None]
+"""Told the number of each iteration, and the outputs that it reached."""
 
 
 class L1Params(TetherParams):
@@ -36,11 +45,33 @@ def choose(baseline: Baseline, params: L1Params, progress: Progress) -> Choice:
     return cross_validate(baseline, params, params.lambda_, solve_folds, progress)
 
 
+class _Step(NamedTuple):
+    coefficients: Floats
+    residuals: Floats
+    penalty: float
+
+
 def reweight(baseline: Baseline, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
-    training = baseline.training
+    training, system = baseline.training, choice.system
     costs, targets = choice.costs(), baseline.tether()
-    trusted = training.labeled[training.trusted if training.trusted is not None else []]
-    return solve_l1(choice.system, costs, targets, params.epsilon, trusted, watch)
+    solver, iterations = system.solver(targets), itertools.count()
+
+    def solve(mu: Floats) -> _Step:
+        coefficients, outputs = solver(mu * costs)
+        watch(next(iterations), outputs)
+        residuals = np.linalg.norm(outputs - targets, axis=1)
+        return _Step(coefficients, residuals, system.cost(coefficients))
+
+    last, mu, convergence = minimise_l1(
+        solve,
+        np.ones(len(costs)),
+        costs=costs,
+        confirmed=np.isin(np.arange(len(costs)), training.labeled[training.confirmed]),
+        epsilon=params.epsilon,
+        max_iterations=MAX_ITERATIONS,
+        tolerance=TOLERANCE,
+    )
+    return Solution(last.coefficients, convergence, mu * costs, mu)
 
 
 def _shrink(residual: Floats, epsilon: float, trusted: Bools) -> Floats:
