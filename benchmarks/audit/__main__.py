@@ -13,9 +13,11 @@ from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip_a_fifth, percent_right
 from benchmarks.learning.few_labels import MAIN
 from safelabel.arrays import Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.evaluation.kept_rows import KeptRows, suggest
 from safelabel.learning.method import Fit, TrainingSet, no_progress
+from safelabel.learning.supervision import Supervision
 
 ROWS, LABELS, CHECKED, ADDED = 1_500, 100, 20, 50
 
@@ -28,7 +30,9 @@ def measure(table: Table, rng: np.random.Generator) -> dict[str, float]:
     def train(labeled: Ints, labels: Ints, reviewed: Ints) -> tuple[TrainingSet, Fit]:
         trusted = np.isin(labeled, reviewed)
         labels = np.where(trusted, table.truth[labeled], labels)
-        training = TrainingSet(table.features, table.blocks, labeled, labels, trusted)
+        training = TrainingSet(
+            Features.of(table.features, table.blocks), Supervision(labeled, labels, trusted)
+        )
         return training, auto.fit(training, auto.AutoParams(), 0, no_progress)
 
     def gain(after: Fit, before: Fit, on: Ints) -> float:

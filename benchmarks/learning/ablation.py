@@ -1,8 +1,8 @@
 """What the ℓ1 weights do: the same fit with those of one kind of row, or both, all equal."""
 
+from safelabel.tables.schema import Column, ColumnType, Notation
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -17,7 +17,6 @@ from benchmarks.sentences import sentence_encoder
 from benchmarks.tables import real_sets
 from safelabel.arrays import Ints
 from safelabel.features.cells import TableCells
-from safelabel.features.pipeline import ExtraEncoder, TrainingExtras
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto import mixing
 from safelabel.learning.auto.candidates import student
@@ -37,11 +36,11 @@ _EQUAL_IN = {
 
 
 def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
-    table, truth = _text(name) if name in _TEXTS else _numbers(name)
+    features, truth = _text(name) if name in _TEXTS else _numbers(name)
     for split in range(splits):
         rng = np.random.default_rng([split, *name.encode()])
         rows = draw_rows(truth, _LABELS, rng)
-        training = replace(table, labeled=rows, labels=flip_a_fifth(truth[rows], rng))
+        training = TrainingSet(features, Supervision(rows, flip_a_fifth(truth[rows], rng)))
         yield {
             "kind": "text" if name in _TEXTS else "numbers",
             **{
@@ -60,21 +59,22 @@ def _accuracy(training: TrainingSet, truth: Ints, equal_in: tuple[object, ...]) 
     return percent_right(predicted[training.unlabeled], truth[training.unlabeled])
 
 
-def _numbers(name: str) -> tuple[TrainingSet, Ints]:
+def _numbers(name: str) -> tuple[Features, Ints]:
     table = load(name)
     table = table.take(np.random.default_rng(0).permutation(len(table.truth))[:_ROWS])
-    return TrainingSet(table.features, table.blocks, table.truth[:0], table.truth[:0]), table.truth
+    return Features.of(table.features, table.blocks), table.truth
 
 
-def _text(name: str) -> tuple[TrainingSet, Ints]:
+def _text(name: str) -> tuple[Features, Ints]:
     real = _TEXTS[name]()
     rows = real.rows.sample(_ROWS, random_state=0)
     values, truth = pa.table({"text": rows[real.text[0]].tolist()}), pd.factorize(rows["label"])[0]
     with sentence_encoder() as (chosen, embed):
-        encoder = ExtraEncoder.fit(values, [Column(name="text", type="text")], chosen, 0, False)
-        meaning = encoder.meaning(TableCells(values), embed)
-    extras, one_block = TrainingExtras(encoder, values, meaning), np.zeros(meaning.shape[1], int)
-    return TrainingSet(meaning, one_block, truth[:0], truth[:0], extras=extras), truth
+        columns = [Column(name="text", type="text")]
+        pipeline = Pipeline.fit(values, columns, Notation(), text_blocks=True, sentence_encoder=chosen)
+        text = pipeline.transform(TableCells(values), embed)
+    one_column = np.zeros(text.embedding.shape[1], int)
+    return Features(Blocks(text.embedding, one_column), text), truth
 
 
 def report(runs: pd.DataFrame) -> None:

@@ -10,10 +10,12 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, flip
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.method import TrainingSet, no_progress
+from safelabel.learning.supervision import Supervision
 
 SETS = (
     *("coil", "german", "letter", "magic", "optdigits", "penbased", "phoneme", "satimage"),
@@ -39,10 +41,10 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
 
 
 def _run(table: Table, rows: Ints, given: Ints) -> dict[str, float]:
-    training = TrainingSet(table.features, table.blocks, rows, given)
+    training = TrainingSet(Features.of(table.features, table.blocks), Supervision(rows, given))
     fit, unlabeled = auto.fit(training, auto.AutoParams(), 0, no_progress), training.unlabeled
     record, truth = CalibrationSet.of(fit, training, 0), table.truth[unlabeled]
-    prediction = fit.predictor.predict(table.features[unlabeled])
+    prediction = fit.predictor.predict(Features.of(table.features[unlabeled]))
     right, sure = prediction.probabilities.argmax(axis=1) == truth, prediction.probabilities.max(1)
     accepted = record.threshold(_PRECISION, None).accepts(prediction, None)
     groups = discover(fit, training, unlabeled, record.unknown_share)

@@ -12,8 +12,10 @@ from sklearn.preprocessing import scale
 from benchmarks.learning.datasets import Table, load
 from benchmarks.learning.draws import draw_rows, percent_right
 from safelabel.arrays import Floats, Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.method import TrainingSet, no_progress
+from safelabel.learning.supervision import Supervision
 
 SETS = ("australian", "german", "pima", "segment", "spambase", "vehicle", "phoneme", "satimage")
 _PEOPLE, _COPIES, _JITTER = 60, 6, 0.05
@@ -34,7 +36,9 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
             undeclared = replace(declared, groups=None, times=None)
             for told, training in (("declared", declared), ("undeclared", undeclared)):
                 fit = auto.fit(training, auto.AutoParams(), 0, no_progress)
-                predicted = fit.predictor.predict(new_rows).probabilities.argmax(axis=1)
+                predicted = fit.predictor.predict(Features.of(new_rows)).probabilities.argmax(
+                    axis=1
+                )
                 claimed, real = 100 * fit.safety.model.accuracy, percent_right(predicted, truth)
                 yield {"kind": kind, "told": told, "claimed": claimed, "real": real}
 
@@ -43,9 +47,8 @@ def _people(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floats
     people = draw_rows(table.truth, _PEOPLE, rng)
     rows, others = people.repeat(_COPIES), np.delete(np.arange(len(table.truth)), people)
     features = rng.normal(table.features[rows], _JITTER)
-    training = TrainingSet(
-        features, table.blocks, np.arange(len(rows)), table.truth[rows], groups=rows
-    )
+    supervision = Supervision(np.arange(len(rows)), table.truth[rows], groups=rows)
+    training = TrainingSet(Features.of(features, table.blocks), supervision)
     return training, rng.normal(table.features[others], _JITTER), table.truth[others]
 
 
@@ -57,7 +60,9 @@ def _drifting(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floa
     # This gain lets the offsets vary as much as the columns do.
     offsets = lfilter([np.sqrt(1 - _MEMORY**2)], [1, -_MEMORY], steps, axis=0)
     features = table.features[rows] + offsets[np.arange(len(rows)), truth]
-    training = TrainingSet(features[past], table.blocks, past, truth[past], times=1.0 * past)
+    training = TrainingSet(
+        Features.of(features[past], table.blocks), Supervision(past, truth[past], times=1.0 * past)
+    )
     return training, features[_PAST:], truth[_PAST:]
 
 

@@ -4,8 +4,10 @@ import numpy as np
 
 from benchmarks.learning.datasets import Table
 from safelabel.arrays import Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.method import Fit, TrainingSet, no_progress
+from safelabel.learning.supervision import Supervision
 
 
 def draw_rows(truth: Ints, count: int, rng: np.random.Generator) -> Ints:
@@ -31,7 +33,7 @@ def flip(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
 
 
 def fit_auto(table: Table, rows: Ints, given: Ints) -> Fit:
-    training = TrainingSet(table.features, table.blocks, rows, given)
+    training = TrainingSet(Features.of(table.features, table.blocks), Supervision(rows, given))
     return auto.fit(training, auto.AutoParams(), 0, no_progress)
 
 

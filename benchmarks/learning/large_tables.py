@@ -29,7 +29,7 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
             # Each of these tables has one unit for all its columns, so the peer takes it as it is.
             spreading = label_spreading(table.features, rows, given)
             end = time.perf_counter()
-            prediction = fit.predictor.predict(new.features)
+            prediction = fit.predictor.predict(Features.of(new.features))
             yield {
                 "setting": setting,
                 "auto": percent_right(prediction.probabilities.argmax(axis=1), new.truth),

@@ -11,9 +11,11 @@ import numpy as np
 from benchmarks.learning.datasets import BOOK, book_split, load
 from benchmarks.learning.draws import draw_rows, flip
 from safelabel.arrays import Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.methods import METHODS
 from safelabel.learning.paper.params import LAMBDAS
+from safelabel.learning.supervision import Supervision
 
 UCI_SETS = ("heart", "housevotes", "ionosphere", "sonar")
 BOOK_SETS = ("bci", "coil2", "digit1", "g241c", "g241n", "usps")
@@ -61,7 +63,7 @@ class Run:
         data, rows = table(self.set), self._labeled()
         rng = np.random.default_rng([self.split, self.flipped])
         given = flip(data.truth[rows], self.labels * self.flipped // 100, rng)
-        return TrainingSet(data.features, data.blocks, rows, given)
+        return TrainingSet(Features.of(data.features, data.blocks), Supervision(rows, given))
 
     def params(self) -> dict[str, Any]:
         if self.kernel is None:

@@ -69,7 +69,7 @@ def main() -> None:
     kernel = GaussianSum(View(), rows[:LABELS], np.array([1 / FEATURES]), coefficients)
     show(
         f"Gaussian kernel, {ROWS:,} rows × {LABELS:,} centres",
-        lambda: in_threads(lambda piece: kernel(ScaledRows(piece)), pieces),
+        lambda: in_threads(lambda piece: kernel(ScaledRows.of(piece)), pieces),
         flops=2 * ROWS * LABELS * (FEATURES + 2 + 2 * CLASSES),
         moved=rows.nbytes + 8 * ROWS * 2 * CLASSES,
         peak=single,

@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.learning.datasets import book_split, load
 from benchmarks.learning.draws import percent_right
 from safelabel.arrays import Floats, Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import l1_weight, smoothed_l1
@@ -21,6 +22,7 @@ from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.params import GAMMAS, LAMBDAS
 from safelabel.learning.paper.search import Setting
+from safelabel.learning.supervision import Supervision
 
 SETS = ("digit1", "g241n")
 SAMPLED_FITS = 16
@@ -55,7 +57,9 @@ class Plain:
 
 def measure(name: str, rng: np.random.Generator) -> list[str]:
     table, rows = load(name), book_split(name, 100, 0)
-    training = TrainingSet(table.features, table.blocks, rows, table.truth[rows])
+    training = TrainingSet(
+        Features.of(table.features, table.blocks), Supervision(rows, table.truth[rows])
+    )
     started = time.perf_counter()
     fit = l1.fit(training, PARAMS, 0, no_progress)
     ours = time.perf_counter() - started

@@ -13,11 +13,13 @@ from benchmarks.learning.datasets import load
 from benchmarks.learning.draws import percent_right
 from benchmarks.scale.synthetic import spoil
 from safelabel.arrays import Ints
+from safelabel.features.blocks import Features
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.paper.methods import rls
 from safelabel.learning.paper.params import MAX_ROWS
+from safelabel.learning.supervision import Supervision
 
 LABELS = 300
 
@@ -49,6 +51,8 @@ def main() -> None:
     print("|---" * 7 + "|")
     images = load("fashion-mnist").take(np.arange(MAX_ROWS))
     labeled, labels = np.arange(LABELS), spoil(images.truth[:LABELS])
-    training = TrainingSet(images.features, images.blocks, labeled, labels, memo=Memo(2**30))
+    training = TrainingSet(
+        Features.of(images.features, images.blocks), Supervision(labeled, labels), memo=Memo(2**30)
+    )
     for name in ("l1", "rslaprls", "laprls"):
         print(f"| `{name}` |", " | ".join(measure(name, training, images.truth)), "|", flush=True)

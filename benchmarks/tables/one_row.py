@@ -7,7 +7,7 @@ import timeit
 import numpy as np
 import pyarrow as pa
 
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.model import plain_rows
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
@@ -20,7 +20,7 @@ def measure(width: int) -> None:
     values = np.random.default_rng(0).standard_t(5, size=(width, 1_000))
     table = pa.table({f"x{position}": column for position, column in enumerate(values)})
     columns = [Column(name=name, type="number") for name in table.column_names]
-    encoder, limits, options = Encoder.fit(table, columns, Notation()), Limits(), ReadOptions()
+    encoder, limits, options = Pipeline.fit(table, columns, Notation()), Limits(), ReadOptions()
     body = json.dumps({"rows": table[:1].to_pylist()}).encode()
 
     def quickly() -> object:

@@ -42,7 +42,7 @@ def test_excluding_a_label_leaves_the_features_of_the_other_rows_as_they_were(ap
 
     after = load_training_data(db, snapshot_of(db, "d"), 0)
 
-    assert np.array_equal(after.training.features, before.training.features[1:])
+    assert np.array_equal(after.training.table, before.training.table[1:])
 
 
 @pytest.mark.usefixtures("values")

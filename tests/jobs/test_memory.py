@@ -66,8 +66,8 @@ def test_the_extent_foretells_the_features_of_every_type_of_column(api, db):
 
     extent, loaded = require_trainable(db, snapshot), load_training_data(db, snapshot, 0)
 
-    assert extent.features == len(loaded.encoder.blocks) == 2 + 5 + 7 + 3
-    assert extent.feature_bytes == loaded.training.features.nbytes
+    assert extent.features == len(loaded.pipeline.origins) == 2 + 5 + 7 + 3
+    assert extent.feature_bytes == loaded.training.table.nbytes
 
 
 def test_the_extent_sees_the_rows_of_a_file_that_was_sent_again(api, db):

@@ -3,16 +3,20 @@
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
+from safelabel.features.blocks import Blocks, Features
 from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
+from safelabel.learning.supervision import Supervision
 
 RAW = {"scaling": "none", "width": 1}
 
 
 def training_set(features, truth, labeled):
     labeled = np.sort(labeled)
-    return TrainingSet(features, np.arange(features.shape[1]), labeled, truth[labeled])
+    return TrainingSet(
+        Features.of(features), Supervision(labeled, truth[labeled])
+    )
 
 
 def blobs(n=60, n_labels=15, n_classes=2, spread=1.5, seed=0):
@@ -77,11 +81,14 @@ def untraced_scores(model, rows):
                 total = total + factor * (term(placed) - traced)
         return total
 
-    placed, explained = model.baseline.scales.rows(rows), model.explain(rows)
+    placed, explained = (
+        model.baseline.scales.rows(Blocks.of(rows)),
+        model.explain(Features.of(rows)),
+    )
     left_out = omitted(model.baseline.mixture, placed)
     if semi_supervised := model.semi_supervised:
         away = (semi_supervised.baseline_factor - 1) * left_out + omitted(
             semi_supervised.student, placed
         )
-        left_out = left_out + model.score(rows).kept * away
+        left_out = left_out + model.score(Features.of(rows)).kept * away
     return explained.scores - explained.influence.sum(axis=1) - left_out

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from safelabel.features.blocks import Features
 from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.model import archive
@@ -25,9 +26,11 @@ def test_a_stored_model_predicts_the_same_and_a_seed_repeats_it(name, kernel):
     again = restored.predict(training.features)
     assert np.array_equal(again.probabilities, second.prediction.probabilities)
     assert np.array_equal(again.baseline, second.prediction.baseline)
-    assert restored.explain(training.features[:2]).influence.shape == (2, 15, 3)
-    alone = [restored.predict(row[None]).probabilities[0] for row in training.features[:9]]
-    assert np.array_equal(restored.predict(training.features[:9]).probabilities, alone)
+    assert restored.explain(Features.of(training.table[:2])).influence.shape == (2, 15, 3)
+    alone = [
+        restored.predict(Features.of(row[None])).probabilities[0] for row in training.table[:9]
+    ]
+    assert np.array_equal(restored.predict(Features.of(training.table[:9])).probabilities, alone)
 
 
 def test_it_learns_three_classes_beside_its_baseline_and_doubts_a_wrong_label(name):

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
+from safelabel.features.blocks import Features
 from safelabel.learning.evaluation.comparison import SharedFolds
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.method import no_progress
@@ -52,7 +51,7 @@ def people():
     person = np.arange(200) // 4
     features = rng.normal(size=(50, 6))[person] + rng.normal(scale=0.01, size=(200, 6))
     training = training_set(features, rng.permutation(50)[person] % 2, np.arange(160))
-    return training, replace(training, groups=person[:160])
+    return training, training.supervised(groups=person[:160])
 
 
 @pytest.mark.parametrize("method", ["auto", "rls", "lssvm"])
@@ -81,7 +80,7 @@ def wandering():
     features, truth = rng.normal(size=(360, 12)).cumsum(axis=0), rng.integers(2, size=45).repeat(8)
     labeled = np.sort(rng.permutation(360)[:320])
     training = training_set(features, truth, labeled)
-    return training, replace(training, times=1.0 * labeled)
+    return training, training.supervised(times=1.0 * labeled)
 
 
 @pytest.mark.parametrize("method", ["auto", "rls", "svm"])
@@ -102,13 +101,13 @@ def test_with_time_a_comparison_scores_the_later_half_by_earlier_labels(wanderin
 
     assert (len(drawn.folds), len(drawn.labels)) == (5, 160)
     for scored, hidden in drawn.folds:
-        assert training.times[~hidden].max() < training.times[scored].min()
+        assert training.supervision.times[~hidden].max() < training.supervision.times[scored].min()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_groups_and_time_together(method):
     training, truth = blobs(n=70, n_labels=48, spread=4)
-    training = replace(training, groups=np.arange(48) // 2 % 6, times=np.arange(48.0))
+    training = training.supervised(groups=np.arange(48) // 2 % 6, times=np.arange(48.0))
     quick = {"gamma_a": 0.1, "gamma_i": 0.01} if method in ("l1", "laprls", "rslaprls") else {}
 
     result = fit(method, training, **quick)
@@ -126,9 +125,11 @@ def test_claimed_accuracy_is_that_on_new_people():
         features += rng.normal(scale=0.1, size=features.shape)
         training = training_set(features[:600], kind[person], np.arange(600))
 
-        result = fit("auto", replace(training, groups=person[:600]))
+        result = fit("auto", training.supervised(groups=person[:600]))
 
-        predicted = result.predictor.predict(features[600:]).probabilities.argmax(axis=1)
+        predicted = result.predictor.predict(Features.of(features[600:])).probabilities.argmax(
+            axis=1
+        )
         gaps.append(result.safety.model.accuracy - (predicted == kind[person[600:]]).mean())
     assert abs(np.mean(gaps)) < 0.05
 
@@ -140,7 +141,7 @@ def test_flipping_a_label_hardly_moves_its_own_held_out_probability():
 
     for row in range(6):
         labels = training.labels ^ (np.arange(400) == row)
-        after = fit("auto", replace(training, labels=labels)).audit.held_out
+        after = fit("auto", training.supervised(labels=labels)).audit.held_out
         moves.append((after - before)[row, labels[row]])
 
     assert np.mean(moves) < 0.015

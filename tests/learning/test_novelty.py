@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import kstest, spearmanr
 from sklearn.metrics import roc_auc_score
 
+from safelabel.features.blocks import Features
 from safelabel.learning.evaluation.discovery import discover
 from tests.learning.problems import fit, training_set
 
@@ -25,7 +26,7 @@ def test_novelty_is_a_rank_among_known_rows_and_high_for_other_classes(method):
     new, truth = classes(1_000, 5, seed=1)
 
     result = fit(method, training)
-    novelty = result.predictor.predict(new).novelty
+    novelty = result.predictor.predict(Features.of(new)).novelty
 
     assert kstest(novelty[truth < KNOWN], "uniform").statistic < 0.15
     assert kstest(result.held_out.novelty, "uniform").statistic < 0.05
@@ -40,7 +41,7 @@ def test_each_unknown_class_is_one_discovery():
     found = [np.bincount(truth[training.unlabeled[group]], minlength=5) for group in groups]
     assert sorted(counts.argmax() for counts in found) == [3, 4]
     for group in groups:
-        rows = training.features[training.unlabeled[group]]
+        rows = training.table[training.unlabeled[group]]
         from_centre = np.linalg.norm(rows - rows.mean(axis=0), axis=1)
         assert spearmanr(from_centre, np.arange(len(group))).statistic > 0.5
     assert all(counts.max() >= max(110, 0.98 * counts.sum()) for counts in found)
@@ -58,6 +59,6 @@ def test_unlabeled_rows_are_no_more_novel_for_having_been_trained_on():
     features = np.random.default_rng(0).normal(size=(1_400, 2))
     training = training_set(features[:700], (features[:700, 0] > 0).astype(int), np.arange(400))
 
-    novelty = fit("rls", training).predictor.predict(features).novelty
+    novelty = fit("rls", training).predictor.predict(Features.of(features)).novelty
 
     assert novelty[400:700].mean() == pytest.approx(novelty[700:].mean(), abs=0.025)

@@ -1,5 +1,4 @@
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,7 +19,7 @@ def crowd(votes_a_row, n=360):
     who = rng.random((n, 5)).argsort(axis=1)[:, :votes_a_row].ravel()
     said = (truth[rows] + (rng.random(len(rows)) > SKILL[who]) * rng.integers(1, 3, len(rows))) % 3
     tally = np.eye(3)[said].reshape(n, -1, 3).sum(axis=1) + rng.random((n, 3)) / 2
-    return replace(training, labels=tally.argmax(axis=1)), Votes(rows, who, said), truth
+    return training.supervised(labels=tally.argmax(axis=1)), Votes(rows, who, said), truth
 
 
 @pytest.mark.parametrize(("votes_a_row", "tolerance"), [(1, 0.12), (3, 0.05)])

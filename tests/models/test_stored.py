@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from safelabel.errors import UnreadableModelError
+from safelabel.features.blocks import Features
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning import scaling
 from safelabel.learning.auto import recipe
@@ -91,7 +92,7 @@ def test_the_refusal_reaches_the_caller(api, db):
 def test_a_stored_model_needs_none_of_the_recipe(stored, monkeypatch):
     rows = np.random.default_rng(0).normal(scale=30, size=(20, 2))
     model = archive.read(AutoModel, stored)
-    before = vars(model.predict(rows)), model.explain(rows).influence
+    before = vars(model.predict(Features.of(rows))), model.explain(Features.of(rows)).influence
     for name in filter(str.isupper, dir(recipe)):
         monkeypatch.delattr(recipe, name)
     monkeypatch.delattr(scaling, "_FADE_FROM")
@@ -99,4 +100,6 @@ def test_a_stored_model_needs_none_of_the_recipe(stored, monkeypatch):
     model = archive.read(AutoModel, stored)
 
     assert model.semi_supervised
-    np.testing.assert_equal((vars(model.predict(rows)), model.explain(rows).influence), before)
+    np.testing.assert_equal(
+        (vars(model.predict(Features.of(rows))), model.explain(Features.of(rows)).influence), before
+    )

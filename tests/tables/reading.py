@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from safelabel.errors import InvalidInputError
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.screening import usable_columns
 from safelabel.tables.batch import parse_batch
 from safelabel.tables.limits import Limits
@@ -44,7 +44,7 @@ class Read:
 
     def encoder(self, **options):
         columns, _ = usable_columns(self.values, self.schema.columns)
-        return Encoder.fit(self.values, columns, self.schema.notation, **options)
+        return Pipeline.fit(self.values, columns, self.schema.notation, **options)
 
 
 def read(table, schema=NEW, limits=None, unlabeled=None, **options):

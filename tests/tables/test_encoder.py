@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 from safelabel.errors import InvalidInputError
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.model import archive, plain_rows
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
@@ -48,9 +48,9 @@ def mixed():
 def test_each_column_is_one_block_and_the_encoder_survives_storage(mixed):
     encoder = mixed.encoder()
 
-    restored = archive.read(Encoder, archive.write(encoder))
+    restored = archive.read(Pipeline, archive.write(encoder))
 
-    widths = dict(zip(encoder.names, np.bincount(encoder.blocks), strict=True))
+    widths = dict(zip(encoder.names, np.bincount(encoder.origins), strict=True))
     assert widths == {"income": 1, "Age": 1, "plan": 5, "day": 7, "note": 6, "embedding": 2}
     assert np.array_equal(*(e.encode(mixed.values).features for e in (encoder, restored)))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from sklearn.linear_model import RidgeClassifier
 
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.screening import screen
 from safelabel.model import archive
 from safelabel.tables.schema import Column
@@ -35,8 +35,8 @@ def used(found):
 def accuracy(cells):
     """Of a linear model on the stored encoder's features, on the unlabeled rows."""
     got, found = screened(x=cells)
-    fitted = Encoder.fit(got.values, found.columns, got.schema.notation, gaps=found.gaps)
-    features = archive.read(Encoder, archive.write(fitted)).encode(got.values).features
+    fitted = Pipeline.fit(got.values, found.columns, got.schema.notation, gaps=found.gaps)
+    features = archive.read(Pipeline, archive.write(fitted)).encode(got.values).features
     model = RidgeClassifier().fit(features[:80], CLASSES[:80])
     return model.score(features[80:], CLASSES[80:])
 

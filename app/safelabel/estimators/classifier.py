@@ -21,11 +21,13 @@ from safelabel.errors import InvalidInputError
 from safelabel.estimators import inputs
 from safelabel.estimators.inputs import RoleColumns
 from safelabel.estimators.targets import Targets, read_labels, read_weights, warn_of_markers
+from safelabel.features.blocks import Features
 from safelabel.features.sentence_encoder import LocalEncoders
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
-from safelabel.learning.method import Fit, HeldOutScore, Prediction, Safety, Scaling, TrainingSet
+from safelabel.learning.method import Fit, HeldOutScore, Prediction, Safety, TrainingSet
+from safelabel.learning.scaling import Scaling
 from safelabel.model import training as model_training
 from safelabel.settings import load_settings
 from safelabel.tables.schema import ColumnType
@@ -141,7 +143,6 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._reader, targets, training = inputs.prepare_matrix(
                 features, targets, self._roles, X, self.blocks, seed
             )
-            training = replace(training, shares=targets.shares[training.labeled])
             fit, notes = model_training.fit(auto.METHOD, training, params, seed), []
 
         self._model, self._class_order = fit.predictor, np.argsort(targets.classes)
@@ -190,7 +191,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table, targets, doubts = inputs.read_training_table(X, targets, layout)
         encoders = LocalEncoders(self.text_encoder or load_settings().text_encoder)
         plan = model_training.Plan(auto.METHOD, dict(params), seed, encoders)
-        trained = model_training.train(table, plan, shares=targets.shares[targets.labeled])
+        trained = model_training.train(table, plan)
         names, roles = inputs.as_table(X[:1]).column_names, list(table.schema.roles.values())
         self._reader = inputs.TableReader(trained.model.without_audit(), names, roles)
         return targets, trained.data.training, trained.fit, doubts + trained.data.notes
@@ -201,7 +202,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             found = self._reader.predict(X)
         else:
             X = validate_data(self, self._roles.drop(X), reset=False, **_AS_MATRIX)
-            found = self._model.predict(self._reader.features(X))
+            found = self._model.predict(Features.of(self._reader.features(X)))
         order = self._class_order
         return replace(
             found, probabilities=found.probabilities[:, order], baseline=found.baseline[:, order]

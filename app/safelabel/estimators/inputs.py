@@ -23,8 +23,10 @@ from safelabel import frames
 from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.estimators.targets import Targets
+from safelabel.features.blocks import Features
 from safelabel.frames import is_missing
 from safelabel.learning.method import Prediction, TrainingSet
+from safelabel.learning.supervision import Supervision
 from safelabel.model import inputs
 from safelabel.model.keys import Keys
 from safelabel.model.model import Model
@@ -107,7 +109,8 @@ def read_training_table(
         values = values.take(targets.rows)
     places, ids = np.arange(len(values)), pa.array(targets.rows).cast(pa.string())
     keys = Keys(ids, labels, places, places, np.zeros(len(values), dtype=bool))
-    return Table("X", schema, keys, lambda _: values), targets, warnings
+    shares = targets.shares[targets.labeled]
+    return Table("X", schema, keys, lambda _: values, shares=shares), targets, warnings
 
 
 @dataclass(frozen=True)
@@ -249,9 +252,10 @@ def prepare_matrix(
     groups, times = roles.read(table, targets.rows[labeled])
     width = features.shape[1]
     units = np.zeros(width, np.intp) if reader.reduction else _blocks(blocks, width)
-    training = TrainingSet(
-        features[order], units, labeled, targets.labels[labeled], groups=groups, times=times
+    supervision = Supervision(
+        labeled, targets.labels[labeled], groups=groups, times=times, shares=targets.shares[labeled]
     )
+    training = TrainingSet(Features.of(features[order], units), supervision)
     return reader, targets, training
 
 

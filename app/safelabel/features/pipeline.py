@@ -1,11 +1,7 @@
-"""Typed columns as a feature matrix. The fitted encoder is stored with the model.
+"""Typed columns as named blocks of features. The fitted pipeline is stored with the model.
 
-Features are left unscaled. `blocks` tells the learner which of them make up one column, so that
-it can give each column one weight, however wide.
-
-From a table's cells to what the default learner takes beside the feature matrix.
-
-Whether a cell is empty, as a feature beside its column's others or in place of them.
+A model fits one pipeline to all rows. The default learner fits another to the labeled rows alone,
+for its baseline, and that one gives text blocks of its own.
 """
 
 from collections import defaultdict
@@ -17,16 +13,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import sparse
 
 from safelabel.arrays import Floats, Ints
-from safelabel.features.blocks import Extras, Texts
+from safelabel.features.blocks import Blocks, DeferredBlocks
 from safelabel.features.categories import Category, count_levels
 from safelabel.features.cells import Cells, ColumnEncoder, Encoded, TableCells
 from safelabel.features.dates import MOST_DATE_FEATURES, Date, TimeOfDay, goes_round_the_clock
 from safelabel.features.numbers import Numbers, Vector
 from safelabel.features.screening import why_values_are_useless
 from safelabel.features.sentence_encoder import EncoderId
-from safelabel.features.text import Spelling, Text
+from safelabel.features.text import NgramCounter, Text
 from safelabel.tables.cells.quantities import CLOCK
 from safelabel.tables.schema import Column, ColumnType, Notation
 
@@ -45,8 +42,35 @@ Embed = Callable[[EncoderId, Sequence[str]], Floats]
 
 
 @dataclass(frozen=True)
-class Encoder:
+class TextBlocks:
+    """Text columns as n-grams and an embedding. No row has a part in those of another."""
+
+    columns: tuple[str, ...]
+    counter: NgramCounter
+    sentence_encoder: EncoderId | None
+
+    def ngrams(self, cells: Cells) -> tuple[sparse.csr_array, ...]:
+        by_column = (self.counter.count(_texts(cells, name)) for name in self.columns)
+        return tuple(counts for kinds in by_column for counts in kinds)
+
+    def embedding(self, cells: Cells, embed: Embed) -> Floats | None:
+        """The columns' embeddings side by side, together of unit length."""
+        if not self.sentence_encoder:
+            return None
+        texts = [text for name in self.columns for text in _texts(cells, name)]
+        by_column = np.split(embed(self.sentence_encoder, texts), len(self.columns))
+        return np.hstack(by_column) * np.float32(len(by_column) ** -0.5)
+
+
+def _texts(cells: Cells, name: str) -> list[str]:
+    return [cell or "" for cell in cells.strings(name)]
+
+
+@dataclass(frozen=True)
+class Pipeline:
     parts: tuple[ColumnEncoder, ...]
+    """They make the block `table`."""
+    text: TextBlocks | None
     notation_json: str
     single_precision: bool
 
@@ -61,8 +85,16 @@ class Encoder:
         as_they_are: bool = False,
         is_unlabeled: pa.Array | None = None,
         gaps: frozenset[str] = frozenset(),
+        text_blocks: bool = False,
+        sentence_encoder: EncoderId | None = None,
     ) -> Self:
-        """Every one of `columns` must have a value. `gaps` names those whose empty cells tell."""
+        """Every one of `columns` must have a value. `gaps` names those whose empty cells tell.
+
+        Without `text_blocks`, a text column is reduced to its topics, in the block `table`.
+        """
+        apart = tuple(column.name for column in columns if text_blocks and column.type == "text")
+        text = TextBlocks(apart, NgramCounter(), sentence_encoder) if apart else None
+        columns = [column for column in columns if column.name not in apart]
         own = {
             column.name: part
             for column in columns
@@ -95,11 +127,11 @@ class Encoder:
             *own.values(),
         )
         n_values = len(values) * sum(width for part in parts for _, width in part.widths)
-        return cls(parts, notation.model_dump_json(), feature_type(n_values) is np.float32)
+        return cls(parts, text, notation.model_dump_json(), feature_type(n_values) is np.float32)
 
     @cached_property
     def columns(self) -> list[Column]:
-        """In the order of their features."""
+        """Those of the block `table`, in the order of their features."""
         return [column for part in self.parts for column, _ in part.widths]
 
     @cached_property
@@ -107,7 +139,7 @@ class Encoder:
         return tuple(column.name for column in self.columns)
 
     @cached_property
-    def blocks(self) -> NDArray[np.intp]:
+    def origins(self) -> NDArray[np.intp]:
         """For each feature, the position in `columns` of the column that it came from."""
         widths = [width for part in self.parts for _, width in part.widths]
         return np.repeat(np.arange(len(widths)), widths)
@@ -116,13 +148,28 @@ class Encoder:
     def notation(self) -> Notation:
         return Notation.model_validate_json(self.notation_json)
 
+    def transform(self, cells: Cells, embed: Embed) -> Blocks:
+        return self._blocks(cells, self.text.embedding(cells, embed) if self.text else None)
+
+    def defer(self, values: pa.Table, embed: Embed) -> DeferredBlocks:
+        """For a whole table. Only its embedding, which is slow to make, is made now."""
+        embedding = self.text.embedding(TableCells(values), embed) if self.text else None
+
+        def make(rows: Ints) -> Blocks:
+            # Taking rows can cost as much as the table that they are taken from.
+            first, last = rows.min(), rows.max()
+            cells = TableCells(values[first : last + 1].take(rows - first))
+            return self._blocks(cells, None if embedding is None else embedding[rows])
+
+        return DeferredBlocks(make, np.arange(len(values)))
+
     def encode(
         self, values: pa.Table, progress: Callable[[float], None] = lambda _: None
     ) -> Encoded:
-        """Encode typed columns, as a dataset stores them and a `ValueReader` gives them."""
-        features = np.empty((len(values), len(self.blocks)), self._dtype)
+        """The block `table`, from columns as a dataset stores them and a `ValueReader` gives."""
+        features = np.empty((len(values), len(self.origins)), self._dtype)
         warnings: dict[int, list[str]] = {}
-        step = 1 + _VALUES_AT_ONCE // len(self.blocks)
+        step = 1 + _VALUES_AT_ONCE // len(self.origins)
         for start in range(0, len(values), step):
             progress(start / len(values))
             encoded = self.encode_cells(TableCells(values.slice(start, step)))
@@ -138,6 +185,12 @@ class Encoder:
                 warnings[row] += texts
         features = np.concatenate([piece.features for piece in pieces], axis=1, dtype=self._dtype)
         return Encoded(features, dict(warnings))
+
+    def _blocks(self, cells: Cells, embedding: Floats | None) -> Blocks:
+        ngrams = self.text.ngrams(cells) if self.text else ()
+        if not self.columns:  # A learner needs some feature to scale.
+            return Blocks(np.zeros((len(cells), 1)), np.arange(1), ngrams, embedding)
+        return Blocks(self.encode_cells(cells).features, self.origins, ngrams, embedding)
 
     @property
     def _dtype(self) -> type[np.floating[Any]]:
@@ -193,81 +246,9 @@ def _most_features(n_rows: int) -> int:
 
 
 @dataclass(frozen=True)
-class ExtraEncoder:
-    """Fitted to the labeled rows alone."""
-
-    table: Encoder | None
-    """Of every usable column but text, if there is one."""
-    text_columns: tuple[str, ...]
-    spelling: Spelling
-    sentence_encoder: EncoderId | None
-
-    @classmethod
-    def fit(
-        cls,
-        labeled: pa.Table,
-        columns: Sequence[Column],
-        sentence_encoder: EncoderId | None,
-        seed: int,
-        as_they_are: bool,
-        gaps: frozenset[str] = frozenset(),
-        units: dict[str, str] | None = None,
-    ) -> Self:
-        others = [column for column in columns if column.type != "text"]
-        notation = Notation(units=units or {})
-        table = (
-            Encoder.fit(labeled, others, notation, seed=seed, as_they_are=as_they_are, gaps=gaps)
-            if others
-            else None
-        )
-        texts = tuple(column.name for column in columns if column.type == "text")
-        return cls(table, texts, Spelling(), sentence_encoder)
-
-    def meaning(self, cells: Cells, embed: Embed) -> Floats | None:
-        """The columns' embeddings side by side, together of unit length."""
-        if not self.sentence_encoder:
-            return None
-        texts = [text for name in self.text_columns for text in _texts(cells, name)]
-        by_column = np.split(embed(self.sentence_encoder, texts), len(self.text_columns))
-        return np.hstack(by_column) * np.float32(len(by_column) ** -0.5)
-
-    def encode(self, cells: Cells, meaning: Floats | None) -> Extras:
-        features = (
-            self.table.encode_cells(cells).features if self.table else np.zeros((len(cells), 1))
-        )
-        counts = [
-            each for name in self.text_columns for each in self.spelling.count(_texts(cells, name))
-        ]
-        return Extras(features, Texts(tuple(counts), meaning) if counts else None)
-
-
-@dataclass(frozen=True)
-class TrainingExtras:
-    encoder: ExtraEncoder
-    values: pa.Table
-    meaning: Floats | None
-
-    @classmethod
-    def of(cls, encoder: ExtraEncoder, values: pa.Table, embed: Embed) -> Self:
-        return cls(encoder, values, encoder.meaning(TableCells(values), embed))
-
-    @property
-    def baseline_blocks(self) -> Ints:
-        return self.encoder.table.blocks if self.encoder.table else np.zeros(1, dtype=np.intp)
-
-    def __call__(self, rows: Ints) -> Extras:
-        # Taking rows can cost as much as the table that they are taken from.
-        first, last = rows.min(), rows.max()
-        cells = TableCells(self.values[first : last + 1].take(rows - first))
-        return self.encoder.encode(cells, None if self.meaning is None else self.meaning[rows])
-
-
-def _texts(cells: Cells, name: str) -> list[str]:
-    return [cell or "" for cell in cells.strings(name)]
-
-
-@dataclass(frozen=True)
 class Gap:
+    """Whether a cell is empty, as a feature beside its column's others or in place of them."""
+
     name: str
     type: ColumnType
     values: ColumnEncoder | None

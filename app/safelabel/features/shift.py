@@ -19,7 +19,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from safelabel.arrays import Ints
 from safelabel.features.histograms import Event, totals_of
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.screening import usable_columns
 from safelabel.tables.schema import Column, Notation
 from safelabel.tables.spelling import quote_some
@@ -63,26 +63,26 @@ def measure_shift(
     sample = values.take(np.r_[ours, theirs])
     if not (columns := usable_columns(sample, columns)[0]):
         return None
-    encoder = Encoder.fit(sample, columns, Notation())
-    features = _evenly_weighted(encoder.encode(sample).features, encoder.blocks)
+    pipeline = Pipeline.fit(sample, columns, Notation())
+    features = _evenly_weighted(pipeline.encode(sample).features, pipeline.origins)
     is_labeled = np.arange(len(sample)) < len(ours)
 
     auc, p_value = _separability(features, is_labeled)
-    differing = _differing(features, encoder, is_labeled)
+    differing = _differing(features, pipeline, is_labeled)
     differs = bool(differing) or (auc >= _LEAST_AUC and p_value < _FALSE_ALARMS)
     return Shift(differs, auc, differing, ours[_isolated(features, is_labeled)])
 
 
 def notes_on_shift(
-    features: NDArray[np.floating], encoder: Encoder, labeled: NDArray[np.intp]
+    features: NDArray[np.floating], pipeline: Pipeline, labeled: NDArray[np.intp]
 ) -> list[str]:
     """For a job, which has the features already, and spares wide columns unless in doubt."""
     if not (drawn := _draw(len(features), labeled)):
         return []
-    sample = _evenly_weighted(features[np.concatenate(drawn)], encoder.blocks)
+    sample = _evenly_weighted(features[np.concatenate(drawn)], pipeline.origins)
     is_labeled = np.arange(len(sample)) < len(drawn[0])
     auc, p_value = _separability(sample, is_labeled)
-    differing = _differing(sample, encoder, is_labeled, wide_too=p_value < _SUSPECT)
+    differing = _differing(sample, pipeline, is_labeled, wide_too=p_value < _SUSPECT)
     if not (differing or (auc >= _LEAST_AUC and p_value < _FALSE_ALARMS)):
         return []
     where = f" in {quote_some(differing)}" if differing else ""
@@ -104,20 +104,20 @@ def _draw(n_rows: int, labeled: NDArray[np.intp]) -> list[NDArray[np.intp]]:
 
 
 def _differing(
-    features: Doubles, encoder: Encoder, is_labeled: NDArray[np.bool_], wide_too: bool = True
+    features: Doubles, pipeline: Pipeline, is_labeled: NDArray[np.bool_], wide_too: bool = True
 ) -> list[str]:
-    level, widths = _FALSE_ALARMS / len(encoder.columns), np.bincount(encoder.blocks)
+    level, widths = _FALSE_ALARMS / len(pipeline.columns), np.bincount(pipeline.origins)
     return [
         column.name
-        for block, (column, width) in enumerate(zip(encoder.columns, widths, strict=False))
+        for block, (column, width) in enumerate(zip(pipeline.columns, widths, strict=False))
         if (width == 1 or (width and wide_too))
-        and _differs(features[:, encoder.blocks == block], is_labeled, level)
+        and _differs(features[:, pipeline.origins == block], is_labeled, level)
     ]
 
 
-def _evenly_weighted(features: NDArray[np.floating], blocks: NDArray[np.intp]) -> Doubles:
+def _evenly_weighted(features: NDArray[np.floating], origins: NDArray[np.intp]) -> Doubles:
     centred = features - features.mean(axis=0, dtype=np.float64)
-    spread = np.sqrt(np.bincount(blocks, weights=centred.var(axis=0)))[blocks]
+    spread = np.sqrt(np.bincount(origins, weights=centred.var(axis=0)))[origins]
     return np.asarray(centred / np.where(spread > 0, spread, 1))
 
 

@@ -145,7 +145,7 @@ def _unit_rows(weights: csr_matrix) -> csr_matrix:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class NgramCounter:
     tokeniser: Tokeniser = WORDS
     longest_piece: int = 4
     """In characters. Pieces catch endings, typing errors and scripts without spaces."""

@@ -1,7 +1,7 @@
-"""Distances to some fixed rows: by their table columns, their meaning, or their spelling."""
+"""Distances to some fixed rows, in any one block of their features."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,8 +10,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from safelabel.arrays import Floats
-from safelabel.features.blocks import Texts
-from safelabel.learning.extras import Points
+from safelabel.features.blocks import Blocks
 from safelabel.learning.numerics.distances import squared_distances, squared_norms, times
 
 _COMMON = 0.03
@@ -23,31 +22,29 @@ class Centres:
     """The rows that a kernel compares others with. A term's rarity is counted among them."""
 
     table: Floats
-    meaning: Floats | None
-    spelling: tuple[sparse.csr_array, ...]
+    embedding: Floats | None
+    ngrams: tuple[sparse.csr_array, ...]
 
     @classmethod
-    def of(cls, rows: Points) -> Self:
-        texts, table = rows.texts, rows.features.astype(np.float32)
-        return cls(table, texts.meaning, texts.spelling) if texts else cls(table, None, ())
+    def of(cls, rows: Blocks) -> Self:
+        return cls(rows.table.astype(np.float32), rows.embedding, rows.ngrams)
 
     @property
-    def points(self) -> Points:
-        return Points(self.table, Texts(self.spelling, self.meaning) if self.spelling else None)
+    def rows(self) -> Blocks:
+        return replace(Blocks.of(self.table), ngrams=self.ngrams, embedding=self.embedding)
 
-    def mutual_distances(self, views: Iterable[str]) -> dict[str, Floats]:
-        return {view: self.distances(self.points, view) for view in views}
+    def mutual_distances(self, blocks: Iterable[str]) -> dict[str, Floats]:
+        return {block: self.distances(self.rows, block) for block in blocks}
 
-    def distances(self, rows: Points, view: str) -> Floats:
-        """(m, n) squared, in single precision."""
-        if view == "table":
-            return times(_with_norms(rows.features), self._table_factor)
-        assert rows.texts
-        if view == "meaning":
-            assert rows.texts.meaning is not None
-            assert self.meaning is not None
-            return squared_distances(rows.texts.meaning, self.meaning)
-        return self._spelt.distances(rows.texts.spelling)
+    def distances(self, rows: Blocks, block: str) -> Floats:
+        """(m, n) squared, in single precision, in `table`, `embedding` or `ngrams`."""
+        if block == "table":
+            return times(_with_norms(rows.table), self._table_factor)
+        if block == "ngrams":
+            return self._tf_idf.distances(rows.ngrams)
+        assert rows.embedding is not None
+        assert self.embedding is not None
+        return squared_distances(rows.embedding, self.embedding)
 
     @cached_property
     def _table_factor(self) -> Floats:
@@ -56,8 +53,8 @@ class Centres:
         return np.vstack([-2 * self.table.T, ones, squared_norms(self.table)])
 
     @cached_property
-    def _spelt(self) -> "_TfIdf":
-        return _TfIdf(self.spelling)
+    def _tf_idf(self) -> "_TfIdf":
+        return _TfIdf(self.ngrams)
 
 
 def _with_norms(features: Floats) -> Floats:

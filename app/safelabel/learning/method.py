@@ -6,7 +6,7 @@ Shapes: n training rows, of which l are labeled; m new rows; d features; c class
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Literal, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError
-from safelabel.features.blocks import Extras
-from safelabel.learning.extras import ExtraSource, SomeExtras
-from safelabel.learning.holdout import RECENT_PERIODS, Holdout
+from safelabel.features.blocks import Features
+from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.learning.supervision import Noise, SpotCheck, VoteLikelihood
+from safelabel.learning.scaling import Scaling
+from safelabel.learning.supervision import Noise, Supervision
 from safelabel.schemas.common import Verdict
-
-Scaling = Literal["auto", "standard", "none"]
 
 Progress = Callable[[str, float], None]
 """Told the stage in a few words, and the share of the whole fit that is done."""
@@ -41,80 +39,42 @@ def stage(progress: Progress, name: str, start: float, end: float) -> Report:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    features: Floats
-    """(n, d), finite and not yet scaled."""
-    blocks: Ints
-    """(d,) the table column, counted from 0, that each feature came from. A block has one unit."""
-    labeled: Ints
-    """(l,) ascending positions of the labeled rows."""
-    labels: Ints
-    """(l,) their classes, counted from 0. Every class occurs."""
-    trusted: Bools | None = None
-    """(l,) labels that a reviewer has confirmed. They keep their full weight and have no risk."""
-    groups: Ints | None = None
-    """(l,) labels with the same number here are held out together."""
-    times: Floats | None = None
-    """(l,) when each labeled row arose. A label is then judged by earlier ones alone."""
-    vote_likelihood: VoteLikelihood | None = None
-    """Where the labels come from annotators' votes."""
-    shares: Floats | None = None
-    """(l,) from 0 to 1: how much of a label each is to count as."""
-    spot_check: SpotCheck | None = None
-    extras: ExtraSource | None = None
-    """For a method that takes them. Without, its baseline reads `features` too."""
+    features: Features
+    supervision: Supervision
     memo: Memo = field(default_factory=Memo)
     """What earlier fits on the same rows have worked out."""
-    described: Ints | None = None
-    """For a method that streams: its `Fit` is to be that of `only(described)`."""
+    scored: Ints | None = None
+    """For a method that streams: its `Fit` is to be that of `only(scored)`."""
 
     @property
-    def n_classes(self) -> int:
-        return int(self.labels.max()) + 1
+    def table(self) -> Floats:
+        """(n, d), not yet scaled."""
+        return self.features.blocks.table
 
-    @cached_property
-    def confirmed(self) -> Bools:
-        return np.zeros(len(self.labels), dtype=bool) if self.trusted is None else self.trusted
+    @property
+    def labeled(self) -> Ints:
+        return self.supervision.labeled
 
-    @cached_property
-    def certainty(self) -> Floats:
-        voted = (
-            self.vote_likelihood.certainty(self.labels)
-            if self.vote_likelihood
-            else np.ones(len(self.labels))
-        )
-        return voted if self.shares is None else voted * self.shares
+    @property
+    def labels(self) -> Ints:
+        return self.supervision.labels
 
     @cached_property
     def unlabeled(self) -> Ints:
         return np.delete(np.arange(len(self.features)), self.labeled)
 
-    def holdout(self, rows: Floats, n_recent: int = RECENT_PERIODS) -> Holdout:
-        """From the (l, ...) labeled rows as the method sees them, which decides what is a copy."""
-        return Holdout.of(rows, self.groups, self.times, n_recent)
+    def supervised(self, **changes: Any) -> Self:
+        """With these fields of its supervision changed."""
+        return replace(self, supervision=replace(self.supervision, **changes))
 
     def only(self, rows: Ints) -> Self:
         """Of ascending rows, which include the labeled ones."""
-        return replace(
-            self,
-            features=self.features[rows],
-            labeled=rows.searchsorted(self.labeled),
-            extras=self.extras and SomeExtras(self.extras, rows),
-            described=None,
-        )
+        some = replace(self, features=self.features[rows], scored=None)
+        return some.supervised(labeled=rows.searchsorted(self.labeled))
 
     def without_labels(self, hidden: Bools) -> Self:
         """The rows of the hidden labels stay, as unlabeled ones."""
-        return replace(
-            self,
-            labeled=self.labeled[~hidden],
-            labels=self.labels[~hidden],
-            trusted=None if self.trusted is None else self.trusted[~hidden],
-            groups=None if self.groups is None else self.groups[~hidden],
-            times=None if self.times is None else self.times[~hidden],
-            vote_likelihood=self.vote_likelihood and self.vote_likelihood[~hidden],
-            shares=None if self.shares is None else self.shares[~hidden],
-            spot_check=None,
-        )
+        return replace(self, supervision=self.supervision.without(hidden))
 
 
 @dataclass(frozen=True)
@@ -147,15 +107,15 @@ class Explained:
 class Predictor(Protocol):
     """A trained model with its baseline: a frozen dataclass, listed in `models.stored.parts`."""
 
-    def predict(self, features: Floats, extras: Extras | None = None) -> Prediction: ...
+    def predict(self, features: Features) -> Prediction: ...
 
-    def scaled(self, features: Floats) -> Floats:
+    def scaled(self, table: Floats) -> Floats:
         """(m, d) the rows in the units in which the model takes distances."""
 
-    def explain(self, features: Floats, extras: Extras | None = None) -> Explained:
+    def explain(self, features: Features) -> Explained:
         """For a few rows."""
 
-    def separations(self, features: Floats, extras: Extras | None = None) -> Floats:
+    def separations(self, features: Features) -> Floats:
         """How far apart each pair of rows is, as novelty measures it, in scipy's `pdist` order."""
 
 
@@ -281,7 +241,8 @@ class Method(Generic[P]):
     """Takes the data, the parameters, a seed and a progress callback."""
     memory: Callable[[Size], int]
     """The estimated peak bytes of a fit, beyond those of the training set."""
-    takes_extras: bool = False
+    has_baseline_pipeline: bool = False
+    """Whether its baseline takes blocks of its own, from the labeled rows, with those for text."""
     streaming: Streaming | None = None
     baseline: str | None = None
     """The method that its baseline is, if that has a name. A supervised one names itself."""

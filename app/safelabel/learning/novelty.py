@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.blocks import Blocks
 from safelabel.learning.centres import Centres
-from safelabel.learning.extras import Points
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.threads import slices
 
@@ -50,24 +50,24 @@ def draw_background(unlabeled: Ints, has_text: bool, seed: int) -> Ints:
 
 @dataclass(frozen=True)
 class Metric:
-    """Squared distances in some of the views `table`, `meaning` and `spelling`, added up."""
+    """Squared distances in some of the blocks `table`, `embedding` and `ngrams`, added up."""
 
-    views: tuple[str, ...]
+    blocks: tuple[str, ...]
     factors: tuple[float, ...]
 
     @classmethod
     def of(cls, shares: dict[str, float], centres: Centres) -> Self:
-        """Each view varies as much as its share."""
+        """Each block varies as much as its share."""
         spreads = [float(each.std()) or 1.0 for each in centres.mutual_distances(shares).values()]
         return cls(tuple(shares), tuple(np.divide(list(shares.values()), spreads).tolist()))
 
-    def squared(self, rows: Points, centres: Centres) -> Floats:
-        parts = [centres.distances(rows, view) for view in self.views]
+    def squared(self, rows: Blocks, centres: Centres) -> Floats:
+        parts = [centres.distances(rows, block) for block in self.blocks]
         for part, factor in zip(parts, self.factors, strict=True):
             part *= factor
         return sum(parts[1:], parts[0])
 
-    def pairs(self, rows: Points) -> Floats:
+    def pairs(self, rows: Blocks) -> Floats:
         centres, distances, filled = Centres.of(rows), np.empty(comb(len(rows), 2)), 0
         for part in slices(len(rows), _PAIRED_AT_ONCE):
             for row, squared in enumerate(self.squared(rows[part], centres), part.start):
@@ -95,10 +95,10 @@ class Novelty:
     @classmethod
     def fit(
         cls,
-        rows: Points,
+        rows: Blocks,
         labels: Ints,
         holdout: Holdout,
-        background: Points | None,
+        background: Blocks | None,
         shares: dict[str, float] | None = None,
         top_scores: Floats | float = 0.0,
     ) -> tuple[Self, Floats]:
@@ -122,15 +122,15 @@ class Novelty:
         model = replace(model, score_weight=score_weight, ranks=ranks, blur=float(blur))
         return model, model._rank(strangeness)
 
-    def __call__(self, rows: Points, unfamiliar: Bools, top_scores: Floats | float = 0.0) -> Floats:
+    def __call__(self, rows: Blocks, unfamiliar: Bools, top_scores: Floats | float = 0.0) -> Floats:
         strangeness = self._remoteness(rows) - self.score_weight * top_scores
         return np.where(unfamiliar, 1.0, self._rank(strangeness))
 
-    def _remoteness(self, rows: Points, groups: tuple[Ints, Ints] | None = None) -> Floats:
+    def _remoteness(self, rows: Blocks, groups: tuple[Ints, Ints] | None = None) -> Floats:
         """`groups` are those of the rows and of the centres. A row does not see its own."""
         remoteness = np.empty(len(rows))
         # Text has a cost for each call, which outweighs the cache.
-        step = _VALUES_AT_ONCE // (_MOST_LABELS // (8 if rows.texts else 1))
+        step = _VALUES_AT_ONCE // (_MOST_LABELS // (8 if rows.has_text else 1))
         for part in slices(len(rows), step):
             some = rows[part] if len(rows) > step else rows
             squared = self.metric.squared(some, self.labeled)
@@ -143,7 +143,7 @@ class Novelty:
                 )
         return remoteness
 
-    def _distance_to(self, background: Centres, rows: Points) -> Floats:
+    def _distance_to(self, background: Centres, rows: Blocks) -> Floats:
         squared = self.metric.squared(rows, background)
         nearest = self._root(squared.reshape(len(rows), self.background_parts, -1).min(axis=2))
         nearest.sort(axis=1)

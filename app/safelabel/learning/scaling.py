@@ -1,16 +1,18 @@
 """Putting features on one scale, and telling rows that lie far from all training rows on it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.method import Scaling, TrainingSet
+from safelabel.features.blocks import Blocks
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 
+Scaling = Literal["auto", "standard", "none"]
+
 _SAMPLE = 20_000
-_BLOCK_SAMPLE = 2_000
+_WIDE_SAMPLE = 2_000
 _TAIL = 0.005
 _DEVIATIONS = 5.0
 
@@ -33,16 +35,18 @@ class Scaler:
     """Scaled values are held between `low` and `high`."""
 
     @classmethod
-    def fit(cls, training: TrainingSet, scaling: Scaling) -> Self:
-        width = training.features.shape[1]
+    def fit(cls, blocks: Blocks, scaling: Scaling, labeled: Ints) -> Self:
+        """To the block `table`: to its `labeled` rows and all the others, or a sample of many."""
+        table, origins = blocks.table, blocks.origins
+        width = table.shape[1]
         unbounded = np.full(width, np.inf)
         if scaling == "none":
             return cls(np.zeros(width), np.ones(width), -unbounded, unbounded)
-        rows = _sample(training, _SAMPLE if scaling == "auto" else len(training.features))
+        rows = _sample(table, labeled, _SAMPLE if scaling == "auto" else len(table))
         # Dividing by the largest value first keeps squares from overflowing or vanishing.
-        largest = np.zeros(training.blocks.max() + 1)
-        np.maximum.at(largest, training.blocks, np.abs(rows).max(axis=0))
-        size = _or_one(largest)[training.blocks]
+        largest = np.zeros(origins.max() + 1)
+        np.maximum.at(largest, origins, np.abs(rows).max(axis=0))
+        size = _or_one(largest)[origins]
         rows /= size
         if scaling == "standard":
             unit = _or_one(rows.std(axis=0) * (np.ptp(rows, axis=0) > 0))
@@ -50,11 +54,11 @@ class Scaler:
 
         low, high = -unbounded, unbounded.copy()
         centre, unit = rows.mean(axis=0), np.ones(width)
-        alone = np.bincount(training.blocks)[training.blocks] == 1
+        alone = np.bincount(origins)[origins] == 1
         centre[alone], unit[alone], low[alone], high[alone] = _number_scales(rows[:, alone])
-        for block in np.unique(training.blocks[~alone]):
-            members = training.blocks == block
-            unit[members] = _block_unit(rows[:, members])
+        for column in np.unique(origins[~alone]):
+            members = origins == column
+            unit[members] = _shared_unit(rows[:, members])
         return cls(centre * size, unit * size, (low - centre) / unit, (high - centre) / unit)
 
     def apply(self, features: Floats) -> Floats:
@@ -70,11 +74,11 @@ class Scaler:
         return limited
 
 
-def _sample(training: TrainingSet, size: int) -> Floats:
+def _sample(table: Floats, labeled: Ints, size: int) -> Floats:
     """The labeled rows and about `size` others, evenly spaced."""
-    count = len(training.features)
+    count = len(table)
     spaced = np.linspace(0, count - 1, min(size, count)).round().astype(int)
-    return np.asarray(training.features[np.union1d(spaced, training.labeled)], dtype=np.float64)
+    return np.asarray(table[np.union1d(spaced, labeled)], dtype=np.float64)
 
 
 def _number_scales(columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -94,17 +98,17 @@ def _number_scales(columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     return held.mean(axis=0), _or_one(unit), low, high
 
 
-def _block_unit(block: Floats) -> float:
-    """One unit for a whole block, with which it sways distances as much as one column does.
+def _shared_unit(features: Floats) -> float:
+    """One unit for all features of a column, with which they sway distances as one number does.
 
     Squared distances vary with the Frobenius norm of the covariance, so that is set to one.
     """
-    if block.shape[1] ** 2 > _BLOCK_SAMPLE:
-        block = block[:: -(-len(block) // _BLOCK_SAMPLE)]
-    centred = block - block[0]
+    if features.shape[1] ** 2 > _WIDE_SAMPLE:
+        features = features[:: -(-len(features) // _WIDE_SAMPLE)]
+    centred = features - features[0]
     centred -= centred.mean(axis=0)
-    product = centred.T @ centred if block.shape[1] < len(block) else centred @ centred.T
-    return float(np.sqrt(np.linalg.norm(product) / len(block))) or 1.0
+    product = centred.T @ centred if features.shape[1] < len(features) else centred @ centred.T
+    return float(np.sqrt(np.linalg.norm(product) / len(features))) or 1.0
 
 
 def _or_one(values: Floats) -> Floats:

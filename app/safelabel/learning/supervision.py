@@ -1,12 +1,18 @@
-"""What is known of the training rows, and from whom."""
+"""What is known of the training rows, and from whom.
+
+It says how much each label teaches (`weights`), and which labels may judge a model (`holdout`).
+Shapes: l labels, v votes, c classes.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.holdout import RECENT_PERIODS, Holdout
 
 _LEAST_CERTAINTY = 0.05
 
@@ -29,7 +35,7 @@ class Votes:
 
 @dataclass(frozen=True)
 class VoteLikelihood:
-    """Each row's votes, weighed. Both are (l, c)."""
+    """Each row's votes, allowing for who cast them. Both are (l, c)."""
 
     support: Floats
     """In proportion to the chance of those votes, were the class the true one."""
@@ -59,7 +65,10 @@ class Noise:
 
 @dataclass(frozen=True)
 class SpotCheck:
-    """Counts of the labels that it was drawn from, as they bear on those that a version has."""
+    """Reviews of a random sample of the labels, which tell the share of wrong ones.
+
+    It counts the labels that it was drawn from, as they bear on those that a version has.
+    """
 
     drawn: int
     wrong: int
@@ -109,3 +118,55 @@ class SpotCheck:
         low_end, high_end = np.minimum((known + ends) / n_labels, 1).tolist()
         rate = (known + mean + newer * (low + high) / 2) / n_labels
         return Noise(float(np.clip(rate, low_end, high_end)), (low_end, high_end))
+
+
+@dataclass(frozen=True)
+class Supervision:
+    labeled: Ints
+    """(l,) ascending positions of the labeled rows."""
+    labels: Ints
+    """(l,) in the task's coding."""
+    confirmed: Bools | None = None
+    """(l,) labels that a reviewer has confirmed. They keep their full weight and have no risk."""
+    groups: Ints | None = None
+    """(l,) labels with the same number here are held out together."""
+    times: Floats | None = None
+    """(l,) when each labeled row arose. A label is then judged by earlier ones alone."""
+    votes: VoteLikelihood | None = None
+    """Where the labels come from annotators' votes."""
+    shares: Floats | None = None
+    """(l,) from 0 to 1: how much of a label each is to count as."""
+    spot_check: SpotCheck | None = None
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.arange(0), np.arange(0))
+
+    @cached_property
+    def is_confirmed(self) -> Bools:
+        return np.zeros(len(self.labels), dtype=bool) if self.confirmed is None else self.confirmed
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(l,) up to 1: what each label counts for, in a fit and in a choice between fits."""
+        certainty = self.votes.certainty(self.labels) if self.votes else np.ones(len(self.labels))
+        return certainty if self.shares is None else certainty * self.shares
+
+    def holdout(self, rows: Floats, n_recent: int = RECENT_PERIODS) -> Holdout:
+        """Which labels judge a model, and which others it may not see meanwhile.
+
+        The (l, ...) labeled rows, as the method sees them, decide what is a copy.
+        """
+        return Holdout.of(rows, self.groups, self.times, n_recent)
+
+    def without(self, hidden: Bools) -> Self:
+        """The spot check goes too, as it speaks of all the labels."""
+        return type(self)(
+            labeled=self.labeled[~hidden],
+            labels=self.labels[~hidden],
+            confirmed=None if self.confirmed is None else self.confirmed[~hidden],
+            groups=None if self.groups is None else self.groups[~hidden],
+            times=None if self.times is None else self.times[~hidden],
+            votes=self.votes and self.votes[~hidden],
+            shares=None if self.shares is None else self.shares[~hidden],
+        )

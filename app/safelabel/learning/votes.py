@@ -5,16 +5,15 @@ class. Few have voted enough to fill that table, so it is pulled toward a simple
 know the class with some chance, and otherwise guess by their own habit.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto.baseline import BaselineFit
-from safelabel.learning.method import Scaling, TrainingSet
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.threads import Report
+from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import VoteLikelihood, Votes
 
 _LEAST_CHANCE = 1e-3
@@ -37,14 +36,14 @@ def aggregate_votes(
     """
     first = BaselineFit(training, scaling, 1.0, seed, report)
     prior = first.model.calibration.probabilities(first.held_out[first.labeled.copy_of])
-    vote_likelihood, reliability = dawid_skene(
-        votes, prior + _LEAST_CHANCE, training.labels, training.confirmed
+    likelihood, reliability = dawid_skene(
+        votes, prior + _LEAST_CHANCE, training.labels, training.supervision.is_confirmed
     )
-    labels = vote_likelihood.likeliest(vote_likelihood.support)
+    labels = likelihood.likeliest(likelihood.support)
     # Every class must keep a label.
     while len(lost := np.setdiff1d(training.labels, labels)):
         labels = np.where(np.isin(training.labels, lost), training.labels, labels)
-    return replace(training, labels=labels, vote_likelihood=vote_likelihood), reliability
+    return training.supervised(labels=labels, votes=likelihood), reliability
 
 
 def dawid_skene(

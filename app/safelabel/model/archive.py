@@ -26,9 +26,9 @@ from safelabel.features.categories import Category
 from safelabel.features.dates import Date, TimeOfDay
 from safelabel.features.histograms import ColumnReference, Levels, NewWords, Ranges
 from safelabel.features.numbers import Numbers, Tails, Vector
-from safelabel.features.pipeline import Encoder, ExtraEncoder, Gap
+from safelabel.features.pipeline import Gap, Pipeline, TextBlocks
 from safelabel.features.sentence_encoder import EncoderId
-from safelabel.features.text import Pieces, Spelling, Text, Tokeniser
+from safelabel.features.text import NgramCounter, Pieces, Text, Tokeniser
 from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, RidgeTerm
 from safelabel.learning.auto.candidates.kernel_families import (
     GaussianSum,
@@ -83,7 +83,7 @@ PARTS: dict[str, type] = {
     "levels": Levels,
     "new_words": NewWords,
     # Columns
-    "encoder": Encoder,
+    "pipeline": Pipeline,
     "numbers": Numbers,
     "tails": Tails,
     "category": Category,
@@ -94,8 +94,8 @@ PARTS: dict[str, type] = {
     "vector": Vector,
     "gap": Gap,
     "time_of_day": TimeOfDay,
-    "extra_encoder": ExtraEncoder,
-    "spelling": Spelling,
+    "text_blocks": TextBlocks,
+    "ngram_counter": NgramCounter,
     "sentence_encoder": EncoderId,
     # The default learner
     "auto": AutoModel,

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from safelabel.features.pipeline import Encoder, ExtraEncoder
+from safelabel.features.pipeline import Pipeline, TextBlocks
+from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.method import Predictor
@@ -20,9 +21,19 @@ class Header:
 @dataclass(frozen=True)
 class Artifact:
     header: Header
-    encoder: Encoder
-    extra_encoder: ExtraEncoder | None
+    pipeline: Pipeline
+    """Fitted to all rows. It reads every column that the model needs."""
+    baseline_pipeline: Pipeline | None
+    """Fitted to the labeled rows alone, for a method whose baseline has its own."""
     predictor: Predictor
     kept_rows: KeptRows
     calibration_set: CalibrationSet | None
     """None in format 1, which has no novelty either."""
+
+    @property
+    def text(self) -> TextBlocks | None:
+        return self.baseline_pipeline.text if self.baseline_pipeline else None
+
+    @property
+    def sentence_encoder(self) -> EncoderId | None:
+        return self.text.sentence_encoder if self.text else None

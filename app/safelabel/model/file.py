@@ -52,14 +52,14 @@ class _About(_Format):
 
 def write(model: Model) -> bytes:
     artifact = model.artifact
-    encoder = artifact.extra_encoder and artifact.extra_encoder.sentence_encoder
+    encoder = artifact.sentence_encoder
     description = _About(
         format=FORMAT,
         model=model.name,
         version=model.number,
         method=artifact.header.method,
         classes=list(artifact.header.classes),
-        columns=artifact.encoder.columns,
+        columns=artifact.pipeline.columns,
         text_encoder=encoder and TextEncoder.model_validate(encoder),
     )
     with ZipFile(file := io.BytesIO(), "w") as package:
@@ -112,7 +112,7 @@ class LocalModel:
         self.columns = {column.name: column.type for column in about.columns}
         self.text_encoder = about.text_encoder
         """Its `name`, `revision` and `sha256`, or None if the model needs none."""
-        needed = artifact.extra_encoder and artifact.extra_encoder.sentence_encoder
+        needed = artifact.sentence_encoder
         encoders = LocalEncoders(str(text_encoder or (needed.source if needed else "none")))
         if needed:
             encoders.network(needed)

@@ -15,7 +15,7 @@ from safelabel.features.categories import Category
 from safelabel.features.cells import ColumnEncoder
 from safelabel.features.dates import Date
 from safelabel.features.numbers import Numbers, Tails, Vector
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.text import Text, Tokeniser
 from safelabel.learning.auto.candidates.kernel_families import (
     GaussianSum,
@@ -84,7 +84,7 @@ class _Place:
 
 
 def read(arrays: dict[str, Any]) -> Artifact:
-    at, encoder, predictor, kept_rows = (
+    at, pipeline, predictor, kept_rows = (
         _Place(arrays, f"{name}/root") for name in ("header", "encoder", "predictor", "atlas")
     )
     if (number := (at / "format").value()) != 1:
@@ -93,13 +93,13 @@ def read(arrays: dict[str, Any]) -> Artifact:
         Header, classes=(at / "classes").strings(), table_columns=(at / "table_columns").strings()
     )
     model = _auto(predictor) if header.method == "auto" else _paper(predictor)
-    artifact = Artifact(header, _encoder(encoder), None, model, kept_rows.part(KeptRows), None)
+    artifact = Artifact(header, _pipeline(pipeline), None, model, kept_rows.part(KeptRows), None)
     if arrays:
         raise UnreadableModelError(f"it has an unknown array, {min(arrays)!r}")
     return artifact
 
 
-def _encoder(at: _Place) -> Encoder:
+def _pipeline(at: _Place) -> Pipeline:
     numbers = at / "numbers"
     parts: tuple[ColumnEncoder, ...] = (
         numbers.part(
@@ -117,8 +117,9 @@ def _encoder(at: _Place) -> Encoder:
         *(each.part(Vector) for each in (at / "vectors").items()),
     )
     return at.part(
-        Encoder,
+        Pipeline,
         parts=parts,
+        text=None,
         notation_json=(at / "habits_json").value(),
         single_precision=bool((at / "single_precision").optional()),
     )

@@ -1,19 +1,29 @@
-"""Reading format 2, which is today's archive with other names for some parts and fields."""
+"""Reading format 2, which is today's archive with other names, and two classes of pipeline."""
 
 from typing import Any
 
 _TAGS = {
     "cells": "inverted_file",
     "departure": "semi_supervised",
+    "encoder": "pipeline",
+    "extra_encoder": "pipeline",
     "familiarity": "applicability_domain",
     "likeness": "block_kernel",
+    "spelling": "ngram_counter",
     "track_record": "calibration_set",
     "twin": "baseline",
 }
 _FIELDS = {
     "auto": {"twin": "baseline", "departure": "semi_supervised"},
+    "centres": {"meaning": "embedding", "spelling": "ngrams"},
     "departure": {"twin_factor": "baseline_factor", "freedom": "slack"},
-    "model": {"track_record": "calibration_set"},
+    "likeness": {"views": "blocks"},
+    "metric": {"views": "blocks"},
+    "model": {
+        "encoder": "pipeline",
+        "extra_encoder": "baseline_pipeline",
+        "track_record": "calibration_set",
+    },
     "neighbourhood": {"cells": "inverted_file"},
     "novelty": {
         "crowd": "background",
@@ -25,6 +35,7 @@ _FIELDS = {
     "scales": {"familiarity": "domain"},
 }
 """By their parts' old tags."""
+_BLOCKS = {"meaning": "embedding", "spelling": "ngrams"}
 
 
 def upgrade(described: Any) -> Any:
@@ -34,8 +45,29 @@ def upgrade(described: Any) -> Any:
             return [upgrade(item) for item in described]
         case {"part": str(tag), "fields": dict(old)}:
             names = _FIELDS.get(tag, {})
-            fields = {names.get(name, name): upgrade(value) for name, value in old.items()}
-            if tag == "sentence_encoder":
-                fields["revision"] = None
-            return {"part": _TAGS.get(tag, tag), "fields": fields}
+            fields = {names.get(name) or name: upgrade(value) for name, value in old.items()}
+            return {"part": _TAGS.get(tag, tag), "fields": _completed(tag, fields)}
     return described
+
+
+def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Where more than a name has changed. What is amiss is left for the archive to refuse."""
+    match tag, fields:
+        case "sentence_encoder", _:
+            return fields | {"revision": None}
+        case "encoder", _:
+            return fields | {"text": None}
+        case "likeness" | "metric", {"blocks": list(blocks)}:
+            return fields | {"blocks": [_BLOCKS.get(block, block) for block in blocks]}
+        case "extra_encoder", {
+            "table": table,
+            "text_columns": columns,
+            "spelling": counter,
+            **rest,
+        }:
+            # It held a pipeline for the columns that are not text, if there were any.
+            empty = {"parts": [], "notation_json": "{}", "single_precision": False}
+            text = {"columns": columns, "counter": counter, **rest}
+            part = {"part": "text_blocks", "fields": text} if columns else None
+            return (table["fields"] if table else empty) | {"text": part}
+    return fields

@@ -70,9 +70,9 @@ def _plain_part(
     artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
 ) -> Part | None:
     """None if the rows need the general reader."""
-    if len(rows) * len(artifact.encoder.blocks) > _VALUES_AT_ONCE:
+    if len(rows) * len(artifact.pipeline.origins) > _VALUES_AT_ONCE:
         return None
-    plain = plain_rows.encode(artifact.encoder, rows, artifact.header.id_column, limits)
+    plain = plain_rows.encode(artifact.pipeline, rows, artifact.header.id_column, limits)
     return Part(*plain, partial(_sent_in_rows, rows)) if plain else None
 
 
@@ -81,12 +81,12 @@ def from_arrow(artifact: Artifact, table: pa.Table, options: ReadOptions) -> Inp
 
 
 def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Input:
-    encoder, id_column = artifact.encoder, artifact.header.id_column
-    reader = ValueReader(source, encoder.columns, encoder.notation, options)
+    pipeline, id_column = artifact.pipeline, artifact.header.id_column
+    reader = ValueReader(source, pipeline.columns, pipeline.notation, options)
 
     def read(chunk: Chunk) -> tuple[pa.Array, pa.Table, Chunk]:
         ids = chunk.cells(id_column)
-        ids = ids.as_keys() if encoder.notation.edition > 1 else ids
+        ids = ids.as_keys() if pipeline.notation.edition > 1 else ids
         return ids.checked_text(), reader.read(chunk), chunk
 
     for chunk in source:
@@ -106,8 +106,8 @@ def from_values(artifact: Artifact, values: pa.Table) -> Input:
 
 
 def expected_by(artifact: Artifact) -> Expected:
-    header, used = artifact.header, set(artifact.encoder.names)
-    notation = artifact.encoder.notation
+    header, used = artifact.header, set(artifact.pipeline.names)
+    notation = artifact.pipeline.notation
     return Expected(
         (header.id_column, *header.table_columns),
         header.id_column,
@@ -117,11 +117,11 @@ def expected_by(artifact: Artifact) -> Expected:
 
 
 def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table, chunk: Chunk) -> Iterator[Part]:
-    encoder = artifact.encoder
-    step = 1 + _VALUES_AT_ONCE // (len(encoder.blocks) + len(artifact.header.classes))
+    pipeline = artifact.pipeline
+    step = 1 + _VALUES_AT_ONCE // (len(pipeline.origins) + len(artifact.header.classes))
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
-        encoded, sent = encoder.encode(values[rows]), partial(_sent_in_chunk, chunk, rows)
+        encoded, sent = pipeline.encode(values[rows]), partial(_sent_in_chunk, chunk, rows)
         yield Part(ids[rows].to_pylist(), encoded, TableCells(values[rows]), sent)
 
 

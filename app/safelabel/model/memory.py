@@ -34,7 +34,7 @@ class Extent:
     texts: int
     key_bytes: int
     table_bytes: int
-    """Of the typed values, which only a method that takes extras keeps once they are encoded."""
+    """Of the typed values, which outlast their encoding only for a baseline's own pipeline."""
     votes: int
     """At most. Where there are any, the label column's count as votes too."""
 
@@ -86,7 +86,7 @@ def estimate(method: Method[Any], extent: Extent) -> int:
     throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
     throughout += _VOTE_BYTES * extent.votes
     stages = (_weighing_bytes(extent), method.memory(size), saving)
-    if method.takes_extras:
+    if method.has_baseline_pipeline:
         return throughout + extent.table_bytes + max(stages)
     return throughout + max(extent.table_bytes, *stages)
 

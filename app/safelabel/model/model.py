@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from safelabel.errors import ConflictError
-from safelabel.features.blocks import Extras
-from safelabel.features.cells import Cells
+from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import Encoders
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.numerics.distances import FEW_ROWS
+from safelabel.learning.numerics.threads import slices
 from safelabel.model.answers import Answer, Policy, Scored, read_cost
 from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import Input, Part
@@ -43,20 +41,15 @@ class Model:
 
     def scored_together(self, inputs: Sequence[Input]) -> list[Input]:
         """With the predictions of the single rows made already, in few calls of the model."""
-        scored, encoder = list(inputs), self.artifact.extra_encoder
+        scored = list(inputs)
         parts = {at: next(iter(rows.parts)) for at, rows in enumerate(inputs) if rows.is_short}
         single = [at for at, part in parts.items() if len(part.ids) == 1]
-        if len(single) < 2 or (encoder and encoder.text_columns):
+        if len(single) < 2 or self.artifact.text:
             return scored
         # With more rows, a product would round differently.
-        for start in range(0, len(single), FEW_ROWS):
-            some = single[start : start + FEW_ROWS]
-            features = np.concatenate([parts[at].encoded.features for at in some])
-            baselines = [
-                extras.baseline_features for at in some if (extras := self.extras(parts[at].cells))
-            ]
-            together = Extras(np.concatenate(baselines)) if baselines else None
-            prediction = self.artifact.predictor.predict(features, together)
+        for some in (single[few] for few in slices(len(single), FEW_ROWS)):
+            together = Features.stack([self.features(parts[at]) for at in some])
+            prediction = self.artifact.predictor.predict(together)
             for row, at in enumerate(some):
                 part = replace(parts[at], prediction=prediction[row : row + 1])
                 scored[at] = replace(inputs[at], parts=[part])
@@ -105,15 +98,13 @@ class Model:
         artifact = replace(self.artifact, kept_rows=KeptRows.none())
         return Model(self.name, self.number, artifact, self.sentences)
 
-    def extras(self, cells: Cells) -> Extras | None:
-        if not (encoder := self.artifact.extra_encoder):
-            return None
-        return encoder.encode(cells, encoder.meaning(cells, self.sentences.embed))
+    def features(self, part: Part) -> Features:
+        pipeline, own = self.artifact.pipeline, self.artifact.baseline_pipeline
+        for_baseline = own.transform(part.cells, self.sentences.embed) if own else None
+        return Features(Blocks(part.encoded.features, pipeline.origins), for_baseline)
 
     def _score(self, part: Part, policy: Policy) -> Scored:
-        prediction = part.prediction or self.artifact.predictor.predict(
-            part.encoded.features, self.extras(part.cells)
-        )
+        prediction = part.prediction or self.artifact.predictor.predict(self.features(part))
         warnings = dict(part.encoded.warnings)
         for row in prediction.unfamiliar.nonzero()[0].tolist():
             warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]

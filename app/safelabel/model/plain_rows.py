@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from safelabel.errors import InvalidInputError
 from safelabel.features.cells import MICROSECONDS_PER_DAY, Cells, Doubles, Encoded, as_days
-from safelabel.features.pipeline import Encoder
+from safelabel.features.pipeline import Pipeline
 from safelabel.tables.cells.column import trim
 from safelabel.tables.cells.dates import MOMENT
 from safelabel.tables.cells.numbers import LARGEST, VECTOR
@@ -52,20 +52,20 @@ def parse(body: bytes, limits: Limits) -> list[Row] | None:
 
 
 def encode(
-    encoder: Encoder, rows: Sequence[Row], id_column: str, limits: Limits
+    pipeline: Pipeline, rows: Sequence[Row], id_column: str, limits: Limits
 ) -> tuple[list[str | None], Encoded, Cells] | None:
     """The rows' ids, features and cells."""
     if not rows or any(row.keys() != rows[0].keys() for row in rows[1:]):
         return None
     try:
         limits.check_shape(len(rows), len(rows[0]))
-        spelt, extras = _match_names(tuple(rows[0]), encoder.names, id_column)
+        spelt, extras = _match_names(tuple(rows[0]), pipeline.names, id_column)
         cells = _PlainCells(rows, spelt, limits)
         for name in extras:
             cells.require_scalars(name)
         no_ids: list[str | None] = [None] * len(rows)
         ids = cells.strings(id_column) if id_column in spelt else no_ids
-        return ids, encoder.encode_cells(cells), cells
+        return ids, pipeline.encode_cells(cells), cells
     except (_NotPlainError, InvalidInputError, OverflowError, UnicodeError, pa.ArrowInvalid):
         return None
 
@@ -142,26 +142,26 @@ def _numbers(rows: list[list[Any]]) -> Doubles:
     return numbers
 
 
-def gather(parts: Sequence[Cells], encoder: Encoder) -> pa.Table:
-    names = tuple(column.name for column in encoder.columns if column.type == "number")
+def gather(parts: Sequence[Cells], pipeline: Pipeline) -> pa.Table:
+    names = tuple(column.name for column in pipeline.columns if column.type == "number")
     numbers = dict(zip(names, np.vstack([part.numbers(names) for part in parts]).T, strict=True))
     return pa.table(
         {
             column.name: pa.array(numbers[column.name], from_pandas=True)
             if column.type == "number"
-            else _gather_other(parts, column, encoder)
-            for column in encoder.columns
+            else _gather_other(parts, column, pipeline)
+            for column in pipeline.columns
         }
     )
 
 
-def _gather_other(parts: Sequence[Cells], column: Column, encoder: Encoder) -> pa.Array:
+def _gather_other(parts: Sequence[Cells], column: Column, pipeline: Pipeline) -> pa.Array:
     if column.type == "date":
         days = np.concatenate([part.days(column.name) for part in parts])
         microseconds = pa.array((days * MICROSECONDS_PER_DAY).round(), from_pandas=True)
         return microseconds.cast(pa.int64(), safe=False).cast(MOMENT)
     if column.type == "vector":
-        missing = np.full(encoder.notation.vector_lengths[column.name], np.nan, np.float32)
+        missing = np.full(pipeline.notation.vector_lengths[column.name], np.nan, np.float32)
         vectors = np.vstack([part.vectors(column.name, missing) for part in parts])
         return pa.array(list(vectors), VECTOR, mask=np.isnan(vectors[:, 0]))
     return pa.array([cell for part in parts for cell in part.strings(column.name)], pa.string())

@@ -9,20 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.arrays import Ints
+from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
+from safelabel.features.blocks import Blocks, Features
 from safelabel.features.duplicates import Codes, conflicts, row_codes
 from safelabel.features.encoder_files import EncoderUnavailableError
 from safelabel.features.histograms import ColumnReference
-from safelabel.features.pipeline import Encoder, ExtraEncoder, TrainingExtras
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.roles import Roles
 from safelabel.features.screening import Screened, leak_notes, screen, usable_columns
 from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.features.shift import notes_on_shift
 from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
-from safelabel.learning.method import Progress, Scaling, TrainingSet, no_progress, stage
+from safelabel.learning.method import Progress, TrainingSet, no_progress, stage
 from safelabel.learning.numerics.threads import Report, no_report, part_of
-from safelabel.learning.supervision import Votes
+from safelabel.learning.scaling import Scaling
+from safelabel.learning.supervision import SpotCheck, Supervision, Votes
 from safelabel.learning.votes import aggregate_votes
 from safelabel.model.keys import Keys
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
@@ -43,6 +45,9 @@ class Table:
     keys: Keys
     load: Callable[[Report], pa.Table]
     """Gives the typed values of the keys' rows. So no caller holds them all through the fit."""
+    spot_check: SpotCheck | None = None
+    shares: Floats | None = None
+    """For each label, how much of one it is to count as."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,8 @@ class Excerpt:
 class TrainingData:
     keys: Keys
     classes: list[str]
-    encoder: Encoder
-    extra_encoder: ExtraEncoder | None
+    pipeline: Pipeline
+    baseline_pipeline: Pipeline | None
     training: TrainingSet
     notes: list[str]
     """Sentences for the user about the table."""
@@ -91,7 +96,7 @@ def prepare(
     sentences: Encoders | None = None,
     sentence_encoder: EncoderId | None = None,
 ) -> TrainingData:
-    """With `sentences`, the training set has the extras that the default learner takes."""
+    """With `sentences`, the baseline gets a pipeline of its own, with blocks for any text."""
     schema, keys = table.schema, table.keys
     labeled, labels = keys.labeled()
     loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
@@ -99,52 +104,38 @@ def prepare(
     screened = _screen(values, schema, keys)
     if not screened.columns:
         require_usable(values, schema, table.name)
-    columns, notes, gaps = list(screened.columns), list(screened.notes), screened.gaps
     labeled_values = values.take(labeled)
-    codes = row_codes(labeled_values, columns)
-    notes += leak_notes(values, columns, labeled, labels)
+    codes = row_codes(labeled_values, screened.columns)
+    supervision, role_notes = _read_supervision(table, labeled_values, codes)
+    notes = screened.notes + leak_notes(values, screened.columns, labeled, labels)
     notes += _conflict_notes(keys, codes)
-    roles = Roles.read(schema, labeled_values, codes, labels)
 
-    baseline_columns = _baseline_columns(labeled_values, schema, screened) if sentences else []
-    columns += sorted(set(baseline_columns) - set(columns), key=schema.columns.index)
-    as_they_are = scaling == "none"
-    encoder = Encoder.fit(
-        values,
-        columns,
-        schema.notation,
+    fit_pipeline = partial(
+        Pipeline.fit,
+        notation=schema.notation,
         seed=seed,
-        as_they_are=as_they_are,
-        is_unlabeled=keys.labels.is_null(),
-        gaps=gaps,
+        as_they_are=scaling == "none",
+        gaps=screened.gaps,
     )
-    features = encoder.encode(values, part_of(loading, 0.5, 1)).features
-    extras = None
+    own_columns = _baseline_columns(labeled_values, schema, screened) if sentences else []
+    others = sorted(set(own_columns) - set(screened.columns), key=schema.columns.index)
+    pipeline = fit_pipeline(values, screened.columns + others, is_unlabeled=keys.labels.is_null())
+    blocks = Blocks(pipeline.encode(values, part_of(loading, 0.5, 1)).features, pipeline.origins)
+    own_pipeline, own_blocks = None, None
     if sentences:
-        chosen = sentence_encoder or _sentence_encoder(
-            sentences, values, baseline_columns, notes, progress
+        encoder = sentence_encoder or _choose_encoder(
+            sentences, values, own_columns, notes, progress
         )
-        fitted = ExtraEncoder.fit(
-            labeled_values, baseline_columns, chosen, seed, as_they_are, gaps, schema.notation.units
+        own_pipeline = fit_pipeline(
+            labeled_values, own_columns, text_blocks=True, sentence_encoder=encoder
         )
-        embed = partial(
-            sentences.embed_and_keep,
-            report=part_of(partial(progress, "embedding text"), _FETCHED, 1),
-        )
-        extras = TrainingExtras.of(fitted, values, embed)
-    training = TrainingSet(
-        features,
-        encoder.blocks,
-        labeled,
-        labels,
-        keys.confirmed[labeled],
-        roles.groups,
-        roles.times,
-        extras=extras,
-    )
-    notes[:0] = roles.notes + notes_on_shift(features, encoder, labeled)
-    excerpt = Excerpt.of(values.select(encoder.names), training, seed)
-    reference = ColumnReference.of(values, encoder.columns, seed)
+        embedding = part_of(partial(progress, "embedding text"), _FETCHED, 1)
+        own_blocks = own_pipeline.defer(values, partial(sentences.embed_and_keep, report=embedding))
+    training = TrainingSet(Features(blocks, own_blocks), supervision)
+
+    notes = role_notes + notes_on_shift(blocks.table, pipeline, labeled) + notes
+    excerpt = Excerpt.of(values.select(pipeline.names), training, seed)
+    reference = ColumnReference.of(values, pipeline.columns, seed)
     # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
     del values, labeled_values
     pa.default_memory_pool().release_unused()
@@ -152,13 +143,30 @@ def prepare(
     annotators: list[dict[str, Any]] = []
     if keys.votes:
         weighing = partial(progress, "weighing annotators")
-        training, annotators = weigh_votes(
+        training, annotators = _weigh_votes(
             keys.votes, classes, training, scaling, seed, lambda _: weighing(1)
         )
-    extra_encoder = extras.encoder if extras else None
     return TrainingData(
-        keys, classes, encoder, extra_encoder, training, notes, annotators, excerpt, reference
+        keys, classes, pipeline, own_pipeline, training, notes, annotators, excerpt, reference
     )
+
+
+def _read_supervision(
+    table: Table, labeled_values: pa.Table, codes: Codes
+) -> tuple[Supervision, list[str]]:
+    """All but the votes, which are weighed by a first fit. With notes on groups and time."""
+    labeled, labels = table.keys.labeled()
+    roles = Roles.read(table.schema, labeled_values, codes, labels)
+    supervision = Supervision(
+        labeled,
+        labels,
+        confirmed=table.keys.confirmed[labeled],
+        groups=roles.groups,
+        times=roles.times,
+        shares=table.shares,
+        spot_check=table.spot_check,
+    )
+    return supervision, roles.notes
 
 
 def _screen(values: pa.Table, schema: Schema, keys: Keys) -> Screened:
@@ -171,7 +179,7 @@ def _baseline_columns(labeled_values: pa.Table, schema: Schema, screened: Screen
     return usable_columns(labeled_values, sound, screened.gaps)[0]
 
 
-def _sentence_encoder(
+def _choose_encoder(
     sentences: Encoders,
     values: pa.Table,
     columns: list[Column],
@@ -204,7 +212,7 @@ def _conflict_notes(keys: Keys, codes: Codes) -> list[str]:
     ]
 
 
-def weigh_votes(
+def _weigh_votes(
     table: pa.Table,
     classes: list[str],
     training: TrainingSet,
@@ -219,13 +227,13 @@ def weigh_votes(
         annotators=names.indices.to_numpy().astype(np.intp),
         classes=pc.index_in(table["label"], pa.array(classes)).fill_null(-1).to_numpy(),
     )
-    settled, reliability = aggregate_votes(training, votes, scaling, seed, report)
+    aggregated, reliability = aggregate_votes(training, votes, scaling, seed, report)
     counts = np.bincount(votes.annotators)
     annotators = pa.table(
         {"annotator": names.dictionary, "votes": counts, "reliability": reliability}
     )
     busiest_first = annotators.sort_by([("votes", "descending"), ("annotator", "ascending")])
-    return settled, busiest_first.to_pylist()
+    return aggregated, busiest_first.to_pylist()
 
 
 def require_usable(
@@ -246,5 +254,5 @@ def texts_to_embed(
     columns = _baseline_columns(
         values.take(keys.labeled()[0]), schema, _screen(values, schema, keys)
     )
-    encoder = _sentence_encoder(sentences, values, columns, [], progress)
+    encoder = _choose_encoder(sentences, values, columns, [], progress)
     return encoder, [column.name for column in columns if column.type == "text"]

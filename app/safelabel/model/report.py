@@ -66,7 +66,7 @@ def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
     fit, data, record = trained.fit, trained.data, trained.model.artifact.calibration_set
     assert record
     return Description(
-        report=_report(fit, data, plan, origin),
+        report=_report(trained, plan, origin),
         samples=_tabulate_samples(fit, data, trained.ranks),
         annotators=data.annotators,
         discoveries=_find_discoveries(fit, data, record),
@@ -74,9 +74,10 @@ def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
     )
 
 
-def _report(fit: Fit, data: TrainingData, plan: Plan, origin: dict[str, Any]) -> VersionReport:
+def _report(trained: Trained, plan: Plan, origin: dict[str, Any]) -> VersionReport:
+    fit, data = trained.fit, trained.data
     training, risk = data.training, row_risk(fit, data.training)
-    encoder = data.extra_encoder and data.extra_encoder.sentence_encoder
+    encoder = trained.model.artifact.sentence_encoder
     software = {package: version(package) for package in _NUMERIC_PACKAGES}
     return VersionReport(
         method=plan.method.name,
@@ -86,7 +87,7 @@ def _report(fit: Fit, data: TrainingData, plan: Plan, origin: dict[str, Any]) ->
         **origin,
         software={**software, "python": platform.python_version()},
         text_encoder=encoder and TextEncoder.model_validate(encoder),
-        columns=data.encoder.columns,
+        columns=data.pipeline.columns,
         classes=data.classes,
         rows=len(data.keys.ids),
         labeled=len(training.labeled),
@@ -214,7 +215,7 @@ def _find_discoveries(fit: Fit, data: TrainingData, record: CalibrationSet) -> l
     groups = discover(fit, data.training, pool, record.unknown_share)[:_MOST]
     if not groups:
         return []
-    portraitist = GroupDescriber(values, data.encoder.columns, len(values) - len(pool))
+    describer = GroupDescriber(values, data.pipeline.columns, len(values) - len(pool))
     discoveries = []
     for number, places in enumerate(groups, 1):
         ids = data.keys.ids.take(pool[places]).to_pylist()
@@ -224,7 +225,7 @@ def _find_discoveries(fit: Fit, data: TrainingData, record: CalibrationSet) -> l
                 number=number,
                 size=len(ids),
                 ids=ids,
-                summary=portraitist.describe(places),
+                summary=describer.describe(places),
                 novelty=np.asarray(fit.prediction.novelty)[pool[places]].mean(),
                 examples=[Example(id=i, values=row) for i, row in zip(ids, shown, strict=False)],
             )

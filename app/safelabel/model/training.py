@@ -11,7 +11,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from safelabel.arrays import Floats, Ints
-from safelabel.features.pipeline import TrainingExtras
+from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.kept_rows import KeptRows
@@ -29,7 +29,7 @@ from safelabel.learning.method import (
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import no_report
-from safelabel.learning.supervision import SpotCheck
+from safelabel.learning.supervision import Supervision
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.model import Model
 from safelabel.model.preparation import Table, TrainingData, prepare
@@ -66,36 +66,25 @@ class Trained:
     """(n,) from 1: the labeled rows by falling risk, and then the unlabeled."""
 
 
-def train(
-    table: Table,
-    plan: Plan,
-    progress: Progress = no_progress,
-    *,
-    spot_check: SpotCheck | None = None,
-    shares: Floats | None = None,
-) -> Trained:
-    """`shares` says for each label how much of one it is to count as."""
+def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained:
     method, seed = plan.method, plan.seed
     params = method.params.model_validate(plan.params)
-    sentences = plan.sentences if method.takes_extras else None
+    sentences = plan.sentences if method.has_baseline_pipeline else None
     loaded = _EMBEDDED if sentences and table.schema.has_text else _LOADED
     loading = between(progress, 0, loaded)
     data = prepare(table, seed, params.scaling, loading, sentences, plan.sentence_encoder)
 
     scored = None if plan.scores_all else _rows_learned_from(data, plan)
-    training = replace(
-        data.training, memo=plan.memo, spot_check=spot_check, shares=shares, described=scored
-    )
+    training = replace(data.training, memo=plan.memo, scored=scored)
     found = fit(method, training, params, seed, between(progress, loaded, 1))
 
-    data = replace(data, training=replace(data.training, shares=shares))
     data = data if scored is None else data.only(scored)
     ranks, schema = _rank_rows(found, data.training), table.schema
     columns = tuple(column.name for column in schema.columns)
     artifact = Artifact(
         Header(method.name, tuple(data.classes), schema.id_column, columns),
-        data.encoder,
-        data.extra_encoder,
+        data.pipeline,
+        data.baseline_pipeline,
         found.predictor,
         KeptRows.of(found, data.training, ranks, seed),
         CalibrationSet.of(found, data.training, seed),
@@ -116,18 +105,14 @@ def fit(
 
 def score(model: Model, values: pa.Table, memo: Memo) -> tuple[Prediction, Floats]:
     """The prediction and residual of unlabeled training rows that the fit left unscored."""
-    artifact, no_labels = model.artifact, np.arange(0)
-    streaming, extra = METHODS[artifact.header.method].streaming, artifact.extra_encoder
+    artifact = model.artifact
+    pipeline, own = artifact.pipeline, artifact.baseline_pipeline
+    streaming = METHODS[artifact.header.method].streaming
     assert streaming
     embed = partial(model.sentences.embed_and_keep, report=no_report)
-    unlabeled = TrainingSet(
-        artifact.encoder.encode(values).features,
-        artifact.encoder.blocks,
-        no_labels,
-        no_labels,
-        extras=TrainingExtras.of(extra, values, embed) if extra else None,
-        memo=memo,
-    )
+    blocks = Blocks(pipeline.encode(values).features, pipeline.origins)
+    features = Features(blocks, own.defer(values, embed) if own else None)
+    unlabeled = TrainingSet(features, Supervision.none(), memo)
     prediction, residual = streaming.score(artifact.predictor, unlabeled)
     require_finite(prediction.probabilities, residual)
     return prediction, residual
@@ -139,7 +124,7 @@ def between(progress: Progress, start: float, end: float) -> Progress:
 
 
 def threads_for(training: TrainingSet) -> AbstractContextManager[object]:
-    limit = 1 if len(training.features) <= _ONE_THREAD_ROWS else None
+    limit = 1 if len(training.table) <= _ONE_THREAD_ROWS else None
     return cast(AbstractContextManager[object], threadpool_limits(limit))
 
 
@@ -150,5 +135,5 @@ def _rows_learned_from(data: TrainingData, plan: Plan) -> Ints:
 
 
 def _rank_rows(found: Fit, training: TrainingSet) -> Ints:
-    unlabeled = np.isin(np.arange(len(training.features)), training.unlabeled)
+    unlabeled = np.isin(np.arange(len(training.table)), training.unlabeled)
     return np.argsort(np.lexsort((-row_risk(found, training), unlabeled))) + 1

@@ -1,12 +1,13 @@
 """What the default learner promises about its fit."""
 
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_moons
 from threadpoolctl import threadpool_limits
 
+from safelabel.features.blocks import Features
 from safelabel.learning.auto.model import AutoModel
 from safelabel.model import archive
 from tests.learning.problems import blobs, fit, spirals, training_set, untraced_scores
@@ -18,8 +19,8 @@ def accuracy(probabilities, truth):
 
 def flip(training, rows):
     labels = training.labels.copy()
-    labels[rows] = (labels[rows] + 1) % training.n_classes
-    return replace(training, labels=labels)
+    labels[rows] = (labels[rows] + 1) % (training.labels.max() + 1)
+    return training.supervised(labels=labels)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_a_stored_model_scores_a_training_row_alone_as_the_fit_did(on_spirals):
     training, _, result = on_spirals
     model = archive.read(AutoModel, archive.write(result.predictor))
 
-    alone = [model.predict(row[None]).probabilities[0] for row in training.features[::20]]
+    alone = [model.predict(Features.of(row[None])).probabilities[0] for row in training.table[::20]]
 
     np.testing.assert_allclose(alone, result.prediction.probabilities[::20], atol=1e-6)
 
@@ -103,7 +104,7 @@ def test_wrong_labels_get_low_weights_high_risks_and_a_suggestion():
 def test_a_confirmed_label_keeps_its_full_weight_and_has_no_risk():
     training = flip(blobs(n=150, n_labels=40, spread=4)[0], [0, 1])
 
-    result = fit("auto", replace(training, trusted=np.arange(40) == 0))
+    result = fit("auto", training.supervised(confirmed=np.arange(40) == 0))
 
     assert (result.weight[0], result.audit.risk[0]) == (1, 0)
     assert result.audit.flagged[:2].tolist() == [False, True]
@@ -123,7 +124,7 @@ def test_probabilities_are_as_sure_as_they_are_right():
 def test_influences_add_up_to_the_scores(problem):
     training, _ = problem
     model = archive.read(AutoModel, archive.write(fit("auto", training).predictor))
-    rows = training.features[-6:] + 0.01
+    rows = training.table[-6:] + 0.01
 
     left_over = untraced_scores(model, rows)
 

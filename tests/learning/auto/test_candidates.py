@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
@@ -23,7 +24,7 @@ each_learner = pytest.mark.parametrize(
 def test_the_stored_form_gives_the_librarys_own_probabilities(learner, n_classes, monkeypatch):
     monkeypatch.setattr(recipe, "FINAL_TREES", recipe.TRIAL_TREES)
     training, truth = blobs(n=150, n_classes=n_classes)
-    rows = ScaledRows(training.features.astype(np.float32).astype(float))
+    rows = ScaledRows.of(training.table.astype(np.float32).astype(float))
     taught = rows[:100], truth[:100], np.linspace(0.5, 2, 100)
 
     term = learner.final(*taught, 0, slope=2.0)
@@ -37,19 +38,19 @@ def test_the_stored_form_gives_the_librarys_own_probabilities(learner, n_classes
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_number_of_rounds_gives_lightgbms_probabilities(n_classes):
     training, truth = blobs(n=100, n_classes=n_classes)
-    taught = (rows := ScaledRows(training.features)), truth, np.ones(100)
+    taught = (rows := ScaledRows.of(training.table)), truth, np.ones(100)
 
     each = Boosting(0).trial(*taught)(rows)
 
     for chances, rounds in zip(each, recipe.ROUNDS, strict=True):
-        expected = Boosting(0)._fit(*taught, rounds).predict(rows.features).reshape(100, -1)
+        expected = Boosting(0)._fit(*taught, rounds).predict(rows.table).reshape(100, -1)
         np.testing.assert_allclose(chances[:, -expected.shape[1] :], expected)
 
 
 @each_learner
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_rows_that_are_all_alike_leave_the_classes_even(learner, n_classes):
-    rows, labels = ScaledRows(np.zeros((60, 2))), np.arange(60) % n_classes
+    rows, labels = ScaledRows.of(np.zeros((60, 2))), np.arange(60) % n_classes
 
     term = learner.final(rows, labels, np.ones(60), 0, slope=1.0)
 
@@ -60,7 +61,7 @@ def test_rows_that_are_all_alike_leave_the_classes_even(learner, n_classes):
 @pytest.mark.parametrize("heavy", [0, 1])
 def test_of_two_labels_on_every_row_the_heavier_wins(learner, heavy):
     rows, labels = (
-        ScaledRows(np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 2, 0)),
+        ScaledRows.of(np.repeat(np.random.default_rng(0).normal(size=(50, 2)), 2, 0)),
         np.arange(100) % 2,
     )
 
@@ -78,7 +79,7 @@ def test_trees_earn_their_share_on_thresholds_among_idle_columns():
     shares, model = result.params["twin_candidates"], result.predictor
     assert shares.get("boosted trees", 0) + shares.get("random forest", 0) > 0.6
     assert (result.prediction.probabilities.argmax(axis=1) == truth)[300:].mean() > 0.93
-    explained = model.explain(features[-5:] + 0.01)
+    explained = model.explain(Features.of(features[-5:] + 0.01))
     assert "boosted trees" in explained.untraced
     assert explained.influence.any()
     assert np.ptp(untraced_scores(model, features[-5:] + 0.01), axis=0).max() < 1e-3

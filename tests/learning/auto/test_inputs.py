@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from safelabel.features.blocks import Features
 from safelabel.learning.method import TrainingSet
+from safelabel.learning.supervision import Supervision
 from tests.learning.problems import blobs, fit, training_set
 
 
@@ -19,7 +21,7 @@ def test_a_far_query_gets_the_class_shares_and_a_warning(method, distance):
     training, _ = blobs(n_labels=15)
 
     result = fit(method, training)
-    prediction = result.predictor.predict(np.array([[distance, 0, 0, 0]]))
+    prediction = result.predictor.predict(Features.of(np.array([[distance, 0, 0, 0]])))
 
     assert prediction.unfamiliar.all()
     assert not result.prediction.unfamiliar.any()
@@ -28,12 +30,12 @@ def test_a_far_query_gets_the_class_shares_and_a_warning(method, distance):
 
 def test_new_rows_like_the_old_are_familiar_even_after_a_huge_outlier():
     training, _ = blobs(n=400)
-    training.features[-1, 0] = 1e9
+    training.table[-1, 0] = 1e9
 
     model = fit("auto", training).predictor
 
-    assert not model.predict(blobs(n=400, seed=1)[0].features).unfamiliar.any()
-    assert model.predict(np.array([[1e3, 0, 0, 0]])).unfamiliar.all()
+    assert not model.predict(Features.of(blobs(n=400, seed=1)[0].table)).unfamiliar.any()
+    assert model.predict(Features.of(np.array([[1e3, 0, 0, 0]]))).unfamiliar.all()
 
 
 def test_a_cluster_with_no_label_follows_the_baseline():
@@ -53,9 +55,9 @@ def test_a_cluster_with_no_label_follows_the_baseline():
 @pytest.mark.parametrize("decimals", [0, 8])
 def test_units_change_nothing(units, decimals):
     training, _ = blobs(n=200, n_labels=30, spread=2.5)
-    training = replace(training, features=training.features.round(decimals))
+    training = replace(training, features=Features.of(training.table.round(decimals)))
 
-    converted = fit("auto", replace(training, features=training.features * units))
+    converted = fit("auto", replace(training, features=Features.of(training.table * units)))
 
     expected = fit("auto", training).prediction.probabilities
     np.testing.assert_allclose(converted.prediction.probabilities, expected, atol=1e-5)
@@ -72,7 +74,9 @@ def test_neither_an_embedding_nor_number_columns_drown_the_other(informative):
     features = np.c_[parts["numbers"], rng.lognormal(sigma=4, size=400), embedding]
     blocks = np.minimum(np.arange(features.shape[1]), 6)
 
-    result = fit("auto", TrainingSet(features, blocks, np.arange(60), truth[:60]))
+    result = fit(
+        "auto", TrainingSet(Features.of(features, blocks), Supervision(np.arange(60), truth[:60]))
+    )
 
     assert (embedding @ embedding.T).min() < 0
     assert (classes(result) == truth).mean() > 0.93
@@ -80,9 +84,9 @@ def test_neither_an_embedding_nor_number_columns_drown_the_other(informative):
 
 def test_copies_of_a_wrong_label_do_not_vouch_for_each_other():
     training, truth = blobs(n=200, n_labels=80, spread=4)
-    training.features[:20], truth[:20] = [4, 0, 0, 0], 1
+    training.table[:20], truth[:20] = [4, 0, 0, 0], 1
 
-    audit = fit("auto", training_set(training.features, truth, np.arange(80))).audit
+    audit = fit("auto", training_set(training.table, truth, np.arange(80))).audit
 
     assert (audit.held_out[:20, 0] > 0.8).all()
     assert audit.flagged[:20].all()
@@ -90,7 +94,7 @@ def test_copies_of_a_wrong_label_do_not_vouch_for_each_other():
 
 def test_of_identical_rows_with_different_labels_the_odd_one_is_flagged():
     training, truth = blobs(n=200, n_labels=60, spread=4)
-    training.features[:2] = [4, 0, 0, 0]
+    training.table[:2] = [4, 0, 0, 0]
 
     audit = fit("auto", training).audit
 
@@ -102,8 +106,8 @@ def test_of_identical_rows_with_different_labels_the_odd_one_is_flagged():
 def test_the_only_label_of_a_class_is_unchecked_and_not_wrong(copies):
     training, truth = blobs(n=150, n_classes=3, spread=6)
     lone = np.flatnonzero(truth == 2)[:copies]
-    training.features[lone] = training.features[lone[0]]
-    training = training_set(training.features, truth, np.r_[np.flatnonzero(truth < 2)[:30], lone])
+    training.table[lone] = training.table[lone[0]]
+    training = training_set(training.table, truth, np.r_[np.flatnonzero(truth < 2)[:30], lone])
 
     result = fit("auto", training)
 
@@ -145,7 +149,7 @@ def test_without_unlabeled_rows_the_model_is_supervised_and_says_so():
 def test_two_labels_are_enough(scaling):
     training, truth = blobs(n=100, spread=12)
 
-    result = fit("auto", training_set(training.features[:, :2], truth, [0, 1]), scaling=scaling)
+    result = fit("auto", training_set(training.table[:, :2], truth, [0, 1]), scaling=scaling)
 
     assert (classes(result) == truth).all()
     assert not result.audit.checkable.any()

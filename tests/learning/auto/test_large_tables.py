@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
+from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto.candidates.kernel_families import Diffusions, GaussianSum, complete
 from safelabel.learning.auto.graph import Graph, Neighbourhood, ScaledRows, View
@@ -15,6 +16,7 @@ from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import no_report
+from safelabel.learning.supervision import Supervision
 from safelabel.model import archive
 from tests.learning.problems import fit, spirals, untraced_scores
 
@@ -46,9 +48,8 @@ def reviewed(training):
     labels = training.labels[2:].copy()
     labels[0] = 1 - labels[0]
     rows = np.arange(len(labels))
-    return replace(
-        training, features=training.features[2:], labeled=rows, labels=labels, trusted=rows < 6
-    )
+    supervision = Supervision(rows, labels, confirmed=rows < 6)
+    return replace(training, features=training.features[2:], supervision=supervision)
 
 
 def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, monkeypatch):
@@ -73,8 +74,8 @@ def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, mo
 
 def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms, monkeypatch):
     monkeypatch.setattr("safelabel.learning.auto.recipe.EXHAUSTIVE", 30)
-    points, times = arms[0].features[:LABELS], (12, 48, 192)
-    graph = Graph.build(arms[0].features, View(), 5)
+    points, times = arms[0].table[:LABELS], (12, 48, 192)
+    graph = Graph.build(arms[0].table, View(), 5)
     heat = Diffusions(points, graph, times, Memo(2**24), no_report)
 
     complete([(heat, 1), (heat, 0)], no_report)
@@ -86,9 +87,9 @@ def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms, monkeypatch):
 def test_a_stored_model_scores_and_explains_rows_as_the_fit_did(arms):
     training, truth = arms
     result = fit("auto", training)
-    model, rows = archive.read(AutoModel, archive.write(result.predictor)), training.features[::300]
+    model, rows = archive.read(AutoModel, archive.write(result.predictor)), training.table[::300]
 
-    alone = [model.predict(row[None]).probabilities[0] for row in rows]
+    alone = [model.predict(Features.of(row[None])).probabilities[0] for row in rows]
 
     assert model.semi_supervised.shaped.terms[0].averages[0].neighbourhood.inverted_file
     assert (result.prediction.probabilities.argmax(axis=1) == truth).mean() > 0.98
@@ -109,7 +110,10 @@ def test_a_column_that_only_labeled_rows_vary_in_is_kept():
     features = np.c_[np.random.default_rng(0).normal(size=1_200), np.arange(1_200) < 20]
     labels = (np.arange(LABELS) < 20) * 1
 
-    result = fit("auto", TrainingSet(features, np.arange(2), np.arange(LABELS), labels))
+    result = fit(
+        "auto",
+        TrainingSet(Features.of(features, np.arange(2)), Supervision(np.arange(LABELS), labels)),
+    )
 
     assert result.safety.model.accuracy == 1
 
@@ -135,4 +139,4 @@ def test_single_precision_is_taken_only_where_it_is_accurate(size, precision):
 
     expected = np.exp(-0.1 * cdist(rows, centres, "sqeuclidean")) @ coefficients
     assert term.coefficients.dtype == precision
-    np.testing.assert_allclose(term(ScaledRows(rows)), expected, atol=1e-4)
+    np.testing.assert_allclose(term(ScaledRows.of(rows)), expected, atol=1e-4)

@@ -149,8 +149,8 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     rng = np.random.default_rng(0)
     labels = np.arange(24) % 3
     rows = rng.normal(size=(24, 3)) + np.eye(3)[labels]
-    labeled = Labeled.merge(ScaledRows(rows), training_set(rows, labels, np.arange(24)), rng)
-    candidate = kernels_from_labels(labeled, np.zeros(3, int))[0]
+    labeled = Labeled.merge(ScaledRows.of(rows), Supervision(np.arange(24), labels), rng)
+    candidate = kernels_from_labels(labeled)[0]
 
     average = KernelAverage("kernels", [candidate], labeled)
     average.shares = {candidate: np.eye(len(RIDGES))[4]}

@@ -1,12 +1,11 @@
 """The weights that are reported are those of the fit, and no row or label vouches for itself."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
+from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Gram, Ridge
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage, kernels_from_labels
@@ -36,7 +35,7 @@ def helped():
 def student_from_weights(training, result, pseudo_targets):
     """Weighted kernel ridge, solved plainly from the reported weights: a function of some rows."""
     (term,) = result.predictor.semi_supervised.student.terms
-    scaled = result.predictor.baseline.scales.rows(training.features).features
+    scaled = result.predictor.baseline.scales.rows(Blocks.of(training.table)).table
     row_of = cdist(term.centres.table, scaled).argmin(axis=1)
     mu, labeled = result.weight[row_of], row_of < LABELS
     targets = np.r_[class_codes(training.labels)[row_of[labeled]], pseudo_targets]
@@ -66,11 +65,11 @@ def student_from_weights(training, result, pseudo_targets):
 def test_the_reported_weights_give_the_student_that_is_stored(helped):
     term, expected = student_from_weights(*helped)
     new = helped[1].predictor.baseline.scales.rows(
-        np.random.default_rng(0).normal(size=(30, 2)) * 6
+        Blocks.of(np.random.default_rng(0).normal(size=(30, 2)) * 6)
     )
-    new = new[cdist(new.features, term.centres.table, "sqeuclidean").min(axis=1) > 0.01]
+    new = new[cdist(new.table, term.centres.table, "sqeuclidean").min(axis=1) > 0.01]
 
-    np.testing.assert_allclose(term(new), expected(new.features), atol=2e-3)
+    np.testing.assert_allclose(term(new), expected(new.table), atol=2e-3)
     assert np.ptp(helped[1].weight[LABELS:]) > 0.2
 
 
@@ -87,9 +86,9 @@ def test_an_unlabeled_row_is_scored_without_its_own_pseudo_label(helped):
     term, expected = student_from_weights(*helped)
 
     for row in (50, 200, 599):
-        placed = result.predictor.baseline.scales.rows(training.features[[row]])
-        np.testing.assert_allclose(term(placed), expected(placed.features, [row]), atol=2e-3)
-        assert np.abs(term(placed) - expected(placed.features)).max() > 2e-3
+        placed = result.predictor.baseline.scales.rows(Blocks.of(training.table[[row]]))
+        np.testing.assert_allclose(term(placed), expected(placed.table, [row]), atol=2e-3)
+        assert np.abs(term(placed) - expected(placed.table)).max() > 2e-3
 
 
 def test_rows_that_the_fit_did_not_use_have_no_weight(monkeypatch):
@@ -117,11 +116,11 @@ def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypat
     training, _ = blobs(n=300, n_labels=LABELS, spread=1)
 
     def held_out(labels):
-        changed = replace(training, labels=labels)
-        scales, labeled, blocks = from_labeled_rows(changed, "auto", 0)
+        changed = training.supervised(labels=labels)
+        scales, labeled = from_labeled_rows(changed, "auto", 0)
         unlabeled = Unlabeled.draw(changed, scales, labeled, 0)
         # One that labels shape, at one ridge, so that no choice among kernels is involved.
-        kernel = kernels_from_labels(labeled, blocks)[-1]
+        kernel = kernels_from_labels(labeled)[-1]
         teacher = KernelAverage("teacher", [kernel], labeled)
         teacher.shares = {kernel: np.eye(len(recipe.RIDGES))[2]}
         taught = teacher.without_each_fold(unlabeled.distinct)

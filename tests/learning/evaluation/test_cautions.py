@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_moons
@@ -17,7 +15,7 @@ def test_a_fair_sample_gets_no_note():
 
 
 def test_learning_nothing_is_said_first():
-    training = training_set(blobs(n=60)[0].features, 1 * (np.arange(60) % 5 == 0), np.arange(25))
+    training = training_set(blobs(n=60)[0].table, 1 * (np.arange(60) % 5 == 0), np.arange(25))
 
     first, second = notes(training)
 
@@ -43,8 +41,8 @@ def test_near_copies_that_share_a_label_are_noticed(width, copies, spread):
     training = training_set(features, rng.integers(2, size=360)[person], np.arange(360))
 
     assert "`group_column`" in near_copies(training)[0]
-    assert near_copies(replace(training, groups=person)) == []
-    assert near_copies(replace(training, labels=rng.integers(2, size=360))) == []
+    assert near_copies(training.supervised(groups=person)) == []
+    assert near_copies(training.supervised(labels=rng.integers(2, size=360))) == []
 
 
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits, load_iris, None])

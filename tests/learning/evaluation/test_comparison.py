@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -32,14 +30,14 @@ def entry_right_on(labels, model, baseline):
 
 def test_held_out_answers_are_those_of_a_plain_loop():
     training, truth = blobs(n=60, n_labels=30, n_classes=3, spread=1)
-    training = replace(training, labeled=training.labeled + 30)
+    training = training.supervised(labeled=training.labeled + 30)
     shared = {"kernel": "linear", "scaling": "none"}
     graph = {"gamma_a": 0.1, "gamma_i": 1, **shared}
     folds, heard = SharedFolds.draw(training, 3, seed=0), []
 
     entry = enter(folds, "laprls", training, lambda *news: heard.append(news), **graph)
 
-    model, baseline, features = np.full(60, -1), np.full(60, -1), training.features
+    model, baseline, features = np.full(60, -1), np.full(60, -1), training.table
     for fold in folds.folds.hidden:
         seen, held = training.labeled[~fold], training.labeled[fold]
         told = fit("laprls", training_set(features, truth, seen), **graph).prediction
@@ -56,7 +54,7 @@ def test_random_labels_are_not_learned_even_when_each_row_comes_thrice():
     rng = np.random.default_rng(0)
     features, labels = np.tile(rng.normal(size=(60, 5)), (3, 1)), np.tile(np.arange(60) % 2, 3)
     training = training_set(features, labels, np.arange(180))
-    training = replace(training, trusted=np.ones(180, dtype=bool))
+    training = training.supervised(confirmed=np.ones(180, dtype=bool))
     folds = SharedFolds.draw(training, 5, seed=0)
 
     accuracy = folds.accuracy(enter(folds, "rls", training, width=0.1))

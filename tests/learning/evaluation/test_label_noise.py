@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
+from safelabel.features.blocks import Features
 from safelabel.learning.evaluation.label_noise import Calibration, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.holdout import Holdout
@@ -18,8 +19,8 @@ def audited(mislabel, slope=8, n=4000, **more):
     scores = rng.normal(size=(n, 3))
     truth = rng.multinomial(1, Calibration(slope, 0).probabilities(scores)).argmax(axis=1)
     labels = mislabel(truth, rng)
-    training = replace(training_set(scores, labels, np.arange(n)), **more)
-    audit = audit_labels(scores, training, Holdout.separate(n), SlopePrior.for_any(scores))
+    supervision = Supervision(np.arange(n), labels, **more)
+    audit = audit_labels(scores, supervision, Holdout.separate(n), SlopePrior.for_any(scores))
     return audit, truth, labels != truth
 
 
@@ -47,9 +48,9 @@ def test_risks_and_probabilities_are_chances(mislabel):
 def test_overlap_is_not_read_as_wrong_labels():
     training, truth = blobs(n=3000, n_labels=600, n_classes=3, spread=1.2)
 
-    result = fit("auto", replace(training, features=training.features[:600]))
+    result = fit("auto", replace(training, features=Features.of(training.table[:600])))
 
-    chances = result.predictor.predict(training.features[600:]).probabilities
+    chances = result.predictor.predict(Features.of(training.table[600:])).probabilities
     accuracy = (chances.argmax(axis=1) == truth[600:]).mean()
     assert accuracy < 0.75
     assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
@@ -59,10 +60,10 @@ def test_overlap_is_not_read_as_wrong_labels():
 
 def test_the_interval_covers_mistakes_that_gather_where_classes_meet():
     training, _ = blobs(n=300, n_labels=300, spread=2.5)
-    nearest = np.argsort(np.abs(training.features[:, 0] - training.features[:, 1]))[:90:2]
+    nearest = np.argsort(np.abs(training.table[:, 0] - training.table[:, 1]))[:90:2]
     labels = training.labels ^ np.isin(np.arange(300), nearest)
 
-    low, high = fit("auto", replace(training, labels=labels)).audit.noise.interval
+    low, high = fit("auto", training.supervised(labels=labels)).audit.noise.interval
 
     assert low <= 0.15 <= high < 0.3
 

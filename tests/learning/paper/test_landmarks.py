@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -7,6 +5,7 @@ from threadpoolctl import threadpool_limits
 
 import safelabel
 from safelabel.errors import InvalidInputError
+from safelabel.features.blocks import Features
 from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics import neighbours
@@ -50,7 +49,7 @@ def use_landmarks(monkeypatch):
 @pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.parametrize(("kernel", "n_classes"), [("rbf", 2), ("rbf", 3), ("linear", 3)])
 def test_with_every_row_a_landmark_the_fit_is_the_exact_one(use_landmarks, name, kernel, n_classes):
-    training = replace(blobs(n_classes=n_classes)[0], trusted=np.arange(15) < 2)
+    training = blobs(n_classes=n_classes)[0].supervised(confirmed=np.arange(15) < 2)
     exact = fit(name, training, kernel=kernel, **RAW, **SETTINGS[name])
     use_landmarks(unlabeled=45, searched=10)
 
@@ -61,8 +60,10 @@ def test_with_every_row_a_landmark_the_fit_is_the_exact_one(use_landmarks, name,
     assert result.convergence.objective[-1] == pytest.approx(exact.convergence.objective[-1], 1e-5)
     assert result.audit.held_out == pytest.approx(exact.audit.held_out, abs=2e-3)
     assert result.safety.model.accuracy == exact.safety.model.accuracy
-    influence = exact.predictor.explain(NEW_ROWS).influence
-    assert result.predictor.explain(NEW_ROWS).influence == pytest.approx(influence, abs=5e-3)
+    influence = exact.predictor.explain(Features.of(NEW_ROWS)).influence
+    assert result.predictor.explain(Features.of(NEW_ROWS)).influence == pytest.approx(
+        influence, abs=5e-3
+    )
 
 
 @pytest.mark.parametrize("name", SETTINGS)
@@ -87,13 +88,13 @@ def test_every_row_has_its_own_weight_and_the_model_solves_for_them(use_landmark
     result = fit("l1", training, **RAW, **SETTINGS["l1"])
 
     landmarks = result.predictor.classifier.function.support
-    chosen = cdist(landmarks, training.features).argmin(axis=1)
-    k = gram(training.features, "rbf")
+    chosen = cdist(landmarks, training.table).argmin(axis=1)
+    k = gram(training.table, "rbf")
     columns, r = k[:, chosen], np.diag(result.weight * np.where(np.arange(300) < 30, 1, 0.05))
-    system = columns.T @ (r + 0.05 * laplacian(training.features)) @ columns + 0.1 * columns[chosen]
+    system = columns.T @ (r + 0.05 * laplacian(training.table)) @ columns + 0.1 * columns[chosen]
     alpha = np.linalg.solve(system, columns.T @ r @ tether(k, training.labeled, training.labels, 3))
     assert len(landmarks) == labeled + 12
-    assert outputs(result, training.features) == pytest.approx(columns @ alpha, abs=1e-5)
+    assert outputs(result, training.table) == pytest.approx(columns @ alpha, abs=1e-5)
     assert 1 / result.weight == pytest.approx(2 * result.residual + 1e-3, abs=2e-3)
     assert len(np.unique(result.weight)) == 300
 
@@ -140,7 +141,7 @@ def test_a_sample_stands_for_all_unlabeled_rows(use_landmarks):
     assert len(rows.counts) == pytest.approx(515, rel=0.15)
     assert rows.counts.sum() == pytest.approx(1_985, rel=0.15)
     assert rows.gram == pytest.approx(np.eye(20), abs=0.25)
-    assert np.array_equal(rows.features[rows.labeled], training.features[:15])
+    assert np.array_equal(rows.features[rows.labeled], training.table[:15])
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

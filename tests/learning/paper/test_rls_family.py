@@ -1,4 +1,3 @@
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 from scipy.io import loadmat
 from sklearn.datasets import make_moons
 
+from safelabel.features.blocks import Features
 from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.paper.baseline import fit_baseline
@@ -30,9 +30,9 @@ RLS_FAMILY = ["l1", "rslaprls", "laprls", "rls"]
 
 def convex_optimum(training, kernel, labeled):
     """The ℓ1 problem handed to a general conic solver, with the labels in `labeled` only."""
-    k = gram(training.features, kernel)
+    k = gram(training.table, kernel)
     labels = training.labels[np.isin(training.labeled, labeled)]
-    targets = tether(k, labeled, labels, training.n_classes)
+    targets = tether(k, labeled, labels, (training.labels.max() + 1))
     costs = np.full(len(k), SETTING["lambda"])
     costs[labeled] = 1
 
@@ -43,7 +43,7 @@ def convex_optimum(training, kernel, labeled):
     w = cp.Variable(targets.shape)
     f = root(k) @ w
     loss = costs @ cp.norm(f - targets, axis=1)
-    roughness = cp.sum_squares(root(laplacian(training.features)).T @ f)
+    roughness = cp.sum_squares(root(laplacian(training.table)).T @ f)
     penalty = SETTING["gamma_a"] * cp.sum_squares(w) + SETTING["gamma_i"] * roughness
     return cp.Problem(cp.Minimize(loss + penalty)).solve(cp.CLARABEL), f.value
 
@@ -58,7 +58,7 @@ def test_l1_reaches_the_optimum_of_a_convex_solver(kernel, n_classes):
 
     assert result.convergence.stopped == "converged"
     assert result.convergence.objective[-1] == pytest.approx(optimum, rel=1e-4)
-    assert outputs(result, training.features) == pytest.approx(expected, abs=0.02)
+    assert outputs(result, training.table) == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -79,22 +79,22 @@ def test_l1_weights_are_those_of_the_last_solve():
     training, _ = blobs()
     result = fit("l1", training, **RAW, **SETTING)
 
-    k, n = gram(training.features, "rbf"), len(training.features)
+    k, n = gram(training.table, "rbf"), len(training.table)
     costs = np.where(np.isin(np.arange(n), training.labeled), 1, SETTING["lambda"])
     r = np.diag(result.weight * costs)
-    system = r @ k + 0.1 * np.eye(n) + 0.05 * laplacian(training.features) @ k
+    system = r @ k + 0.1 * np.eye(n) + 0.05 * laplacian(training.table) @ k
     alpha = np.linalg.solve(system, r @ tether(k, training.labeled, training.labels, 2))
 
-    assert outputs(result, training.features) == pytest.approx(k @ alpha, abs=1e-6)
+    assert outputs(result, training.table) == pytest.approx(k @ alpha, abs=1e-6)
     assert 1 / result.weight == pytest.approx(2 * result.residual + 1e-3, abs=5e-3)
 
 
 def test_rslaprls_follows_its_closed_form():
     training, _ = blobs()
-    k, n = gram(training.features, "rbf"), len(training.features)
+    k, n = gram(training.table, "rbf"), len(training.table)
     t = tether(k, training.labeled, training.labels, 2)[:, 0]
     j = np.isin(np.arange(n), training.labeled).astype(float)
-    penalty = 0.1 * np.eye(n) + 0.05 * laplacian(training.features) @ k
+    penalty = 0.1 * np.eye(n) + 0.05 * laplacian(training.table) @ k
     lap = k @ np.linalg.solve(j[:, None] * k + penalty, j * t)
     c = np.abs(lap) - np.abs(t)
     r = j + 0.3 * (1 - j) * np.where((lap * t > 0) & (c >= 0), np.exp(-c), np.exp(np.abs(c)))
@@ -102,7 +102,7 @@ def test_rslaprls_follows_its_closed_form():
 
     result = fit("rslaprls", training, **RAW, **SETTING)
 
-    assert outputs(result, training.features)[:, 0] == pytest.approx(expected, abs=1e-6)
+    assert outputs(result, training.table)[:, 0] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
@@ -162,7 +162,7 @@ def test_rls_error_on_the_benchmark_of_chapelle_scholkopf_and_zien(number, error
     ],
 )
 def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trusted, tolerance):
-    training = replace(blobs(n_classes=n_classes)[0], trusted=np.arange(15) < n_trusted)
+    training = blobs(n_classes=n_classes)[0].supervised(confirmed=np.arange(15) < n_trusted)
     given = {**RAW, "gamma_a": 0.1, "gamma_i": 0.05, **({"lambda": lambda_} if lambda_ else {})}
     params = METHODS[name].params(**given)
     baseline = fit_baseline(training, params, seed=0)
@@ -175,7 +175,7 @@ def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trus
 
     for fold in baseline.folds.hidden:
         refit = fit(name, training.without_labels(fold), **given)
-        expected = outputs(refit, training.features[training.labeled[fold]])
+        expected = outputs(refit, training.table[training.labeled[fold]])
         assert choice.held_out[fold] == pytest.approx(expected, abs=tolerance)
 
 
@@ -198,7 +198,7 @@ def test_risk_finds_a_wrong_label_that_a_flexible_kernel_has_fitted():
     labels[3] = 1 - labels[3]
     flexible = {"width": 0.5, "gamma_a": 1e-6, "gamma_i": 1e-6, "lambda": 1e-6}
 
-    result = fit("l1", replace(training, labels=labels), **flexible)
+    result = fit("l1", training.supervised(labels=labels), **flexible)
 
     assert result.weight[3] > 100
     assert result.audit.risk[3] > 5 * np.median(result.audit.risk)
@@ -213,7 +213,7 @@ def test_the_influences_of_the_labels_add_up_to_the_outputs(name, n_classes):
 
     result = fit(name, training, **RAW, **given)
 
-    total = result.predictor.explain(new_rows).influence.sum(axis=1)
+    total = result.predictor.explain(Features.of(new_rows)).influence.sum(axis=1)
     expected = outputs(result, new_rows)
     assert total[:, -expected.shape[1] :] == pytest.approx(expected, abs=1e-5)
 
@@ -223,7 +223,7 @@ def test_l1_keeps_a_trusted_label_at_full_weight_and_its_objective_still_falls()
     labels, trusted = training.labels.copy(), np.arange(15) == 3
     labels[3] = 1 - labels[3]
 
-    result = fit("l1", replace(training, labels=labels, trusted=trusted), **RAW, **SETTING)
+    result = fit("l1", training.supervised(labels=labels, confirmed=trusted), **RAW, **SETTING)
 
     assert (result.weight[3], result.audit.risk[3]) == (1 / 1e-3, 0)
     assert result.residual[3] < 0.1

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
+from safelabel.features.blocks import Features
 from safelabel.learning.paper.methods import safe_svm, svm
 from safelabel.learning.paper.methods.svm import balanced_signs, descend
 from safelabel.learning.paper.refitting import pose
@@ -40,7 +41,7 @@ def two_bands(seed):
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_svm_reaches_the_optimum_of_a_convex_solver(kernel):
     training, _ = blobs()
-    k, signs = gram(training.features, kernel), 2 * training.labels - 1
+    k, signs = gram(training.table, kernel), 2 * training.labels - 1
     alpha, intercept = cp.Variable(15), cp.Variable()
     hinge = cp.pos(1 - cp.multiply(signs, k[:15, :15] @ alpha + intercept))
     norm = cp.quad_form(alpha, cp.psd_wrap(k[:15, :15]))
@@ -50,13 +51,13 @@ def test_svm_reaches_the_optimum_of_a_convex_solver(kernel):
 
     assert result.convergence.objective == pytest.approx([optimum], rel=1e-4)
     expected = k[:, :15] @ alpha.value + intercept.value
-    assert outputs(result, training.features)[:, 0] == pytest.approx(expected, abs=0.01)
+    assert outputs(result, training.table)[:, 0] == pytest.approx(expected, abs=0.01)
 
 
 def test_svm_tells_each_of_three_classes_from_the_rest():
     training, _ = blobs(n_classes=3)
     machines = [
-        SVC(kernel="linear", C=1).fit(training.features[:15], training.labels == one)
+        SVC(kernel="linear", C=1).fit(training.table[:15], training.labels == one)
         for one in range(3)
     ]
     expected = np.column_stack([machine.decision_function(NEW_ROWS) for machine in machines])
@@ -69,14 +70,14 @@ def test_svm_tells_each_of_three_classes_from_the_rest():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_lssvm_solves_its_bordered_system(n_classes):
     training, _ = blobs(n_classes=n_classes)
-    k = gram(training.features, "rbf")
+    k = gram(training.table, "rbf")
     y = 2.0 * training.labels[:, None] - 1 if n_classes == 2 else np.eye(3)[training.labels]
     system = np.block([[k[:15, :15] + np.eye(15) / 100, np.ones((15, 1))], [np.ones(15), 0]])
     solved = np.linalg.solve(system, np.vstack([y, 0 * y[0]]))
 
     result = fit("lssvm", training, **RAW)
 
-    assert outputs(result, training.features) == pytest.approx(k[:, :15] @ solved[:-1] + solved[-1])
+    assert outputs(result, training.table) == pytest.approx(k[:, :15] @ solved[:-1] + solved[-1])
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -133,7 +134,7 @@ def test_limiting_cases(n_classes, general, at, simpler):
 @pytest.mark.parametrize("w", [0, 0.5])
 def test_ssccm_falls_to_a_minimum_of_its_objective(w):
     training, _ = blobs(n=40, n_classes=3)
-    x, y = np.column_stack([training.features, np.ones(40)]), np.eye(3)[training.labels]
+    x, y = np.column_stack([training.table, np.ones(40)]), np.eye(3)[training.labels]
     supervised = outputs(fit("lssvm", training, kernel="linear", lambda1=5, **RAW), x[15:, :4])
 
     def objective(flat):
@@ -148,7 +149,7 @@ def test_ssccm_falls_to_a_minimum_of_its_objective(w):
     recorded = result.convergence.objective
     assert len(recorded) > 2
     assert (np.diff(recorded) < 0).all()
-    found = np.linalg.lstsq(x, outputs(result, training.features))[0].ravel()
+    found = np.linalg.lstsq(x, outputs(result, training.table))[0].ravel()
     assert recorded[-1] == pytest.approx(minimize(objective, found).fun, rel=1e-3)
 
 
@@ -260,7 +261,7 @@ def test_held_out_probabilities_come_from_fits_without_the_fold(name):
 
     for fold in svm.svm_baseline(training, svm.SvmParams(**RAW), 0).folds.hidden:
         refit = fit(name, training.without_labels(fold), **RAW)
-        scores = outputs(refit, training.features[:15][fold]) * [-1, 1]
+        scores = outputs(refit, training.table[:15][fold]) * [-1, 1]
         expected = result.predictor.classifier.calibration.probabilities(scores)
         assert result.audit.held_out[fold] == pytest.approx(expected, abs=1e-6)
 
@@ -269,7 +270,7 @@ def test_held_out_probabilities_come_from_fits_without_the_fold(name):
 def test_the_influences_of_the_labels_add_up_to_the_outputs_less_the_intercept(name):
     result = fit(name, blobs(n_classes=3)[0])
 
-    total = result.predictor.explain(NEW_ROWS).influence.sum(axis=1)
+    total = result.predictor.explain(Features.of(NEW_ROWS)).influence.sum(axis=1)
 
     expected = outputs(result, result.predictor.scaler.apply(NEW_ROWS))
     assert total + result.predictor.baseline.function.intercept == pytest.approx(expected)

@@ -16,8 +16,9 @@ from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix, Teacher, reweight
 from safelabel.learning.auto.model import Baseline, Mixture
 from safelabel.learning.auto.preparation import from_labeled_rows
-from safelabel.learning.method import Scaling, TrainingSet
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.threads import Report, in_turn, part_of
+from safelabel.learning.scaling import Scaling
 
 
 class BaselineFit:
@@ -33,13 +34,13 @@ class BaselineFit:
         seed: int,
         report: Report,
     ) -> None:
-        scales, labeled, blocks = from_labeled_rows(training, scaling, seed)
+        scales, labeled = from_labeled_rows(training, scaling, seed)
         self.labeled, has_table = labeled, bool(np.ptp(labeled.points, axis=0).any())
-        self.text = TextKernel(labeled, part_of(report, 0, 0.2)) if labeled.rows.texts else None
+        self.text = TextKernel(labeled, part_of(report, 0, 0.2)) if labeled.rows.has_text else None
         self.kernels = None
         if has_table or not self.text:
             kernels, is_large = (
-                kernel_average.kernels_from_labels(labeled, blocks),
+                kernel_average.kernels_from_labels(labeled),
                 len(labeled.points) > recipe.EXHAUSTIVE,
             )
             self.kernels = KernelAverage(
@@ -58,7 +59,7 @@ class BaselineFit:
         self.solution = reweight(self.mix, labeled, epsilon, part_of(report, 0.8, 1))
         mixture = Mixture(tuple(self.solution.terms.values()), tuple(self.mix.factors.values()))
         calibration, self.held_out_probabilities = calibrate(
-            self.held_out[labeled.copy_of], self.solution.mu, training, labeled
+            self.held_out[labeled.copy_of], self.solution.mu, training.supervision, labeled
         )
         self.model = Baseline(scales, mixture, calibration)
 
@@ -84,8 +85,7 @@ def _learners(labeled: Labeled, has_table: bool, seed: int) -> list[Learner]:
     if count < recipe.FEWEST_TO_REFIT:
         return []
     learners: list[Learner] = []
-    meaning = labeled.rows.texts and labeled.rows.texts.meaning
-    if has_table or (meaning is not None and count > recipe.EXACT_POINTS):
+    if has_table or (labeled.rows.embedding is not None and count > recipe.EXACT_POINTS):
         learners.append(Logistic())
     if has_table and n_classes <= recipe.MOST_TREE_CLASSES:
         learners.append(Forest(seed))

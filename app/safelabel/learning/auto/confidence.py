@@ -10,11 +10,12 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.labeled import Labeled, expected_slope
 from safelabel.learning.evaluation.label_noise import CAUTIOUS, Calibration, NoiseModel, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
-from safelabel.learning.method import LabelAudit, TrainingSet
+from safelabel.learning.method import LabelAudit
+from safelabel.learning.supervision import Supervision
 
 
 def calibrate(
-    held_out: Floats, mu: Floats, training: TrainingSet, labeled: Labeled
+    held_out: Floats, mu: Floats, supervision: Supervision, labeled: Labeled
 ) -> tuple[Calibration, Floats]:
     """For the final fit, whose weights `mu` came after the (l, c) held-out scores.
 
@@ -22,7 +23,7 @@ def calibrate(
     """
     usable = labeled.holdout.checkable(labeled.labels) & labeled.holdout.counted
     prior = _slope_prior(held_out[labeled.holdout.counted], labeled)
-    noise_model = NoiseModel.fit(held_out, training, usable, prior, CAUTIOUS)
+    noise_model = NoiseModel.fit(held_out, supervision, usable, prior, CAUTIOUS)
     scores, labels, weights = held_out[usable], labeled.labels[usable], mu[usable] / mu.mean()
     # The weights mute the labels that disagree, so the final scores are bolder than held-out ones.
     # They are rightly so only as far as those labels were mistakes.
@@ -46,9 +47,9 @@ def _log_slope(scores: Floats, labels: Ints, weights: Floats | float, prior: Slo
     return float(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-3}).x)
 
 
-def audit(held_out: Floats, training: TrainingSet, labeled: Labeled) -> LabelAudit:
+def audit(held_out: Floats, supervision: Supervision, labeled: Labeled) -> LabelAudit:
     prior = _slope_prior(held_out[labeled.holdout.judged], labeled)
-    return audit_labels(held_out, training, labeled.holdout, prior)
+    return audit_labels(held_out, supervision, labeled.holdout, prior)
 
 
 def _slope_prior(held_out: Floats, labeled: Labeled) -> SlopePrior:

@@ -12,6 +12,7 @@ from safelabel.learning.auto.baseline import BaselineFit
 from safelabel.learning.auto.candidates import kernel_average
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.student import Student
+from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.confidence import audit, calibrate
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.mixing import Candidate, Mix, Solution, Teacher, readable, reweight
@@ -20,7 +21,6 @@ from safelabel.learning.auto.preparation import (
     ROWS_AT_ONCE,
     AllRows,
     Unlabeled,
-    extras_of,
     sample_size,
     student_rows,
 )
@@ -72,7 +72,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     safety, notes = judge_supervised(baseline_classes, labels, labeled.holdout), [_SUPERVISED]
     solution, checks, semi_supervised = baseline.solution, baseline.held_out, None
     chosen, chances = _shares_of_baseline(baseline), baseline.held_out_probabilities
-    weight = np.zeros(len(training.features))
+    weight = np.zeros(len(training.table))
     all_rows = AllRows.of(training, labeled, params.scaling, seed)
 
     if len(training.unlabeled):
@@ -92,7 +92,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
             weighting = stage(progress, "weighting the labels", 0.7, 0.75)
             safety, solution = judged, reweight(free.mix, labeled, epsilon, weighting)
             weight[free.unlabeled.rows] = free.student.pseudo_labels.mu[free.unlabeled.copy_of]
-            calibration, chances = calibrate(held_out, solution.mu, training, labeled)
+            calibration, chances = calibrate(held_out, solution.mu, training.supervision, labeled)
             semi_supervised = SemiSupervised(
                 baseline_factor=free.mix.factors.get(baseline, 0.0),
                 student=free.part(free.student, solution),
@@ -108,12 +108,12 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         del free  # Its kernels are large, and scoring needs the room.
 
     # 5. Score every row.
-    weight[training.labeled] = solution.mu * training.certainty
+    weight[training.labeled] = solution.mu * training.supervision.weights
     novelty, held_out_novelty = _fit_novelty(baseline, training, seed)
     model = AutoModel(all_rows.scales, labels, baseline.model, semi_supervised, novelty)
     scored = training
-    if training.described is not None:
-        scored, weight = training.only(training.described), weight[training.described]
+    if training.scored is not None:
+        scored, weight = training.only(training.scored), weight[training.scored]
     prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
     return Fit(
         predictor=model,
@@ -123,7 +123,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         pseudo_labeled=False,
         residual=residual,
         held_out=HeldOut(chances, held_out_novelty, labeled.holdout),
-        audit=audit(checks[rows], training, labeled),
+        audit=audit(checks[rows], training.supervision, labeled),
         safety=safety,
         convergence=solution.convergence,
         notes=tuple(notes),
@@ -134,8 +134,7 @@ def _fit_novelty(baseline: BaselineFit, training: TrainingSet, seed: int) -> tup
     """By the baseline, since pseudo-labels make rows of any class look like known ones."""
     labeled, background = baseline.labeled, None
     if len(rows := draw_background(training.unlabeled, bool(baseline.text), seed)):
-        extras = extras_of(training, rows)
-        background = baseline.model.scales.rows(extras.baseline_features, extras.texts)
+        background = baseline.model.scales.rows(training.features[rows].baseline())
     return Novelty.fit(
         labeled.rows[labeled.copy_of],
         labeled.labels,
@@ -157,7 +156,7 @@ def _shares_of_baseline(baseline: BaselineFit) -> dict[str, Any]:
         "twin_candidates": candidates,
         "kernels": kernels,
         "twin_kernels": kernels,
-        "text": readable(baseline.text.by_name()) if baseline.text else None,
+        "text": _text_shares(baseline.text) if baseline.text else None,
     }
 
 
@@ -181,7 +180,9 @@ class SemiSupervisedFit:
         if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
             shaping = stage(progress, "shaping kernels", 0.25, 0.55)
             self.shaped, self.islands = _shape_kernels(training, all_rows, seed, shaping)
-            rescaled = all_rows.scales.rows(training.features[unlabeled.firsts], memo=training.memo)
+            rescaled = all_rows.scales.rows(
+                training.features.blocks[unlabeled.firsts], memo=training.memo
+            )
             rows_of = {self.shaped: rescaled, **rows_of}
 
         # They and the baseline teach a student, which gives unlabeled rows targets and weights.
@@ -204,6 +205,11 @@ class SemiSupervisedFit:
         if candidate not in solution.terms:
             return Mixture((), ())
         return Mixture((solution.terms[candidate],), (self.mix.factors[candidate],))
+
+
+def _text_shares(text: TextKernel) -> dict[str, float]:
+    in_api = {"table": "table", "embedding": "meaning", "ngrams": "spelling"}
+    return readable({in_api[block]: share for block, share in text.by_name().items()})
 
 
 def _shares_of(free: SemiSupervisedFit) -> dict[str, Any]:
@@ -234,7 +240,7 @@ METHOD = Method(
     fit=fit,
     max_labels=recipe.MAX_LABELS,
     memory=peak_memory,
-    takes_extras=True,
+    has_baseline_pipeline=True,
     streaming=Streaming(recipe.SAMPLED_ONE_IN * recipe.LARGEST_SAMPLE, student_rows, score_all),
 )
 
@@ -243,15 +249,15 @@ def _shape_kernels(
     training: TrainingSet, all_rows: AllRows, seed: int, report: Report
 ) -> tuple[KernelAverage, Islands]:
     labeled, memo = all_rows.labeled, training.memo
-    sample = all_rows.scales.rows(training.features[all_rows.sample]).features
+    sample = all_rows.scales.rows(training.features.blocks[all_rows.sample]).table
     graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
-    plain = kernel_average.kernels_from_labels(labeled, training.blocks)
+    plain = kernel_average.kernels_from_labels(labeled)
     shaped = kernel_average.kernels_from_all_rows(
         labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
     )
     # Many labels give the baseline much the same scales as all rows would.
     kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
-    is_large = len(training.features) > recipe.DOUBLE_PRECISION_ROWS
+    is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
     average = KernelAverage(
         "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
     )

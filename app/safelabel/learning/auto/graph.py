@@ -12,9 +12,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import ive
 
 from safelabel.arrays import Floats, Ints
-from safelabel.features.blocks import Texts
+from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
-from safelabel.learning.extras import Points
 from safelabel.learning.numerics.distances import squared_norms, times
 from safelabel.learning.numerics.memo import Digested, Memo
 from safelabel.learning.numerics.neighbours import InvertedFile, load_faiss
@@ -37,20 +36,20 @@ class View:
         return features * self.matrix if self.matrix.ndim == 1 else times(features, self.matrix)
 
 
-def relevance_view(points: Floats, targets: Floats, blocks: Ints) -> View:
-    """Weight each block by how much more its class means differ than they would by chance."""
+def relevance_view(points: Floats, targets: Floats, origins: Ints) -> View:
+    """Weight each column by how much more its class means differ than they would by chance."""
     count = len(points)
     centred = points - points.mean(axis=0)
     members = targets + 1 / targets.shape[1]
     sizes = members.sum(axis=0)
     present = sizes > 1e-9
     class_sums = members[:, present].T @ centred
-    between = np.bincount(blocks, (class_sums**2 / sizes[present, None]).sum(axis=0))
-    total = np.bincount(blocks, (centred**2).sum(axis=0))
+    between = np.bincount(origins, (class_sums**2 / sizes[present, None]).sum(axis=0))
+    total = np.bincount(origins, (centred**2).sum(axis=0))
     by_chance = total * (present.sum() - 1) / count
     floor = total.mean() / (2 * count) or 1.0
     relevance = np.maximum(between - by_chance, 0) + floor
-    return View(np.sqrt(relevance / relevance.mean())[blocks])
+    return View(np.sqrt(relevance / relevance.mean())[origins])
 
 
 def principal_views(sample: Floats, seed: int) -> tuple[View, View]:
@@ -149,29 +148,16 @@ class Neighbourhood(Digested):
         return self.inverted_file and self.inverted_file.index(self.nodes, self.size)
 
 
-class ScaledRows(Points):
+@dataclass(frozen=True, eq=False)
+class ScaledRows(Blocks):
     """Scaled rows, which are placed in a neighbourhood once however many terms share it."""
 
-    def __init__(
-        self, features: Floats, texts: Texts | None = None, memo: Memo | None = None
-    ) -> None:
-        super().__init__(features, texts)
-        self._memo = memo or Memo()
-        self._links: dict[bytes, Links] = {}
-
-    def joined(self, other: Self) -> Self:
-        texts = self.texts.joined(other.texts) if self.texts and other.texts else None
-        return type(self)(np.r_[self.features, other.features], texts)
-
-    def identities(self) -> Floats:
-        """(m, k), equal for copies of a row."""
-        return (
-            np.hstack([self.features, self.texts.fingerprints()]) if self.texts else self.features
-        )
+    memo: Memo = field(default_factory=Memo)
+    _links: dict[bytes, Links] = field(default_factory=dict, init=False)
 
     def links(self, into: Neighbourhood) -> Links:
         if into.digest not in self._links:
-            self._links[into.digest] = self._memo(Neighbourhood.links, into, self.features)
+            self._links[into.digest] = self.memo(Neighbourhood.links, into, self.table)
         return self._links[into.digest]
 
 

@@ -13,8 +13,8 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.evaluation.label_noise import commonness
 from safelabel.learning.holdout import Folds, Holdout
-from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.supervision import Supervision
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Labeled:
     n_folds: int
 
     @classmethod
-    def merge(cls, rows: ScaledRows, training: TrainingSet, rng: np.random.Generator) -> Self:
-        """`rows` are the labeled rows of `training`, scaled."""
-        labels = training.labels
-        holdout = training.holdout(identities := rows.identities())
+    def merge(cls, rows: ScaledRows, supervision: Supervision, rng: np.random.Generator) -> Self:
+        """`rows` are the labeled ones."""
+        labels = supervision.labels
+        holdout = supervision.holdout(identities := rows.identities())
         _, first, sorted_copy_of = np.unique(
             np.c_[identities, holdout.fates()], axis=0, return_index=True, return_inverse=True
         )
@@ -54,15 +54,15 @@ class Labeled:
             copy_of=np.argsort(order)[sorted_copy_of],
             labels=labels,
             codes=class_codes(labels),
-            costs=rarity * training.certainty / training.certainty.mean(),
-            confirmed=training.confirmed,
+            costs=rarity * supervision.weights / supervision.weights.mean(),
+            confirmed=supervision.is_confirmed,
             holdout=holdout,
-            n_folds=recipe.FOLDS_ON_TEXT if rows.texts else recipe.FOLDS,
+            n_folds=recipe.FOLDS_ON_TEXT if rows.has_text else recipe.FOLDS,
         )
 
     @property
     def points(self) -> Floats:
-        return self.rows.features
+        return self.rows.table
 
     @cached_property
     def folds(self) -> Folds:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from safelabel.arrays import Floats, Ints
-from safelabel.features.blocks import Extras
+from safelabel.features.blocks import Features
 from safelabel.learning.auto.graph import NodeAverage, ScaledRows
 from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.mixing import Term
-from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales, extras_of
+from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales
 from safelabel.learning.auto.tether import kept_share
 from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.method import Explained, Prediction, TrainingSet
@@ -66,7 +66,7 @@ class Scores:
     model: Floats
     baseline: Floats
     kept: Floats
-    """(m, 1) the share of the departure that the tether lets each row keep."""
+    """(m, 1) the share of its offset from the baseline that the tether lets each row keep."""
 
 
 @dataclass(frozen=True)
@@ -79,70 +79,47 @@ class AutoModel:
     """None for a model that is its baseline."""
     novelty: Novelty | None
 
-    def predict(self, features: Floats, extras: Extras | None = None) -> Prediction:
-        return self.score(features, extras).prediction
+    def predict(self, features: Features) -> Prediction:
+        return self.score(features).prediction
 
-    def scaled(self, features: Floats) -> Floats:
-        return self.scales.scaler.apply(features)
+    def scaled(self, table: Floats) -> Floats:
+        return self.scales.scaler.apply(table)
 
-    def separations(self, features: Floats, extras: Extras | None = None) -> Floats:
+    def separations(self, features: Features) -> Floats:
         assert self.novelty
-        extras = extras or Extras(features)
-        return self.novelty.metric.pairs(
-            self.baseline.scales.rows(extras.baseline_features, extras.texts)
-        )
+        return self.novelty.metric.pairs(self.baseline.scales.rows(features.baseline()))
 
-    def score(
-        self, features: Floats, extras: Extras | None = None, memo: Memo | None = None
-    ) -> Scores:
-        baseline, semi_supervised, extras = (
-            self.baseline,
-            self.semi_supervised,
-            extras or Extras(features),
+    def score(self, features: Features, memo: Memo | None = None) -> Scores:
+        blocks = features.baseline()
+        rows, radii = self.baseline.scales.rows(blocks), self.scales.radii(features.blocks)
+        scores = np.asarray(self.baseline.mixture(rows))
+        baseline = self.baseline.scales.domain.fade(
+            self.baseline.calibration.probabilities(scores), self.baseline.scales.radii(blocks)
         )
-        baseline_rows = baseline.scales.rows(extras.baseline_features, extras.texts)
-        radii, baseline_radii = (
-            self.scales.radii(features),
-            baseline.scales.radii(extras.baseline_features),
-        )
-        scores = np.asarray(baseline.mixture(baseline_rows))
-        plain = baseline.scales.domain.fade(
-            baseline.calibration.probabilities(scores), baseline_radii
-        )
-        novelty = (
-            self.novelty(baseline_rows, radii > 1, scores.max(axis=1)) if self.novelty else None
-        )
-        supervised = Prediction(plain, plain, radii > 1, novelty)
-        if not semi_supervised:
+        novelty = self.novelty(rows, radii > 1, scores.max(axis=1)) if self.novelty else None
+        supervised = Prediction(baseline, baseline, radii > 1, novelty)
+        if not (semi := self.semi_supervised):
             return Scores(supervised, scores, scores, np.zeros((len(scores), 1)))
-        rows = self.scales.rows(features, memo=memo)
-        away = (
-            (semi_supervised.baseline_factor - 1) * scores
-            + semi_supervised.student(baseline_rows)
-            + semi_supervised.shaped(rows)
-        )
-        kept = kept_share(away, semi_supervised.slack, semi_supervised.epsilon)
-        if semi_supervised.islands:
-            kept[semi_supervised.islands(rows) > 0.5] = 0
-        tethered = scores + kept * away
-        own = self.scales.domain.fade(semi_supervised.calibration.probabilities(tethered), radii)
-        prediction = replace(supervised, probabilities=np.where(kept > 0, own, plain))
+        rescaled = self.scales.rows(features.blocks, memo)
+        offsets = (semi.baseline_factor - 1) * scores + semi.student(rows) + semi.shaped(rescaled)
+        kept = kept_share(offsets, semi.slack, semi.epsilon)
+        if semi.islands:
+            kept[semi.islands(rescaled) > 0.5] = 0
+        tethered = scores + kept * offsets
+        own = self.scales.domain.fade(semi.calibration.probabilities(tethered), radii)
+        prediction = replace(supervised, probabilities=np.where(kept > 0, own, baseline))
         return Scores(prediction, tethered, scores, kept)
 
-    def explain(self, features: Floats, extras: Extras | None = None) -> Explained:
-        scores, extras = self.score(features, extras), extras or Extras(features)
-        baseline_rows = self.baseline.scales.rows(extras.baseline_features, extras.texts)
-        pulls, terms = (
-            np.asarray(self.baseline.mixture.pulls(baseline_rows)),
-            self.baseline.mixture.terms,
-        )
-        if semi_supervised := self.semi_supervised:
-            away = (
-                (semi_supervised.baseline_factor - 1) * pulls
-                + semi_supervised.student.pulls(baseline_rows)
-                + semi_supervised.shaped.pulls(self.scales.rows(features))
+    def explain(self, features: Features) -> Explained:
+        scores, rows = self.score(features), self.baseline.scales.rows(features.baseline())
+        pulls, terms = np.asarray(self.baseline.mixture.pulls(rows)), self.baseline.mixture.terms
+        if semi := self.semi_supervised:
+            offsets = (
+                (semi.baseline_factor - 1) * pulls
+                + semi.student.pulls(rows)
+                + semi.shaped.pulls(self.scales.rows(features.blocks))
             )
-            pulls, terms = pulls + scores.kept * away, terms + semi_supervised.student.terms
+            pulls, terms = pulls + scores.kept * offsets, terms + semi.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
         return Explained(scores.model, pulls[:, :, None] * class_codes(self.labels), untraced)
 
@@ -151,13 +128,13 @@ def score_all(
     model: AutoModel, training: TrainingSet, report: Report = no_report
 ) -> tuple[Prediction, Floats]:
     """With each row's distance from its label or, without one, from the baseline's scores."""
-    count = len(training.features)
+    count = len(training.table)
     probabilities, baseline = np.empty((2, count, model.labels.max() + 1))
     unfamiliar, (residual, novelty) = np.empty(count, dtype=bool), np.empty((2, count))
 
     def fill(piece: tuple[Ints, Floats | None]) -> None:
         rows, codes = piece
-        scores = model.score(training.features[rows], extras_of(training, rows), training.memo)
+        scores = model.score(training.features[rows], training.memo)
         probabilities[rows], baseline[rows] = (
             scores.prediction.probabilities,
             scores.prediction.baseline,

@@ -6,14 +6,15 @@ from typing import Self
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.features.blocks import Extras, Texts
+from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.method import Scaling, TrainingSet
+from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import in_threads, slices
-from safelabel.learning.scaling import ApplicabilityDomain, Scaler
+from safelabel.learning.scaling import ApplicabilityDomain, Scaler, Scaling
+from safelabel.learning.supervision import Supervision
 
 ROWS_AT_ONCE = 2_048
 
@@ -26,47 +27,36 @@ class Scales:
     domain: ApplicabilityDomain
 
     @classmethod
-    def fit(cls, training: TrainingSet, scaling: Scaling, background: Ints | None = None) -> Self:
-        scaler, features = (
-            _scaler(_rows_to_scale_by(training, background), scaling),
-            training.features,
-        )
-        rescaled = np.empty(features.shape, dtype=np.float32)
+    def fit(
+        cls,
+        blocks: Blocks,
+        supervision: Supervision,
+        scaling: Scaling,
+        background: Ints | None = None,
+    ) -> Self:
+        scaler, table = _fit_scaler(blocks, supervision.labeled, scaling, background), blocks.table
+        rescaled = np.empty(table.shape, dtype=np.float32)
 
         def rescale(rows: slice) -> None:
-            rescaled[rows] = _rounded(scaler.rescale(features[rows]))
+            rescaled[rows] = _rounded(scaler.rescale(table[rows]))
 
-        in_threads(rescale, slices(len(features), ROWS_AT_ONCE))
-        return cls(scaler, ApplicabilityDomain.fit(rescaled, training.labels))
+        in_threads(rescale, slices(len(table), ROWS_AT_ONCE))
+        return cls(scaler, ApplicabilityDomain.fit(rescaled, supervision.labels))
 
-    def rows(
-        self, features: Floats, texts: Texts | None = None, memo: Memo | None = None
-    ) -> ScaledRows:
-        return ScaledRows(_rounded(self.scaler.apply(features)).astype(np.float64), texts, memo)
+    def rows(self, blocks: Blocks, memo: Memo | None = None) -> ScaledRows:
+        table = _rounded(self.scaler.apply(blocks.table)).astype(np.float64)
+        return ScaledRows(table, blocks.origins, blocks.ngrams, blocks.embedding, memo or Memo())
 
-    def radii(self, features: Floats) -> Floats:
-        return self.domain.radii(self.scaler.rescale(features))
-
-
-def extras_of(training: TrainingSet, rows: Ints) -> Extras:
-    return training.extras(rows) if training.extras else Extras(training.features[rows])
+    def radii(self, blocks: Blocks) -> Floats:
+        return self.domain.radii(self.scaler.rescale(blocks.table))
 
 
-def from_labeled_rows(
-    training: TrainingSet, scaling: Scaling, seed: int
-) -> tuple[Scales, Labeled, Ints]:
-    """All that the baseline is given: scales, labels and blocks. No unlabeled row is read."""
-    extras = extras_of(training, training.labeled)
-    blocks = training.extras.baseline_blocks if training.extras else training.blocks
-    alone = replace(
-        training,
-        features=extras.baseline_features,
-        blocks=blocks,
-        labeled=np.arange(len(training.labeled)),
-    )
-    scales = Scales.fit(alone, scaling)
-    rows = scales.rows(extras.baseline_features, extras.texts)
-    return scales, Labeled.merge(rows, alone, np.random.default_rng(seed)), blocks
+def from_labeled_rows(training: TrainingSet, scaling: Scaling, seed: int) -> tuple[Scales, Labeled]:
+    """All that the baseline is given. No unlabeled row is read."""
+    blocks = training.features[training.labeled].baseline()
+    supervision = replace(training.supervision, labeled=np.arange(len(blocks)))
+    scales = Scales.fit(blocks, supervision, scaling)
+    return scales, Labeled.merge(scales.rows(blocks), supervision, np.random.default_rng(seed))
 
 
 @dataclass(frozen=True)
@@ -79,10 +69,10 @@ class AllRows:
 
     @classmethod
     def of(cls, training: TrainingSet, labeled: Labeled, scaling: Scaling, seed: int) -> Self:
-        rng = np.random.default_rng(seed)
+        rng, blocks = np.random.default_rng(seed), training.features.blocks
         background = _background(training, rng)
-        scales = Scales.fit(training, scaling, background)
-        points = scales.rows(training.features[training.labeled[labeled.first_labels]])
+        scales = Scales.fit(blocks, training.supervision, scaling, background)
+        points = scales.rows(blocks[training.labeled[labeled.first_labels]])
         sample = _with_landmarks(training, labeled, rng) if background is None else background
         return cls(scales, replace(labeled, rows=points), sample)
 
@@ -100,12 +90,11 @@ class Unlabeled:
 
     @classmethod
     def draw(cls, training: TrainingSet, scales: Scales, labeled: Labeled, seed: int) -> Self:
-        has_large_graphs = len(training.unlabeled) >= recipe.SAMPLE and not labeled.rows.texts
+        has_large_graphs = len(training.unlabeled) >= recipe.SAMPLE and not labeled.rows.has_text
         matters_less = has_large_graphs or len(labeled.points) > recipe.LANDMARKS
         room = recipe.STUDENT_ROWS // (2 if matters_less else 1)
         rows = np.sort(student_rows(training, seed)[:room])
-        extras = extras_of(training, rows)
-        scaled = scales.rows(extras.baseline_features, extras.texts)
+        scaled = scales.rows(training.features[rows].baseline())
         _, first, copy_of = np.unique(
             scaled.identities(), axis=0, return_index=True, return_inverse=True
         )
@@ -135,32 +124,27 @@ def _background(training: TrainingSet, rng: np.random.Generator) -> Ints | None:
 
 def _with_landmarks(training: TrainingSet, labeled: Labeled, rng: np.random.Generator) -> Ints:
     """All rows, or a sample that includes the landmarks."""
-    priority = rng.random(len(training.features))
+    priority = rng.random(len(training.table))
     priority[training.labeled[labeled.first_labels[: recipe.LANDMARKS]]] = 0
     return rng.permutation(np.argsort(priority, kind="stable")[: recipe.SAMPLE])
 
 
-def _rows_to_scale_by(training: TrainingSet, background: Ints | None) -> TrainingSet:
-    """The background, unless it would flatten a column that only labeled rows vary in."""
-    if background is None:
-        return training
-    rows, nothing = training.features[background], background[:0]
+def _fit_scaler(blocks: Blocks, labeled: Ints, scaling: Scaling, background: Ints | None) -> Scaler:
+    """To the background, unless that would flatten a column that only labeled rows vary in."""
+    if background is not None:
+        sample = blocks[background]
 
-    def varies(among: Floats) -> Bools:
-        return np.bincount(training.blocks, (among != rows[0]).any(axis=0)) > 0
+        def varies(table: Floats) -> Bools:
+            return np.bincount(sample.origins, (table != sample.table[0]).any(axis=0)) > 0
 
-    if (varies(training.features[training.labeled]) & ~varies(rows)).any():
-        return training
-    return TrainingSet(rows, training.blocks, nothing, nothing)
-
-
-def _scaler(training: TrainingSet, scaling: Scaling) -> Scaler:
-    scaler, features = Scaler.fit(training, scaling), training.features
+        if not (varies(blocks.table[labeled]) & ~varies(sample.table)).any():
+            blocks, labeled = sample, labeled[:0]
+    scaler, table = Scaler.fit(blocks, scaling, labeled), blocks.table
     if scaling != "none":
         return scaler
     # One shift and one unit for all columns change no kernel, and suit single precision.
-    unit = float(features.max()) - float(features.min()) or 1.0
-    return replace(scaler, centre=features.mean(axis=0, dtype=np.float64), unit=unit * scaler.unit)
+    unit = float(table.max()) - float(table.min()) or 1.0
+    return replace(scaler, centre=table.mean(axis=0, dtype=np.float64), unit=unit * scaler.unit)
 
 
 def _rounded(scaled: Floats) -> Floats:

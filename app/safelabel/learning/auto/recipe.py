@@ -90,8 +90,8 @@ LEAST_SHARE = 0.02
 
 # Text
 
-MEANING_SHARES = (0.0, 0.3, 0.7, 1.0)
-"""The rest is spelling. With none, a language that the encoder does not know still works."""
+EMBEDDING_SHARES = (0.0, 0.3, 0.7, 1.0)
+"""The rest is n-grams. With none, a language that the encoder does not know still works."""
 TABLE_SHARES = (0.0, 0.3, 0.7)
 """Of the other columns. They have candidates of their own, so they never need it all."""
 TEXT_SHARPNESS = (0.5, 2.0)
@@ -157,7 +157,7 @@ ASSUMED_NOISE = 0.1
 TEMPERING = 0.5
 """The power of the likelihood. Held-out losses are not independent, and would count too often."""
 LOG_GAIN_DEVIATION, LOG_GAIN_RANGE = 1.0, (-2.0, 4.0)
-"""Of the factor on a candidate's scores. A kernel on spelling can need one of 20 or more."""
+"""Of the factor on a candidate's scores. A kernel on n-grams can need one of 20 or more."""
 MIX_STEPS = 5
 """Shares are tried in fifths. Their posterior mean falls between, so finer steps add little."""
 LEAST_CANDIDATE_SHARE, SURE_SHARE = 0.08, 0.1

@@ -79,7 +79,7 @@ def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float
     parts = holdout.judged / np.maximum(holdout.totals(1.0 * holdout.judged), 1)[holdout.groups]
     gains = holdout.totals(parts[:, None] * np.c_[hits, baseline_loss - mix_loss])[holdout.groups]
     moments = parts[:, None] * np.c_[gains, gains**2, np.ones(len(gains))]
-    head_start = recipe.HEAD_START_ON_TEXT if labeled.rows.texts else 0.0
+    head_start = recipe.HEAD_START_ON_TEXT if labeled.rows.has_text else 0.0
     without = _slack(holdout.outside(moments)[labeled.first_labels], head_start)
     return float(_slack(moments.sum(axis=0), head_start)), without
 

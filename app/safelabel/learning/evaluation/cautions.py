@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import chi2
 
+from safelabel.features.blocks import Blocks
 from safelabel.learning.method import Fit, Safety, TrainingSet
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.scaling import Scaler
@@ -31,7 +32,7 @@ def cautions(training: TrainingSet, fit: Fit) -> list[str]:
 
 
 def near_copies(training: TrainingSet) -> list[str]:
-    if training.groups is not None or training.times is not None:
+    if training.supervision.groups is not None or training.supervision.times is not None:
         return []
     if not (share := _share_flattered(training)):
         return []
@@ -59,7 +60,10 @@ def _too_few(training: TrainingSet, safety: Safety) -> list[str]:
             f"With {count} labels to score, there are too few to trust the accuracy, the verdict "
             f"or the risks. Label at least {_FEW_LABELS - count} more rows, chosen at random."
         ]
-    if training.groups is not None and (count := len(set(training.groups))) < _FEW_GROUPS:
+    if (
+        training.supervision.groups is not None
+        and (count := len(set(training.supervision.groups))) < _FEW_GROUPS
+    ):
         return [
             f"The labels come from only {count} groups, too few to trust the accuracy on new ones."
         ]
@@ -91,12 +95,12 @@ def _share_flattered(training: TrainingSet) -> float:
     It is 0 if that hardly flatters their scores.
     """
     # Exact copies are held out together already.
-    rows, first = np.unique(training.features[training.labeled], axis=0, return_index=True)
+    rows, first = np.unique(training.table[training.labeled], axis=0, return_index=True)
     if len(rows) < _FEWEST_FOR_CLUMPS:
         return 0
     labels = training.labels[first]
-    alone = TrainingSet(rows, training.blocks, np.arange(len(rows)), labels)
-    rows = Scaler.fit(alone, "auto").apply(rows)
+    blocks = Blocks(rows, training.features.blocks.origins)
+    rows = Scaler.fit(blocks, "auto", np.arange(len(rows))).apply(rows)
     tried = np.random.default_rng(0).permutation(len(rows))[:_ROWS_TRIED]
     squared = squared_distances(rows[tried], rows)
     squared[np.arange(len(tried)), tried] = np.inf

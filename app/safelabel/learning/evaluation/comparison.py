@@ -64,7 +64,7 @@ class SharedFolds:
     @classmethod
     def draw(cls, training: TrainingSet, n_folds: int, seed: int) -> Self:
         labels = training.labels
-        holdout = training.holdout(training.features[training.labeled], n_recent=n_folds)
+        holdout = training.supervision.holdout(training.table[training.labeled], n_recent=n_folds)
         drawn = holdout.stratified_folds(labels, n_folds, seed)
         scored, hidden = drawn.scored & holdout.counted, drawn.hidden.copy()
         for fold in hidden:

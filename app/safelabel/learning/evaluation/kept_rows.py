@@ -33,7 +33,7 @@ class KeptRows:
         ordered = np.sort(fit.prediction.probabilities[rows], axis=1)
         return cls(
             ranks=ranks[rows],
-            features=fit.predictor.scaled(training.features[rows]).astype(np.float32),
+            features=fit.predictor.scaled(training.table[rows]).astype(np.float32),
             margins=ordered[:, -1] - ordered[:, -2],
             labels=training.labels,
             held_out=fit.audit.held_out,

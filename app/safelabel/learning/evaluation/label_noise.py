@@ -13,7 +13,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.method import TrainingSet
+from safelabel.learning.supervision import Supervision
 
 _RATES = np.r_[0, 0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.475, 18)]
 _IMAGINED_RIGHT = 6
@@ -105,14 +105,14 @@ class NoiseModel:
     def fit(
         cls,
         held_out: Floats,
-        training: TrainingSet,
+        supervision: Supervision,
         usable: Bools,
         prior: SlopePrior,
         noise_prior: NoisePrior,
     ) -> Self:
         rows = np.flatnonzero(usable)
         rows = rows[:: 1 + len(rows) // _MOST_LABELS]
-        likelihood = _Likelihood.of(held_out, training, rows, prior, noise_prior)
+        likelihood = _Likelihood.of(held_out, supervision, rows, prior, noise_prior)
         wide = prior.mean + 7 * prior.deviation * np.linspace(-1, 1, _SLOPES)
         best_of_each = np.array([likelihood.at_random(slope).max() for slope in wide])
         near = np.flatnonzero(best_of_each > best_of_each.max() - _NEGLIGIBLE)
@@ -127,7 +127,7 @@ class NoiseModel:
         chances = softmax(np.r_[logs.ravel(), [log + widths for log, _ in by_class]])
         at_random, of_tables = np.split(chances, [logs.size])
         rates, tables = np.tile(_RATES, _SLOPES), [table for _, table in by_class]
-        shares = np.bincount(training.labels) / len(training.labels)
+        shares = np.bincount(supervision.labels) / len(supervision.labels)
         table = at_random.sum() * _even_table(
             at_random @ rates / (at_random.sum() + 1e-300), likelihood.common
         )
@@ -187,23 +187,22 @@ class _Likelihood:
     def of(
         cls,
         held_out: Floats,
-        training: TrainingSet,
+        supervision: Supervision,
         rows: Ints,
         prior: SlopePrior,
         noise_prior: NoisePrior,
     ) -> Self:
-        labels, n_classes, vote_likelihood = (
-            training.labels[rows],
-            training.n_classes,
-            training.vote_likelihood,
+        labels, n_classes, votes = (
+            supervision.labels[rows],
+            held_out.shape[1],
+            supervision.votes,
         )
-        support = (
-            vote_likelihood.support[rows]
-            if vote_likelihood
-            else 1.0 * (labels[:, None] == np.arange(n_classes))
+        support = votes.support[rows] if votes else 1.0 * (labels[:, None] == np.arange(n_classes))
+        has_many = not votes and len(rows) >= _LABELS_PER_CLASS * n_classes
+        confirmed, common = (
+            supervision.is_confirmed[rows],
+            _landing(held_out, supervision.labels, rows),
         )
-        has_many = not vote_likelihood and len(rows) >= _LABELS_PER_CLASS * n_classes
-        confirmed, common = training.confirmed[rows], _landing(held_out, training.labels, rows)
         return cls(held_out[rows], labels, support, confirmed, common, prior, noise_prior, has_many)
 
     def at_random(self, log_slope: float) -> Floats:

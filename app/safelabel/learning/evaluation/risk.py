@@ -8,7 +8,7 @@ from safelabel.arrays import Bools, Floats
 from safelabel.learning.evaluation.label_noise import CAUTIOUS, SUSPICIOUS, NoiseModel, SlopePrior
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.method import Fit, LabelAudit, Prediction, TrainingSet
-from safelabel.learning.supervision import TAIL, Noise
+from safelabel.learning.supervision import TAIL, Noise, Supervision
 
 FLAG_ABOVE = 0.4
 """Below a half, because a missed wrong label costs more than a second look at a right one."""
@@ -20,42 +20,38 @@ _WITH_VOTES = np.array([0.5, 4.0])
 
 
 def audit_labels(
-    held_out: Floats, training: TrainingSet, holdout: Holdout, prior: SlopePrior
+    held_out: Floats, supervision: Supervision, holdout: Holdout, prior: SlopePrior
 ) -> LabelAudit:
     """Weigh each label against (l, c) scores from fits that saw neither it nor its group."""
-    labels, vote_likelihood, confirmed = (
-        training.labels,
-        training.vote_likelihood,
-        training.confirmed,
+    labels, votes, confirmed = (
+        supervision.labels,
+        supervision.votes,
+        supervision.is_confirmed,
     )
     can_check = holdout.checkable(labels)
     noise_model, cautious = (
-        NoiseModel.fit(held_out, training, can_check, prior, each)
+        NoiseModel.fit(held_out, supervision, can_check, prior, each)
         for each in (SUSPICIOUS, CAUTIOUS)
     )
     foretold = noise_model.calibration.probabilities(held_out)
-    said = (
-        vote_likelihood.support @ noise_model.transitions.T
-        if vote_likelihood
-        else noise_model.transitions.T[labels]
-    )
+    said = votes.support @ noise_model.transitions.T if votes else noise_model.transitions.T[labels]
     belief = said * np.where(can_check[:, None], foretold + 1e-300, 1)
     belief /= belief.sum(axis=1, keepdims=True)
-    if vote_likelihood:
-        labels = vote_likelihood.likeliest(belief)
+    if votes:
+        labels = votes.likeliest(belief)
     else:
         sharper = foretold**2 / (foretold**2).sum(axis=1, keepdims=True)
         belief += _BETWEEN_CLASSES * can_check[:, None] * (sharper - belief)
-    is_label = np.arange(training.n_classes) == labels[:, None]
+    is_label = np.arange(held_out.shape[1]) == labels[:, None]
     risk = np.where(confirmed, 0, 1 - belief[is_label]).clip(0, 1)
 
     judged = can_check & ~confirmed
-    if not vote_likelihood and judged.any():
+    if not votes and judged.any():
         risk[~can_check & ~confirmed] = min(risk[judged].mean(), FLAG_ABOVE)
-    disagrees = (held_out.argmax(axis=1) != training.labels)[judged]
-    noise = Noise(float(risk.mean()), _interval(cautious, risk, disagrees, training))
-    if training.spot_check:
-        noise = training.spot_check.narrow(noise.interval, len(labels), int((~confirmed).sum()))
+    disagrees = (held_out.argmax(axis=1) != supervision.labels)[judged]
+    noise = Noise(float(risk.mean()), _interval(cautious, risk, disagrees, supervision))
+    if supervision.spot_check:
+        noise = supervision.spot_check.narrow(noise.interval, len(labels), int((~confirmed).sum()))
         risk = _with_mean(risk, noise.rate)
     flagged = risk > FLAG_ABOVE
     return LabelAudit(
@@ -70,14 +66,14 @@ def audit_labels(
 
 
 def _interval(
-    noise_model: NoiseModel, risk: Floats, disagrees: Bools, training: TrainingSet
+    noise_model: NoiseModel, risk: Floats, disagrees: Bools, supervision: Supervision
 ) -> tuple[float, float]:
     """From the labels that are clearly wrong, up to all that disagree with their held-out class."""
-    rate, unconfirmed = risk.mean(), 1 - training.confirmed.mean()
+    rate, unconfirmed = risk.mean(), 1 - supervision.is_confirmed.mean()
     by_chance = ndtri(1 - TAIL) * np.sqrt(risk @ (1 - risk)) / len(risk)
     clearly = noise_model.rate_at(TAIL) * unconfirmed
     disagreement = (disagrees.sum() + 1) / (len(disagrees) + 1) * unconfirmed
-    if training.vote_likelihood:
+    if supervision.votes:
         clearly, most = _WITH_VOTES * rate + [0, by_chance]
         disagreement = min(disagreement, most)
     low, high = np.clip(clearly - by_chance, 0, rate), np.clip(disagreement, rate + by_chance, 1)

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.extras import Points
+from safelabel.features.blocks import Blocks
 from safelabel.learning.holdout import Folds, Holdout
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.novelty import Novelty, draw_background
@@ -57,7 +57,7 @@ class Baseline:
     @cached_property
     def novelty(self) -> tuple[Novelty, Floats]:
         """With that of each labeled row, held out."""
-        rows, training = Points(self.features), self.training
+        rows, training = Blocks.of(self.features), self.training
         background = draw_background(training.unlabeled, has_text=False, seed=0)
         among = rows[background] if len(background) else None
         return Novelty.fit(rows[training.labeled], training.labels, self.holdout, among)
@@ -77,12 +77,12 @@ class Baseline:
 def fit_baseline(
     training: TrainingSet, params: KernelParams, seed: int, learner: Learner = _RLS
 ) -> Baseline:
-    scaler = Scaler.fit(training, params.scaling)
-    features = scaler.apply(training.features)
+    scaler = Scaler.fit(training.features.blocks, params.scaling, training.labeled)
+    features = scaler.apply(training.table)
     support = features[training.labeled]
-    targets = encode(training.labels, training.n_classes)
+    targets = encode(training.labels, int(training.labels.max()) + 1)
     few = len(targets) <= _FEW_LABELS
-    holdout = training.holdout(support)
+    holdout = training.supervision.holdout(support)
     folds = holdout.stratified_folds(training.labels, _FEW_LABELS if few else 5, seed)
 
     def baseline_for(kernel: Kernel, width: float | None) -> Baseline:

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from safelabel.arrays import Floats, Ints
-from safelabel.features.blocks import Extras
+from safelabel.features.blocks import Blocks, Features
 from safelabel.learning.evaluation.label_noise import CAUTIOUS, Calibration, NoiseModel, SlopePrior
 from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.evaluation.verdict import judge, judge_supervised
-from safelabel.learning.extras import Points
 from safelabel.learning.method import Explained, Fit, HeldOut, LabelAudit, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
@@ -93,7 +92,11 @@ class Classifier:
         )
         prior = SlopePrior.for_any(scores)
         noise_model = NoiseModel.fit(
-            scores, baseline.training, usable & baseline.holdout.counted, prior, CAUTIOUS
+            scores,
+            baseline.training.supervision,
+            usable & baseline.holdout.counted,
+            prior,
+            CAUTIOUS,
         )
         return cls(function, noise_model.calibration)
 
@@ -123,7 +126,7 @@ class KernelModel:
         linear_influence: Influence | None = None,
     ) -> Self:
         supervised = Classifier.calibrated(baseline.function, baseline.held_out, baseline)
-        rescaled = baseline.scaler.rescale(baseline.training.features)
+        rescaled = baseline.scaler.rescale(baseline.training.table)
         domain = ApplicabilityDomain.fit(rescaled, baseline.training.labels)
         novelty, _ = baseline.novelty
         return cls(baseline.scaler, domain, linear_influence, novelty, supervised, semi_supervised)
@@ -132,25 +135,25 @@ class KernelModel:
     def classifier(self) -> Classifier:
         return self.semi_supervised or self.baseline
 
-    def predict(self, features: Floats, extras: Extras | None = None) -> Prediction:
-        rescaled = self.scaler.rescale(features)
+    def predict(self, features: Features) -> Prediction:
+        rescaled = self.scaler.rescale(features.blocks.table)
         scaled = self.scaler.limit(rescaled)
         baseline = self.baseline.probabilities(scaled)
         model = self.semi_supervised
         probabilities = model.probabilities(scaled) if model else baseline
         radii, fade = self.domain.radii(rescaled), self.domain.fade
-        novelty = self.novelty(Points(scaled), radii > 1) if self.novelty else None
+        novelty = self.novelty(Blocks.of(scaled), radii > 1) if self.novelty else None
         return Prediction(fade(probabilities, radii), fade(baseline, radii), radii > 1, novelty)
 
-    def separations(self, features: Floats, extras: Extras | None = None) -> Floats:
+    def separations(self, features: Features) -> Floats:
         assert self.novelty
-        return self.novelty.metric.pairs(Points(self.scaled(features)))
+        return self.novelty.metric.pairs(Blocks.of(self.scaled(features.blocks.table)))
 
-    def scaled(self, features: Floats) -> Floats:
-        return self.scaler.apply(features)
+    def scaled(self, table: Floats) -> Floats:
+        return self.scaler.apply(table)
 
-    def explain(self, features: Floats, extras: Extras | None = None) -> Explained:
-        function, scaled = self.classifier.function, self.scaler.apply(features)
+    def explain(self, features: Features) -> Explained:
+        function, scaled = self.classifier.function, self.scaled(features.blocks.table)
         scores = class_scores(self.classifier.outputs(scaled))
         if self.linear_influence:
             return Explained(scores, self.linear_influence.influence(function, scaled))
@@ -222,7 +225,9 @@ def _as_if_new(held_out: Floats, baseline: Baseline, model: KernelModel) -> Held
 
 def _audit(held_out: Floats, baseline: Baseline) -> LabelAudit:
     scores = class_scores(held_out)
-    return audit_labels(scores, baseline.training, baseline.holdout, SlopePrior.for_any(scores))
+    return audit_labels(
+        scores, baseline.training.supervision, baseline.holdout, SlopePrior.for_any(scores)
+    )
 
 
 def _residual(baseline: Baseline, model: KernelModel) -> Floats:

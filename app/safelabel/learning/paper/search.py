@@ -113,7 +113,7 @@ class FoldProblems:
     """t: the labels that a fold keeps, and elsewhere the supervised model fitted to those."""
     tethered: Floats
     """1 where t is the supervised model, and 0 where it is a label."""
-    trusted: Bools
+    confirmed: Bools
     """Where t is a label that a reviewer has confirmed."""
     report: Report = no_report
 
@@ -150,15 +150,14 @@ FoldSolver = Callable[[FoldProblems], Floats]
 def fold_targets(
     baseline: Baseline, supervised: Floats, labeled: Ints, hidden: Bools
 ) -> tuple[Floats, Floats, Bools]:
-    """`targets`, `tethered` and `trusted`, from each fold's g as (folds, n, outputs)."""
+    """`targets`, `tethered` and `confirmed`, from each fold's g as (folds, n, outputs)."""
     targets = supervised.swapaxes(1, 2).astype(np.float32, order="C")
     tethered = np.ones_like(targets[:, :1])
     tethered[:, 0, labeled] = hidden
     targets[..., labeled] = np.where(hidden[:, None], targets[..., labeled], baseline.targets.T)
-    trusted = np.zeros_like(tethered, dtype=bool)
-    if baseline.training.trusted is not None:
-        trusted[:, 0, labeled] = baseline.training.trusted & ~hidden
-    return targets, tethered, trusted
+    confirmed = np.zeros_like(tethered, dtype=bool)
+    confirmed[:, 0, labeled] = baseline.training.supervision.is_confirmed & ~hidden
+    return targets, tethered, confirmed
 
 
 @dataclass(frozen=True)
@@ -191,7 +190,7 @@ def cross_validate_exactly(
     progress("building the kernel and graph", 0)
     memo, labeled, folds = baseline.training.memo, baseline.training.labeled, baseline.folds
     manifold = memo(Manifold.build, baseline.function.kernel, baseline.features, params.neighbors)
-    targets, tethered, trusted = fold_targets(
+    targets, tethered, confirmed = fold_targets(
         baseline, baseline.fold_outputs(), labeled, folds.hidden
     )
     grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
@@ -203,7 +202,7 @@ def cross_validate_exactly(
         for gamma_a, _ in alike:
             report((len(outputs) + 1) / (len(alike) + 1))
             smoother = partial(ExactSmoother, spectrum, vectors, gamma_a, labeled, folds.hidden)
-            solved = solve(FoldProblems(smoother, lambdas, targets, tethered, trusted))
+            solved = solve(FoldProblems(smoother, lambdas, targets, tethered, confirmed))
             outputs.append(folds.own(solved[..., labeled].swapaxes(-1, -2)))
         return np.concatenate(outputs, dtype=np.float64)
 

@@ -10,9 +10,8 @@ from sqlalchemy import select
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError, NotFoundError
-from safelabel.features.cells import TableCells
 from safelabel.learning.evaluation.kept_rows import project
-from safelabel.model.inputs import Input, from_source
+from safelabel.model.inputs import Input, from_source, from_values
 from safelabel.schemas.audit import (
     Evidence,
     Explanation,
@@ -93,9 +92,9 @@ def evidence_on(audited: AuditedVersion, row_id: str) -> Evidence:
     votes = standing_votes(audited.db, snapshot.dataset_id, snapshot.last_annotation, [row_id])
     artifact, kept_rows = audited.artifact, audited.artifact.kept_rows
     values = load_at(audited.db, snapshot, [sample.source])
-    features = artifact.encoder.encode(values).features
-    extras = audited.extras(TableCells(values))
-    distances = kept_rows.label_distances(artifact.predictor.scaled(features)[0])
+    (part,) = from_values(artifact, values).parts
+    features = audited.features(part)
+    distances = kept_rows.label_distances(artifact.predictor.scaled(features.blocks.table)[0])
     itself = kept_rows.ranks[: len(kept_rows.labels)] == sample.rank
     agrees = kept_rows.labels == artifact.header.classes.index(sample.label or sample.predicted)
 
@@ -111,9 +110,7 @@ def evidence_on(audited: AuditedVersion, row_id: str) -> Evidence:
     return Evidence(
         **SampleAnswer.model_validate(sample).model_dump(),
         values=as_json_rows(values)[0],
-        probabilities=audited.by_class(
-            artifact.predictor.predict(features, extras).probabilities[0]
-        ),
+        probabilities=audited.by_class(artifact.predictor.predict(features).probabilities[0]),
         held_out=audited.by_class(kept_rows.held_out[itself][0]) if sample.labeled else None,
         supporting=nearest(agrees & ~itself),
         opposing=nearest(~agrees),
@@ -148,10 +145,7 @@ def explain(
         )
     parts = list(from_source(audited.artifact, source, options).parts)
     predictions = [row for part in audited.answer(Input(parts, [])).scored for row in part.rows()]
-    explained = [
-        audited.artifact.predictor.explain(part.encoded.features, audited.extras(part.cells))
-        for part in parts
-    ]
+    explained = [audited.artifact.predictor.explain(audited.features(part)) for part in parts]
     rows = [row for each in explained for row in zip(each.scores, each.influence, strict=True)]
     return Explanations(
         model=audited.name,

@@ -39,7 +39,9 @@ def compare(attempt: Attempt, workspace: Workspace) -> None:
 
     report("loading", 0)
     sentences = (
-        workspace.sentences if any(METHODS[name].takes_extras for name in job.methods) else None
+        workspace.sentences
+        if any(METHODS[name].has_baseline_pipeline for name in job.methods)
+        else None
     )
     table = table_of(attempt.db, snapshot, load_keys(attempt.db, snapshot))
     loader = partial(prepare, table, job.seed, sentences=sentences)

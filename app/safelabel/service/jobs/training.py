@@ -5,7 +5,7 @@ either to be worth a shard, the fit does it, and the job goes straight on to its
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import ceil
 
 import numpy as np
@@ -63,7 +63,7 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
     keys = keys_to_fit(db, snapshot, method.streaming, job.seed)
     table, encoder = table_of(db, snapshot, keys), _encoder_of_shards(attempt)
     if (
-        method.takes_extras
+        method.has_baseline_pipeline
         and not encoder
         and _spread_embedding(attempt, workspace, snapshot, table)
     ):
@@ -71,8 +71,9 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
 
     scores_all = not method.streaming or keys.labels.null_count <= MOST_IN_ONE_GO
     plan = Plan(method, job.params, job.seed, workspace.sentences, encoder, memo, scores_all)
-    fitted, spot_check = SCORED if scores_all else FITTED, carried_over(db, snapshot, keys)
-    trained = training.train(table, plan, between(progress, 0, fitted), spot_check=spot_check)
+    fitted = SCORED if scores_all else FITTED
+    table = replace(table, spot_check=carried_over(db, snapshot, keys))
+    trained = training.train(table, plan, between(progress, 0, fitted))
 
     progress("looking for new classes", fitted)
     trained.data.notes.extend(notes_on_advice(db, snapshot, keys) + notes_on_succession(db, job))
@@ -136,7 +137,7 @@ def _spread_scoring(
     """Without `reuses_work` the shards keep out of the memo, which they would overrun."""
     db = attempt.db
     size = TEXT_SHARD_ROWS if snapshot.table_schema.has_text else SHARD_ROWS
-    size = min(size, 1 + _SHARD_VALUES // len(artifact.encoder.blocks))
+    size = min(size, 1 + _SHARD_VALUES // len(artifact.pipeline.origins))
     shards = _shards_of(db, snapshot, size, except_at=described.samples["source"].to_numpy())
     attempts.add_shards(attempt, SCORING, shards)
     with blobs.staged(db, archive.write(artifact)) as blob_id:

@@ -107,8 +107,8 @@ class _Labeled:
         return cls(snapshot, keys, load_values(db, snapshot, keys))
 
     def as_read_by(self, version: Model) -> pa.Table:
-        encoder, schema = version.artifact.encoder, self.snapshot.table_schema
-        own = {name: schema.column_named(name) for name in encoder.names}
+        pipeline, schema = version.artifact.pipeline, self.snapshot.table_schema
+        own = {name: schema.column_named(name) for name in pipeline.names}
         if missing := [name for name, column in own.items() if not column]:
             raise InvalidInputError(
                 f"if_better_on: dataset {self.snapshot.name!r} has no column {quote_some(missing)}."
@@ -116,13 +116,13 @@ class _Labeled:
         values = pa.table(
             {name: self.values[column.name] for name, column in own.items() if column}
         )
-        values = conform([values], encoder.columns, encoder.notation)
-        for name, unit in encoder.notation.units.items():
+        values = conform([values], pipeline.columns, pipeline.notation)
+        for name, unit in pipeline.notation.units.items():
             if (column := own.get(name)) and schema.notation.units.get(column.name, unit) != unit:
                 raise InvalidInputError(
                     f"if_better_on: {name!r} is not in the same unit as in the version's rows."
                 )
-        for name, length in encoder.notation.vector_lengths.items():
+        for name, length in pipeline.notation.vector_lengths.items():
             if (column := own.get(name)) and schema.notation.vector_lengths.get(
                 column.name, length
             ) != length:
@@ -149,7 +149,7 @@ class TestedVersion:
         training = _Labeled.load(db, self.trained_on)
         same_id = np.asarray(pc.is_in(test.keys.ids, training.keys.ids))
         both = pa.concat_tables([each.as_read_by(self.version) for each in (training, test)])
-        codes = row_codes(both, self.version.artifact.encoder.columns)
+        codes = row_codes(both, self.version.artifact.pipeline.columns)
         trained, tested = np.split(codes, [len(training.values)])
         values_tell = count_distinct(trained) >= _LEAST_DISTINCT * len(trained)
         is_own = test.snapshot.dataset_id == self.trained_on.dataset_id

@@ -178,7 +178,7 @@ def describe(db: Database, version: LoadedVersion) -> ModelMetadata:
     numbers = select(Version.number).where(Version.model == name, Version.number.is_not(None))
     with db.read() as session:
         versions = [str(number) for number in session.scalars(numbers.order_by(Version.number))]
-    types = {column.name: column.type for column in artifact.encoder.columns}
+    types = {column.name: column.type for column in artifact.pipeline.columns}
     inputs = [
         TensorMetadata(
             name=column,
@@ -243,7 +243,7 @@ def _wanted(artifact: Artifact, request: InferenceRequest, policy: Policy) -> li
 
 def _needed(artifact: Artifact) -> list[str]:
     """The columns that the model uses, in the order of the table that it was trained on."""
-    used = {column.name for column in artifact.encoder.columns}
+    used = {column.name for column in artifact.pipeline.columns}
     return [column for column in artifact.header.table_columns if column in used]
 
 

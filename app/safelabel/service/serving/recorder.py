@@ -64,7 +64,7 @@ class Recorder:
         unlogged = _rows_to_log(parts)
         try:
             values = gather(
-                [each.scored.part.cells for each in parts], parts[0].version.artifact.encoder
+                [each.scored.part.cells for each in parts], parts[0].version.artifact.pipeline
             )
             for written in log.append(self._db, parts, values):
                 unlogged -= written
@@ -84,5 +84,5 @@ def _rows_to_log(parts: Sequence[Served]) -> int:
 def _weight(served: Served) -> int:
     artifact = served.version.artifact
     return _OVERHEAD + len(served.scored.part.cells) * (
-        len(artifact.encoder.blocks) + 2 * len(artifact.header.classes)
+        len(artifact.pipeline.origins) + 2 * len(artifact.header.classes)
     )

@@ -8,11 +8,11 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import strtri
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, held_out_squares, prior_scores
 from safelabel.learning.centres import Centres
-from safelabel.learning.extras import Points
 from safelabel.learning.holdout import Fold, Holdout
 from safelabel.learning.numerics.distances import squared_norms, times
 from safelabel.learning.numerics.ridge import RidgeSystem
@@ -27,43 +27,46 @@ _ROWS_PER_KERNEL = 2_048
 
 @dataclass(frozen=True)
 class BlockKernel:
-    """Σ scale exp(−rate d²) over some of the views `table`, `meaning` and `spelling`."""
+    """Σ scale exp(−rate d²) over some of the blocks `table`, `embedding` and `ngrams`."""
 
-    views: tuple[str, ...]
+    blocks: tuple[str, ...]
     rates: tuple[float, ...]
     scales: tuple[float, ...]
 
     @classmethod
     def of(cls, shares: dict[str, float], sharpness: float, distances: dict[str, Floats]) -> Self:
-        """From the distances between the centres. Each view varies as much as its share."""
-        views = tuple(view for view, share in shares.items() if share)
+        """From the distances between the centres. Each block varies as much as its share."""
+        blocks = tuple(block for block, share in shares.items() if share)
         # On texts of unit length, that makes the kernel exp(sharpness × cosine).
         typical = {
-            view: float(distances[view].mean()) or 1.0 if view == "table" else 2.0 for view in views
+            block: float(distances[block].mean()) or 1.0 if block == "table" else 2.0
+            for block in blocks
         }
-        rates = tuple(sharpness / typical[view] for view in views)
+        rates = tuple(sharpness / typical[block] for block in blocks)
         spreads = [
-            1 - float(np.exp(-rate * distances[view]).mean())
-            for view, rate in zip(views, rates, strict=True)
+            1 - float(np.exp(-rate * distances[block]).mean())
+            for block, rate in zip(blocks, rates, strict=True)
         ]
-        # A view that is constant but for rounding must not have that rounding magnified.
+        # A block that is constant but for rounding must not have that rounding magnified.
         scales = (
-            shares[view] / spread if spread > 1e-3 else 0.0
-            for view, spread in zip(views, spreads, strict=True)
+            shares[block] / spread if spread > 1e-3 else 0.0
+            for block, spread in zip(blocks, spreads, strict=True)
         )
-        return cls(views, rates, tuple(scales))
+        return cls(blocks, rates, tuple(scales))
 
     def __call__(self, distances: dict[str, Floats], overwrite: bool = False) -> Floats:
         parts = []
-        for view, rate, scale in zip(self.views, self.rates, self.scales, strict=True):
-            part = np.multiply(distances[view], -rate, out=distances[view] if overwrite else None)
+        for block, rate, scale in zip(self.blocks, self.rates, self.scales, strict=True):
+            part = np.multiply(distances[block], -rate, out=distances[block] if overwrite else None)
             parts.append(np.multiply(np.exp(part, out=part), scale, out=part))
         kernel: Floats = sum(parts[1:], parts[0])
         return kernel
 
-    def between(self, rows: Points, centres: Centres) -> Floats:
+    def between(self, rows: Blocks, centres: Centres) -> Floats:
         # In place, since fresh memory costs more than the exponentials.
-        return self({view: centres.distances(rows, view) for view in self.views}, overwrite=True)
+        return self(
+            {block: centres.distances(rows, block) for block in self.blocks}, overwrite=True
+        )
 
 
 class Gram:
@@ -143,8 +146,8 @@ class RidgeTerm:
     label_weights: Floats
 
     def __call__(self, rows: ScaledRows) -> Floats:
-        count = len(rows.features)
-        at_once = _TEXTS_AT_ONCE if rows.texts else _ROWS_AT_ONCE
+        count = len(rows)
+        at_once = _TEXTS_AT_ONCE if rows.has_text else _ROWS_AT_ONCE
         if count > at_once:
             return np.concatenate([self(rows[part]) for part in slices(count, at_once)])
         kernel = self.block_kernel.between(rows, self.centres)
@@ -171,7 +174,7 @@ class RidgeTerm:
 
     def _system(self) -> tuple[Gram, Ridge]:
         """Solved again when asked for, since keeping it would cost the square of the centres."""
-        gram = Gram(self.block_kernel.between(self.centres.points, self.centres))
+        gram = Gram(self.block_kernel.between(self.centres.rows, self.centres))
         return gram, Ridge(gram, self.weights, self.ridge, np.zeros((len(self.weights), 1)))
 
 

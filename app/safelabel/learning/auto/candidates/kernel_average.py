@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from safelabel.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.kernel_families import (
     Diffusions,
@@ -187,7 +187,7 @@ class KernelAverage:
                 fits[form].solve(weights * ~hidden, targets)
                 total.add(fits[form], place)
         scores = total.intercept.ravel() + sum(each(rows) for each in total.sums().values())
-        by_fold = scores.reshape(len(rows.features), *total.intercept.shape).swapaxes(0, 1)
+        by_fold = scores.reshape(len(rows), *total.intercept.shape).swapaxes(0, 1)
         biases = [labeled.share_bias(~hidden[labeled.copy_of]) for hidden in labeled.folds.hidden]
         return np.asarray(by_fold - np.array(biases)[:, None])
 
@@ -304,13 +304,16 @@ def _shares(log_priors: Floats, losses: Floats, count: Floats) -> Floats:
     return shares
 
 
-def kernels_from_labels(labeled: Labeled, blocks: Ints) -> list[Kernel]:
+def kernels_from_labels(labeled: Labeled) -> list[Kernel]:
     """Their priors sum to one. The first is the Gaussian that graph kernels are added to."""
     widths = [*recipe.WIDTHS, *[recipe.NARROW_WIDTH] * (len(labeled.points) >= recipe.NARROW_FROM)]
     plain = _each_width("gaussian", Gaussians(labeled.points, View(), widths))
-    if len(np.unique(blocks)) == 1 or len(labeled.holdout.sizes) < recipe.FEWEST_TO_WEIGHT_COLUMNS:
+    if (
+        len(np.unique(labeled.rows.origins)) == 1
+        or len(labeled.holdout.sizes) < recipe.FEWEST_TO_WEIGHT_COLUMNS
+    ):
         return _sharing(1, plain)
-    weighted = _on_relevant_columns(labeled, blocks)
+    weighted = _on_relevant_columns(labeled)
     return _sharing(recipe.PLAIN_PRIOR, plain) + _sharing(1 - recipe.PLAIN_PRIOR, weighted)
 
 
@@ -346,11 +349,11 @@ def kernels_from_all_rows(
     return [kernel for kind in kinds for kernel in _sharing(1 / len(kinds), kind)]
 
 
-def _on_relevant_columns(labeled: Labeled, blocks: Ints) -> list[Kernel]:
+def _on_relevant_columns(labeled: Labeled) -> list[Kernel]:
     points, (_, targets) = labeled.points, labeled.regression()
 
     def shaped_by(seen: Bools) -> list[Kernel]:
-        view = relevance_view(points[seen], targets[seen], blocks)
+        view = relevance_view(points[seen], targets[seen], labeled.rows.origins)
         family = Gaussians(points, view, recipe.RELEVANCE_WIDTHS)
         return _each_width("gaussian on relevant columns", family)
 

@@ -44,7 +44,7 @@ class GaussianSum:
         return single if rounding < _TOLERATED_ROUNDING else self
 
     def __call__(self, rows: ScaledRows) -> Floats:
-        return self._sum(self.view(rows.features))
+        return self._sum(self.view(rows.table))
 
     def _sum(self, points: Floats) -> Floats:
         origin, right = self._factor
@@ -245,7 +245,7 @@ class KernelTerm:
     untraced = None
 
     def __call__(self, rows: ScaledRows) -> Floats:
-        scores = np.zeros((len(rows.features), 1)) + self.intercept
+        scores = np.zeros((len(rows), 1)) + self.intercept
         for gaussian_sum in self.gaussians:
             scores += gaussian_sum(rows)
         for average in self.averages:
@@ -253,7 +253,7 @@ class KernelTerm:
         return scores
 
     def pulls(self, rows: ScaledRows) -> Floats:
-        features = rows.features
+        features = rows.table
         ties = np.zeros((len(self.points), len(features)))
         for smoother in self.smoothers:
             count = len(smoother.factor) - 1

@@ -1,4 +1,4 @@
-"""Logistic regression from scikit-learn, on the table and on the meaning of any text."""
+"""Logistic regression from scikit-learn, on the table and on the embedding of any text."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,5 +57,4 @@ class Logistic:
 
 
 def _inputs(rows: ScaledRows) -> Floats:
-    meaning = rows.texts.meaning if rows.texts else None
-    return rows.features if meaning is None else np.hstack([rows.features, meaning])
+    return rows.table if rows.embedding is None else np.hstack([rows.table, rows.embedding])

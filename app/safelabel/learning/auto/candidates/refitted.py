@@ -74,7 +74,7 @@ class Refitted:
         fit = self._learner.trial(rows, labels, weights) if len(classes) > 1 else None
 
         def scores(rows: ScaledRows) -> Floats:
-            known = fit(rows) if fit else np.ones((1, len(rows.features), 1))
+            known = fit(rows) if fit else np.ones((1, len(rows), 1))
             chances = np.zeros((*known.shape[:2], labeled.codes.shape[1]))
             chances[:, :, classes] = known
             return as_scores(chances, labeled)

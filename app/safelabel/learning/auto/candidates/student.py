@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from safelabel.arrays import Bools, Floats
+from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import (
     BlockKernel,
@@ -58,7 +59,9 @@ class Student:
         )
         shares = text.by_name() if text else {"table": 1.0}
         sharpness = text.setting.sharpness if text else recipe.TABLE_SHARPNESS
-        centres = Centres.of(labeled.rows[: recipe.EXACT_POINTS].joined(unlabeled.distinct))
+        centres = Centres.of(
+            Blocks.stack([labeled.rows[: recipe.EXACT_POINTS], unlabeled.distinct])
+        )
         distances = centres.mutual_distances(shares)
         self._fit = fit = ExactFit(
             labeled,

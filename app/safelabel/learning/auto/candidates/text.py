@@ -1,4 +1,4 @@
-"""Text by meaning and by spelling, beside any other columns. The labels choose the mix."""
+"""Text by its embedding and its n-grams, beside any other columns. The labels choose the mix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from safelabel.learning.numerics.threads import Report, in_threads
 @dataclass(frozen=True)
 class Setting:
     shares: dict[str, float]
-    """By view."""
+    """By block."""
     sharpness: float
     ridge: float
 
@@ -45,7 +45,7 @@ class TextKernel:
             self.held_out = choice.held_out
 
     def by_name(self) -> dict[str, float]:
-        return {view: share for view, share in self.setting.shares.items() if share}
+        return {block: share for block, share in self.setting.shares.items() if share}
 
     def without_each_fold(self, rows: ScaledRows) -> Floats:
         labeled, fit, kernel = self._labeled, self._fit, self._fit.kernel(rows)
@@ -66,21 +66,20 @@ class TextKernel:
 
 
 def _settings(rows: ScaledRows) -> list[Setting]:
-    has_meaning = rows.texts and rows.texts.meaning is not None
-    tables = recipe.TABLE_SHARES if np.ptp(rows.features, axis=0).any() else (0.0,)
-    meanings = recipe.MEANING_SHARES if has_meaning else (0.0,)
+    tables = recipe.TABLE_SHARES if np.ptp(rows.table, axis=0).any() else (0.0,)
+    embeddings = recipe.EMBEDDING_SHARES if rows.embedding is not None else (0.0,)
     return [
         Setting(
             {
                 "table": table,
-                "meaning": (1 - table) * meaning,
-                "spelling": (1 - table) * (1 - meaning),
+                "embedding": (1 - table) * embedding,
+                "ngrams": (1 - table) * (1 - embedding),
             },
             sharpness,
             ridge,
         )
-        for table, meaning, sharpness, ridge in product(
-            tables, meanings, recipe.TEXT_SHARPNESS, recipe.TEXT_RIDGES
+        for table, embedding, sharpness, ridge in product(
+            tables, embeddings, recipe.TEXT_SHARPNESS, recipe.TEXT_RIDGES
         )
     ]
 
@@ -89,7 +88,7 @@ def _fitter(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], Ex
     """The distances are worked out once for all the settings."""
     centres = Centres.of(labeled.rows[: recipe.EXACT_POINTS])
     distances = centres.mutual_distances(
-        {view for each in settings for view in each.shares if each.shares[view]}
+        {block for each in settings for block in each.shares if each.shares[block]}
     )
 
     def fit_at(setting: Setting) -> ExactFit:

@@ -25,7 +25,7 @@ class Trees:
     slope: float
 
     def __call__(self, rows: ScaledRows) -> Floats:
-        totals = self.total(rows.features)
+        totals = self.total(rows.table)
         chances = softmax(totals, axis=1) if self.gives_logs else totals
         return centred_logs(chances, self.least_chance) / self.slope
 
@@ -42,7 +42,7 @@ class Forest:
         self, rows: ScaledRows, labels: Ints, weights: Floats
     ) -> Callable[[ScaledRows], Floats]:
         forest = self._fit(rows, labels, weights, recipe.TRIAL_TREES)
-        return lambda rows: forest.predict_proba(rows.features)[None]
+        return lambda rows: forest.predict_proba(rows.table)[None]
 
     def final(
         self, rows: ScaledRows, labels: Ints, weights: Floats, setting: int, slope: float
@@ -54,14 +54,14 @@ class Forest:
     def _fit(self, rows: ScaledRows, labels: Ints, weights: Floats, n_trees: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier  # Only training needs it.
 
-        width = rows.features.shape[1]
+        width = rows.table.shape[1]
         forest = RandomForestClassifier(
             n_trees,
             max_features=min(width, int(recipe.SPLIT_FEATURES_PER_ROOT * np.sqrt(width))),
             min_samples_leaf=1 + len(labels) // recipe.MOST_LEAVES,
             random_state=self.seed % 2**32,
         )
-        return forest.fit(rows.features, labels, sample_weight=weights)
+        return forest.fit(rows.table, labels, sample_weight=weights)
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class Boosting:
 
         def predict(rows: ScaledRows) -> Floats:
             gains = [
-                booster.predict(rows.features, start, end - start, raw_score=True, num_threads=1)
+                booster.predict(rows.table, start, end - start, raw_score=True, num_threads=1)
                 for start, end in pairwise((0, *recipe.ROUNDS))
             ]
-            logs = np.cumsum(gains, axis=0).reshape(len(gains), len(rows.features), -1)
+            logs = np.cumsum(gains, axis=0).reshape(len(gains), len(rows), -1)
             chances: Floats = softmax(logs @ _classes_of_a_round(booster), axis=2)
             return chances
 
@@ -109,7 +109,7 @@ class Boosting:
             "force_col_wise": True,
             "verbosity": -1,
         }
-        data = lightgbm.Dataset(rows.features, labels, weight=weights)
+        data = lightgbm.Dataset(rows.table, labels, weight=weights)
         return lightgbm.train(recipe.BOOSTING | task | plumbing, data, rounds)
 
 

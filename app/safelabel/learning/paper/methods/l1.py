@@ -40,7 +40,9 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
 
 def choose(baseline: Baseline, params: L1Params, progress: Progress) -> Choice:
     def solve_folds(problems: FoldProblems) -> Floats:
-        return problems.minimise(partial(_shrink, epsilon=params.epsilon, trusted=problems.trusted))
+        return problems.minimise(
+            partial(_shrink, epsilon=params.epsilon, confirmed=problems.confirmed)
+        )
 
     return cross_validate(baseline, params, params.lambda_, solve_folds, progress)
 
@@ -66,7 +68,9 @@ def reweight(baseline: Baseline, params: L1Params, choice: Choice, watch: OnIter
         solve,
         np.ones(len(costs)),
         costs=costs,
-        confirmed=np.isin(np.arange(len(costs)), training.labeled[training.confirmed]),
+        confirmed=np.isin(
+            np.arange(len(costs)), training.labeled[training.supervision.is_confirmed]
+        ),
         epsilon=params.epsilon,
         max_iterations=MAX_ITERATIONS,
         tolerance=TOLERANCE,
@@ -74,14 +78,14 @@ def reweight(baseline: Baseline, params: L1Params, choice: Choice, watch: OnIter
     return Solution(last.coefficients, convergence, mu * costs, mu)
 
 
-def _shrink(residual: Floats, epsilon: float, trusted: Bools) -> Floats:
+def _shrink(residual: Floats, epsilon: float, confirmed: Bools) -> Floats:
     """The smoothed ℓ1 loss's soft threshold: a length m falls to the z with z + z μ(z) = m."""
     length = np.sqrt((residual**2).sum(axis=-2, keepdims=True))
     slope = 1 + epsilon - 2 * length
     shrunk = (np.sqrt(slope**2 + 8 * epsilon * length) - slope) / 4
-    # A trusted row has the fixed weight μ = 1 / ε.
+    # A confirmed row has the fixed weight μ = 1 / ε.
     scaled: Floats = residual * np.where(
-        trusted, epsilon / (1 + epsilon), shrunk / np.maximum(length, 1e-30)
+        confirmed, epsilon / (1 + epsilon), shrunk / np.maximum(length, 1e-30)
     )
     return scaled
 
