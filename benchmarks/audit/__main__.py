@@ -15,7 +15,7 @@ from benchmarks.learning.few_labels import MAIN
 from safelabel.arrays import Ints
 from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.evaluation.kept_rows import KeptRows, suggest
+from safelabel.learning.evaluation.audit import KeptRows, suggest
 from safelabel.learning.method import Fit, TrainingSet, no_progress
 from safelabel.learning.supervision import Supervision
 
@@ -30,7 +30,7 @@ def measure(table: Table, rng: np.random.Generator) -> dict[str, float]:
     def train(labeled: Ints, labels: Ints, reviewed: Ints) -> tuple[TrainingSet, Fit]:
         trusted = np.isin(labeled, reviewed)
         labels = np.where(trusted, table.truth[labeled], labels)
-        training = TrainingSet(
+        training = TrainingSet.of_classes(
             Features.of(table.features, table.blocks), Supervision(labeled, labels, trusted)
         )
         return training, auto.fit(training, auto.AutoParams(), 0, no_progress)

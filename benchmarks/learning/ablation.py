@@ -1,6 +1,5 @@
 """What the ℓ1 weights do: the same fit with those of one kind of row, or both, all equal."""
 
-from safelabel.tables.schema import Column, ColumnType, Notation
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -16,13 +15,16 @@ from benchmarks.learning.few_labels import MAIN
 from benchmarks.sentences import sentence_encoder
 from benchmarks.tables import real_sets
 from safelabel.arrays import Ints
+from safelabel.features.blocks import Blocks, Features
 from safelabel.features.cells import TableCells
+from safelabel.features.pipeline import Pipeline
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto import mixing
 from safelabel.learning.auto.candidates import student
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics import reweighting
-from safelabel.tables.schema import Column
+from safelabel.learning.supervision import Supervision
+from safelabel.tables.schema import Column, Notation
 
 _TEXTS = {each.__name__: each for each in (real_sets.food_reviews, real_sets.fortunes)}
 SETS = (*MAIN, *_TEXTS)
@@ -40,7 +42,9 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
     for split in range(splits):
         rng = np.random.default_rng([split, *name.encode()])
         rows = draw_rows(truth, _LABELS, rng)
-        training = TrainingSet(features, Supervision(rows, flip_a_fifth(truth[rows], rng)))
+        training = TrainingSet.of_classes(
+            features, Supervision(rows, flip_a_fifth(truth[rows], rng))
+        )
         yield {
             "kind": "text" if name in _TEXTS else "numbers",
             **{
@@ -71,7 +75,9 @@ def _text(name: str) -> tuple[Features, Ints]:
     values, truth = pa.table({"text": rows[real.text[0]].tolist()}), pd.factorize(rows["label"])[0]
     with sentence_encoder() as (chosen, embed):
         columns = [Column(name="text", type="text")]
-        pipeline = Pipeline.fit(values, columns, Notation(), text_blocks=True, sentence_encoder=chosen)
+        pipeline = Pipeline.fit(
+            values, columns, Notation(), text_blocks=True, sentence_encoder=chosen
+        )
         text = pipeline.transform(TableCells(values), embed)
     one_column = np.zeros(text.embedding.shape[1], int)
     return Features(Blocks(text.embedding, one_column), text), truth

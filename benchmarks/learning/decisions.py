@@ -41,7 +41,9 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
 
 
 def _run(table: Table, rows: Ints, given: Ints) -> dict[str, float]:
-    training = TrainingSet(Features.of(table.features, table.blocks), Supervision(rows, given))
+    training = TrainingSet.of_classes(
+        Features.of(table.features, table.blocks), Supervision(rows, given)
+    )
     fit, unlabeled = auto.fit(training, auto.AutoParams(), 0, no_progress), training.unlabeled
     record, truth = CalibrationSet.of(fit, training, 0), table.truth[unlabeled]
     prediction = fit.predictor.predict(Features.of(table.features[unlabeled]))

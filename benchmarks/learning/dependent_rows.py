@@ -48,7 +48,7 @@ def _people(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floats
     rows, others = people.repeat(_COPIES), np.delete(np.arange(len(table.truth)), people)
     features = rng.normal(table.features[rows], _JITTER)
     supervision = Supervision(np.arange(len(rows)), table.truth[rows], groups=rows)
-    training = TrainingSet(Features.of(features, table.blocks), supervision)
+    training = TrainingSet.of_classes(Features.of(features, table.blocks), supervision)
     return training, rng.normal(table.features[others], _JITTER), table.truth[others]
 
 
@@ -60,7 +60,7 @@ def _drifting(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floa
     # This gain lets the offsets vary as much as the columns do.
     offsets = lfilter([np.sqrt(1 - _MEMORY**2)], [1, -_MEMORY], steps, axis=0)
     features = table.features[rows] + offsets[np.arange(len(rows)), truth]
-    training = TrainingSet(
+    training = TrainingSet.of_classes(
         Features.of(features[past], table.blocks), Supervision(past, truth[past], times=1.0 * past)
     )
     return training, features[_PAST:], truth[_PAST:]

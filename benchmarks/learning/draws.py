@@ -33,7 +33,9 @@ def flip(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
 
 
 def fit_auto(table: Table, rows: Ints, given: Ints) -> Fit:
-    training = TrainingSet(Features.of(table.features, table.blocks), Supervision(rows, given))
+    training = TrainingSet.of_classes(
+        Features.of(table.features, table.blocks), Supervision(rows, given)
+    )
     return auto.fit(training, auto.AutoParams(), 0, no_progress)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from benchmarks.learning.datasets import load
 from benchmarks.learning.draws import draw_rows, fit_auto, flip_a_fifth, percent_right
 from benchmarks.learning.peers import label_spreading
+from safelabel.features.blocks import Features
 
 NEW_ROWS = {"letter": 2_000, "penbased": 1_992, "fashion-mnist": 10_000}
 

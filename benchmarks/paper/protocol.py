@@ -63,7 +63,9 @@ class Run:
         data, rows = table(self.set), self._labeled()
         rng = np.random.default_rng([self.split, self.flipped])
         given = flip(data.truth[rows], self.labels * self.flipped // 100, rng)
-        return TrainingSet(Features.of(data.features, data.blocks), Supervision(rows, given))
+        return TrainingSet.of_classes(
+            Features.of(data.features, data.blocks), Supervision(rows, given)
+        )
 
     def params(self) -> dict[str, Any]:
         if self.kernel is None:

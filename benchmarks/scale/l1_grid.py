@@ -57,7 +57,7 @@ class Plain:
 
 def measure(name: str, rng: np.random.Generator) -> list[str]:
     table, rows = load(name), book_split(name, 100, 0)
-    training = TrainingSet(
+    training = TrainingSet.of_classes(
         Features.of(table.features, table.blocks), Supervision(rows, table.truth[rows])
     )
     started = time.perf_counter()

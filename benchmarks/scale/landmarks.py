@@ -4,6 +4,7 @@ The rows are Fashion-MNIST's, with a tenth of the labels wrong. Both fits are gi
 that the search on landmarks chose.
 """
 
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -51,8 +52,9 @@ def main() -> None:
     print("|---" * 7 + "|")
     images = load("fashion-mnist").take(np.arange(MAX_ROWS))
     labeled, labels = np.arange(LABELS), spoil(images.truth[:LABELS])
-    training = TrainingSet(
-        Features.of(images.features, images.blocks), Supervision(labeled, labels), memo=Memo(2**30)
+    training = TrainingSet.of_classes(
+        Features.of(images.features, images.blocks), Supervision(labeled, labels)
     )
+    training = replace(training, memo=Memo(2**30))
     for name in ("l1", "rslaprls", "laprls"):
         print(f"| `{name}` |", " | ".join(measure(name, training, images.truth)), "|", flush=True)

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from safelabel.features.blocks import Blocks, Features
-from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.methods import METHODS
 from safelabel.learning.supervision import Supervision
@@ -14,9 +13,7 @@ RAW = {"scaling": "none", "width": 1}
 
 def training_set(features, truth, labeled):
     labeled = np.sort(labeled)
-    return TrainingSet(
-        Features.of(features), Supervision(labeled, truth[labeled])
-    )
+    return TrainingSet.of_classes(Features.of(features), Supervision(labeled, truth[labeled]))
 
 
 def blobs(n=60, n_labels=15, n_classes=2, spread=1.5, seed=0):
@@ -77,7 +74,7 @@ def untraced_scores(model, rows):
         for term, factor in zip(mixture.terms, mixture.factors, strict=True):
             if term.untraced:
                 pulls = term.pulls(placed)
-                traced = 0 if pulls is None else pulls @ class_codes(model.labels)
+                traced = 0 if pulls is None else pulls @ model.task.codes(model.labels)
                 total = total + factor * (term(placed) - traced)
         return total
 

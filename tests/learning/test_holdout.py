@@ -38,7 +38,7 @@ def test_a_label_is_judged_by_earlier_ones_of_other_groups(n_groups, n_times):
 
     folds = holdout.folds(4)
     assert folds.scored.sum(axis=0).max() == 1
-    assert holdout.judged[times > np.median(times)].all()
+    assert holdout.scored[times > np.median(times)].all()
     for scored, hidden in folds:
         assert times[~hidden].max() < times[scored].min()
         assert not set(holdout.groups[scored]) & set(holdout.groups[~hidden])

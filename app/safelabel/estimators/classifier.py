@@ -24,10 +24,11 @@ from safelabel.estimators.targets import Targets, read_labels, read_weights, war
 from safelabel.features.blocks import Features
 from safelabel.features.sentence_encoder import LocalEncoders
 from safelabel.learning.auto import fit as auto
+from safelabel.learning.evaluation.audit import row_confidence, row_risk
 from safelabel.learning.evaluation.cautions import cautions
-from safelabel.learning.evaluation.risk import FLAG_ABOVE, row_confidence, row_risk
-from safelabel.learning.method import Fit, HeldOutScore, Prediction, Safety, TrainingSet
+from safelabel.learning.method import Fit, Prediction, TrainingSet
 from safelabel.learning.scaling import Scaling
+from safelabel.learning.tasks.task import FLAG_ABOVE, HeldOutScore, Safety
 from safelabel.model import training as model_training
 from safelabel.settings import load_settings
 from safelabel.tables.schema import ColumnType

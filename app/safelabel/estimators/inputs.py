@@ -255,7 +255,7 @@ def prepare_matrix(
     supervision = Supervision(
         labeled, targets.labels[labeled], groups=groups, times=times, shares=targets.shares[labeled]
     )
-    training = TrainingSet(Features.of(features[order], units), supervision)
+    training = TrainingSet.of_classes(Features.of(features[order], units), supervision)
     return reader, targets, training
 
 

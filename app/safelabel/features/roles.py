@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from safelabel.arrays import Ints
 from safelabel.errors import InvalidInputError
 from safelabel.features.duplicates import Codes, cell_codes
 from safelabel.tables.inference import infer_types
@@ -32,7 +33,7 @@ class Roles:
     notes: list[str]
 
     @classmethod
-    def read(cls, schema: Schema, values: pa.Table, rows: Codes, labels: NDArray[np.intp]) -> Self:
+    def read(cls, schema: Schema, values: pa.Table, rows: Codes, labels: Ints) -> Self:
         group, time = map(schema.column_named, (schema.group_column, schema.time_column))
         groups = _group_codes(group, values, rows) if group else None
         times = _times(time, values) if time else None
@@ -84,15 +85,13 @@ def _times(column: Column, values: pa.Table) -> NDArray[np.float64]:
     return np.asarray(numbers.cast(pa.float64(), safe=False).fill_null(-np.inf))
 
 
-def _likely_groups(
-    values: pa.Table, columns: Sequence[Column], labels: NDArray[np.intp]
-) -> list[str]:
+def _likely_groups(values: pa.Table, columns: Sequence[Column], labels: Ints) -> list[str]:
     """Columns of many repeated values, each of which keeps to one label. Numbers come last."""
     plain = sorted((c for c in columns if c.type != "vector"), key=lambda c: c.type == "number")
     return [column.name for column in plain if _is_group(column, values[column.name], labels)]
 
 
-def _is_group(column: Column, cells: pa.ChunkedArray, labels: NDArray[np.intp]) -> bool:
+def _is_group(column: Column, cells: pa.ChunkedArray, labels: Ints) -> bool:
     codes, labels = cell_codes(column, cells.drop_null()), labels[np.asarray(cells.is_valid())]
     if len(codes) < 2 * _FEWEST_GROUPS:
         return False

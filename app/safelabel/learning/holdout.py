@@ -1,4 +1,7 @@
-"""Which labels are hidden when one is judged. Everything that holds rows out asks this."""
+"""Which labels judge a model, which are hidden meanwhile, and how sure their verdict is.
+
+Everything that holds rows out asks this.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +9,12 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from safelabel.arrays import Bools, Floats, Ints
+
+CONFIDENCE = 0.9
+"""Of an interval."""
 
 LATER_HALF = 0.5
 _EARLY_PERIODS = (0.125, 0.25)
@@ -150,17 +157,17 @@ class Holdout:
         return [(np.flatnonzero(scored), np.flatnonzero(hidden)) for scored, hidden in folds]
 
     @cached_property
-    def judged(self) -> Bools:
+    def scored(self) -> Bools:
         """All rows but those that have no earlier ones. Their held-out scores are 0."""
         if not self.timeline:
             return np.ones(len(self.groups), dtype=bool)
         return np.asarray(self.timeline.folds.scored.any(axis=0))
 
     @cached_property
-    def counted(self) -> Bools:
-        """The rows that speak for new ones. Early rows were judged on too short a past."""
-        recent = self.judged & (self.timeline.places >= LATER_HALF if self.timeline else True)
-        return recent if recent.any() else self.judged
+    def judges(self) -> Bools:
+        """The labels that speak for new rows. Early rows were judged on too short a past."""
+        recent = self.scored & (self.timeline.places >= LATER_HALF if self.timeline else True)
+        return recent if recent.any() else self.scored
 
     def fates(self) -> Ints:
         """(rows, k), equal for rows that are always scored and hidden together."""
@@ -216,3 +223,28 @@ class Holdout:
         shuffled = np.random.default_rng(seed).permutation(len(first))
         by_class = shuffled[np.argsort(labels[first][shuffled], kind="stable")]
         return Folds.dealt(np.argsort(by_class)[self.groups], n_folds)
+
+
+def gain_interval(
+    model_right: Bools, baseline_right: Bools, holdout: Holdout
+) -> tuple[float, float]:
+    """An interval for a difference of paired proportions, with half a row added to each cell.
+
+    The rows of a cluster win or lose together and so widen it.
+    """
+    gains = model_right.astype(float) - baseline_right
+    count = len(gains) + 2
+    gain, imagined = gains.sum() / count, 1 + 2 * (gains.sum() / count) ** 2
+    margin = max(
+        _quantile(clusters) * np.sqrt((np.bincount(clusters, gains - gain) ** 2).sum() + imagined)
+        for clusters in holdout.clusters()
+    )
+    return max(float(gain - margin / count), -1.0), min(float(gain + margin / count), 1.0)
+
+
+def _quantile(clusters: Ints) -> float:
+    """How many standard errors an interval reaches: more if few clusters show their spread."""
+    level, count = (1 + CONFIDENCE) / 2, max(int(clusters.max()) + 1, 2)
+    if count >= len(clusters):
+        return float(ndtri(level))
+    return float(stdtrit(count - 1, level) * np.sqrt(count / (count - 1)))

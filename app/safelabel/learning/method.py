@@ -20,8 +20,9 @@ from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.scaling import Scaling
-from safelabel.learning.supervision import Noise, Supervision
-from safelabel.schemas.common import Verdict
+from safelabel.learning.supervision import Supervision
+from safelabel.learning.tasks.classification import Classification
+from safelabel.learning.tasks.task import LabelAudit, Safety, Task
 
 Progress = Callable[[str, float], None]
 """Told the stage in a few words, and the share of the whole fit that is done."""
@@ -41,10 +42,16 @@ def stage(progress: Progress, name: str, start: float, end: float) -> Report:
 class TrainingSet:
     features: Features
     supervision: Supervision
+    task: Task
     memo: Memo = field(default_factory=Memo)
     """What earlier fits on the same rows have worked out."""
     scored: Ints | None = None
     """For a method that streams: its `Fit` is to be that of `only(scored)`."""
+
+    @classmethod
+    def of_classes(cls, features: Features, supervision: Supervision) -> Self:
+        """For classes that are counted from 0, and all have a label."""
+        return cls(features, supervision, Classification.numbered(supervision.labels))
 
     @property
     def table(self) -> Floats:
@@ -126,47 +133,6 @@ class HeldOut:
     probabilities: Floats
     novelty: Floats
     holdout: Holdout
-
-
-@dataclass(frozen=True)
-class LabelAudit:
-    """What held-out predictions say about each given label."""
-
-    labels: Ints
-    """(l,) as given or, with votes, the likeliest of the classes voted for."""
-    held_out: Floats
-    """(l, c) class probabilities from fits that did not see the row's label."""
-    risk: Floats
-    """(l,) the estimated chance that the label is wrong."""
-    flagged: Bools
-    """(l,) exactly where the risk passes one threshold. Paging through samples relies on that."""
-    suggested: Ints
-    """(l,) the given class or, where that is flagged, the likeliest other one."""
-    checkable: Bools
-    """(l,) false where no other label of the class exists to check this one against."""
-    noise: Noise
-
-
-@dataclass(frozen=True)
-class HeldOutScore:
-    """Agreement with held-out labels, from 0 to 1."""
-
-    accuracy: float
-    balanced_accuracy: float
-    per_class: tuple[float, ...]
-    """NaN for a class with no label to score."""
-    precision: tuple[float, ...]
-    """Of the rows given each class. NaN for a class that none was given."""
-
-
-@dataclass(frozen=True)
-class Safety:
-    verdict: Verdict
-    model: HeldOutScore
-    baseline: HeldOutScore
-    gain_interval: tuple[float, float]
-    labels: tuple[int, ...]
-    """How many of each class were scored."""
 
 
 @dataclass(frozen=True)

@@ -96,14 +96,14 @@ class Novelty:
     def fit(
         cls,
         rows: Blocks,
-        labels: Ints,
+        strata: Ints,
         holdout: Holdout,
         background: Blocks | None,
         shares: dict[str, float] | None = None,
         top_scores: Floats | float = 0.0,
     ) -> tuple[Self, Floats]:
         """From the labeled rows and any held-out `top_scores`. With those rows' own novelty."""
-        kept = _fair_sample(labels)
+        kept = _fair_sample(strata)
         labeled = Centres.of(rows[kept])
         metric = Metric.of(shares or {"table": 1}, labeled)
         floor = _FLOOR * float(metric.squared(rows[kept], labeled).mean().clip(0)) or 1.0
@@ -115,7 +115,7 @@ class Novelty:
         spread, top_spread = remoteness.std(), np.std(top_scores)
         score_weight = float(spread / top_spread) if top_spread else 0.0
         strangeness = remoteness - score_weight * top_scores
-        usual = strangeness[holdout.counted]
+        usual = strangeness[holdout.judges]
         count = min(len(usual), _RANKS)
         ranks = np.quantile(usual, (np.arange(count) + 0.5) / count, method="inverted_cdf")
         blur = _BLUR * max(float(ranks.std()), np.sqrt(floor)) / np.sqrt(count)
@@ -161,8 +161,8 @@ class Novelty:
         return np.asarray(0.5 + (leads / np.sqrt(1 + leads**2)).mean(axis=1) / 2)
 
 
-def _fair_sample(labels: Ints) -> Ints:
-    """At random, but with every class in it."""
-    shuffled = np.random.default_rng(0).permutation(len(labels))
-    firsts = shuffled[np.unique(labels[shuffled], return_index=True)[1]]
+def _fair_sample(strata: Ints) -> Ints:
+    """At random, but with every stratum in it."""
+    shuffled = np.random.default_rng(0).permutation(len(strata))
+    firsts = shuffled[np.unique(strata[shuffled], return_index=True)[1]]
     return np.union1d(firsts, shuffled[:_MOST_LABELS])

@@ -121,11 +121,12 @@ class ApplicabilityDomain:
 
     centres: Floats
     radius: float
-    class_shares: Floats
+    prior: Floats
+    """(c,) the probabilities of a row about which nothing is known."""
     fade_from: float
 
     @classmethod
-    def fit(cls, features: Floats, labels: Ints) -> Self:
+    def fit(cls, features: Floats, prior: Floats) -> Self:
         """Each new ball goes to the row farthest from the others, so outliers get their own."""
         norms = squared_norms(features)
 
@@ -141,12 +142,7 @@ class ApplicabilityDomain:
             centres.append(features[nearest.argmax()])
             nearest = np.minimum(nearest, squared_from(centres[-1]))
         radius = _MARGIN * float(np.sqrt(max(nearest.max(), least))) or 1.0
-        return cls(
-            np.array(centres, dtype=np.float64),
-            radius,
-            np.bincount(labels) / len(labels),
-            _FADE_FROM,
-        )
+        return cls(np.array(centres, dtype=np.float64), radius, prior, _FADE_FROM)
 
     def radii(self, features: Floats) -> Floats:
         """(m,) from the nearest ball's centre. Above 1, a row is unfamiliar."""
@@ -155,9 +151,9 @@ class ApplicabilityDomain:
         return radii
 
     def fade(self, probabilities: Floats, radii: Floats) -> Floats:
-        """Far outside the balls, the class shares are all that is known."""
+        """Far outside the balls, the prior is all that is known."""
         if radii.max(initial=0) <= self.fade_from:
             return probabilities
         kept = (self.fade_from / np.maximum(radii, self.fade_from))[:, None] ** 2
-        faded: Floats = kept * probabilities + (1 - kept) * self.class_shares
+        faded: Floats = kept * probabilities + (1 - kept) * self.prior
         return faded

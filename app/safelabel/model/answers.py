@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from safelabel.arrays import Floats
 from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.decisions import Costs, Threshold, cheapest
+from safelabel.learning.evaluation.decisions import Threshold
 from safelabel.learning.method import Prediction
+from safelabel.learning.tasks.task import Costs, Task
 from safelabel.model.inputs import Part
 from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import Decision, Predictions, RowPrediction
@@ -74,7 +75,7 @@ def read_cost(text: str, classes: Sequence[str]) -> tuple[str, float]:
 
 @dataclass(frozen=True)
 class Scored:
-    classes: Sequence[str]
+    task: Task
     part: Part
     prediction: Prediction
     warnings: dict[int, list[str]]
@@ -82,11 +83,11 @@ class Scored:
 
     @cached_property
     def labels(self) -> list[str]:
-        return self._cheapest(self.prediction.probabilities)
+        return self._answers(self.prediction.probabilities)
 
     @cached_property
     def baselines(self) -> list[str]:
-        return self._cheapest(self.prediction.baseline)
+        return self._answers(self.prediction.baseline)
 
     def records(self) -> Iterator[dict[str, Any]]:
         """One at a time: holding many at once would keep the garbage collector busy."""
@@ -95,7 +96,7 @@ class Scored:
             yield {
                 "id": self.part.ids[row],
                 "label": self.labels[row],
-                "probabilities": dict(zip(self.classes, probabilities.tolist(), strict=True)),
+                "probabilities": dict(zip(self.task.classes, probabilities.tolist(), strict=True)),
                 "baseline": self.baselines[row],
                 "warnings": self.warnings.get(row, []),
                 "novelty": None if novelty is None else float(novelty[row]),
@@ -116,10 +117,9 @@ class Scored:
             columns.append(decisions)
         return pa.table(columns, schema=schema)
 
-    def _cheapest(self, probabilities: Floats) -> list[str]:
-        return [
-            self.classes[best] for best in cheapest(probabilities, self.policy.by_class).tolist()
-        ]
+    def _answers(self, probabilities: Floats) -> list[str]:
+        best = self.task.answer(probabilities, self.policy.by_class)
+        return list(self.task.decode(best).to_pylist())
 
 
 @dataclass(frozen=True)

@@ -42,9 +42,8 @@ from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
 from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.centres import Centres
+from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.evaluation.decisions import CalibrationSet
-from safelabel.learning.evaluation.kept_rows import KeptRows
-from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.novelty import Metric, Novelty
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.tree_sum import TreeSum
@@ -57,6 +56,8 @@ from safelabel.learning.paper.model import (
     LinearInfluence,
 )
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
+from safelabel.learning.tasks.classification import Classification
+from safelabel.learning.tasks.label_noise import TemperedSoftmax
 from safelabel.model import format_1, format_2
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.reference import Reference
@@ -68,10 +69,11 @@ T = TypeVar("T")
 PARTS: dict[str, type] = {
     "model": Artifact,
     "header": Header,
+    "classification": Classification,
     "kept_rows": KeptRows,
     "scaler": Scaler,
     "applicability_domain": ApplicabilityDomain,
-    "calibration": Calibration,
+    "calibration": TemperedSoftmax,
     "centres": Centres,
     "novelty": Novelty,
     "metric": Metric,

@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 from safelabel.features.pipeline import Pipeline, TextBlocks
 from safelabel.features.sentence_encoder import EncoderId
+from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.evaluation.decisions import CalibrationSet
-from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.method import Predictor
+from safelabel.learning.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class Header:
     method: str
-    classes: tuple[str, ...]
+    task: Task
     id_column: str
     table_columns: tuple[str, ...]
     """All other columns but the label, in order, whether the model uses them or not."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,14 @@ from safelabel.learning.auto.candidates.kernel_families import (
 from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
 from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
 from safelabel.learning.auto.preparation import Scales
-from safelabel.learning.evaluation.kept_rows import KeptRows
-from safelabel.learning.evaluation.label_noise import Calibration
+from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
 from safelabel.learning.paper.model import Classifier, GraphSystem, KernelModel, LinearInfluence
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
+from safelabel.learning.tasks.classification import Classification
+from safelabel.learning.tasks.label_noise import TemperedSoftmax
+from safelabel.learning.tasks.task import Task
 from safelabel.model.artifact import Artifact, Header
 
 T = TypeVar("T")
@@ -89,10 +91,9 @@ def read(arrays: dict[str, Any]) -> Artifact:
     )
     if (number := (at / "format").value()) != 1:
         raise UnreadableModelError(f"it claims format {number}, but has no manifest")
-    header = at.part(
-        Header, classes=(at / "classes").strings(), table_columns=(at / "table_columns").strings()
-    )
-    model = _auto(predictor) if header.method == "auto" else _paper(predictor)
+    task = Classification((at / "classes").strings())
+    header = at.part(Header, task=task, table_columns=(at / "table_columns").strings())
+    model = _auto(predictor, task) if header.method == "auto" else _paper(predictor)
     artifact = Artifact(header, _pipeline(pipeline), None, model, kept_rows.part(KeptRows), None)
     if arrays:
         raise UnreadableModelError(f"it has an unknown array, {min(arrays)!r}")
@@ -128,7 +129,9 @@ def _pipeline(at: _Place) -> Pipeline:
 def _scales(at: _Place) -> dict[str, Any]:
     return {
         "scaler": (at / "scaler").part(Scaler),
-        "domain": (at / "familiarity").part(ApplicabilityDomain, fade_from=3.0),
+        "domain": (at / "familiarity").part(
+            ApplicabilityDomain, prior=(at / "familiarity.class_shares").value(), fade_from=3.0
+        ),
     }
 
 
@@ -145,9 +148,9 @@ def _paper(at: _Place) -> KernelModel:
     )
 
 
-def _calibration(at: _Place) -> Calibration:
+def _calibration(at: _Place) -> TemperedSoftmax:
     (at / "noise_rate").value()  # No prediction reads it.
-    return at.part(Calibration, gentle_share=0.0, gentleness=1.0)
+    return at.part(TemperedSoftmax, gentle_share=0.0, gentleness=1.0)
 
 
 def _classifier(at: _Place) -> Classifier:
@@ -163,7 +166,7 @@ def _classifier(at: _Place) -> Classifier:
     )
 
 
-def _auto(at: _Place) -> AutoModel:
+def _auto(at: _Place, task: Task) -> AutoModel:
     labels = (at / "attribution.labels").value()
     baseline, *untethered = _mixtures(at / "function", at / "attribution")
     semi_supervised, islands = None, at / "departure.islands"
@@ -182,6 +185,7 @@ def _auto(at: _Place) -> AutoModel:
     return at.part(
         AutoModel,
         scales=scales,
+        task=task,
         labels=labels,
         baseline=Baseline(scales, baseline, calibration),
         semi_supervised=semi_supervised,

@@ -1,4 +1,4 @@
-"""Reading format 2, which is today's archive with other names, and two classes of pipeline."""
+"""Reading format 2, which is today's archive with other names, two pipelines and no task."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ _FIELDS = {
     "auto": {"twin": "baseline", "departure": "semi_supervised"},
     "centres": {"meaning": "embedding", "spelling": "ngrams"},
     "departure": {"twin_factor": "baseline_factor", "freedom": "slack"},
+    "familiarity": {"class_shares": "prior"},
     "likeness": {"views": "blocks"},
     "metric": {"views": "blocks"},
     "model": {
@@ -55,6 +56,10 @@ def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
     match tag, fields:
         case "sentence_encoder", _:
             return fields | {"revision": None}
+        case "header", {"classes": classes, **rest}:
+            return rest | {"task": {"part": "classification", "fields": {"classes": classes}}}
+        case "model", {"header": {"fields": {"task": task}}, "predictor": {"part": "auto"} as auto}:
+            auto["fields"]["task"] = task
         case "encoder", _:
             return fields | {"text": None}
         case "likeness" | "metric", {"blocks": list(blocks)}:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from safelabel.errors import ConflictError
 from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import Encoders
+from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.evaluation.decisions import CalibrationSet
-from safelabel.learning.evaluation.kept_rows import KeptRows
 from safelabel.learning.numerics.distances import FEW_ROWS
 from safelabel.learning.numerics.threads import slices
+from safelabel.learning.tasks.task import Task
 from safelabel.model.answers import Answer, Policy, Scored, read_cost
 from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import Input, Part
@@ -30,8 +31,12 @@ class Model:
     sentences: Encoders
 
     @property
+    def task(self) -> Task:
+        return self.artifact.header.task
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        return self.artifact.header.classes
+        return self.task.classes
 
     def answer(self, rows: Input, policy: Policy = _LIKELIEST) -> Answer:
         """The rows are scored a part at a time, as the answer is read."""
@@ -108,7 +113,7 @@ class Model:
         warnings = dict(part.encoded.warnings)
         for row in prediction.unfamiliar.nonzero()[0].tolist():
             warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
-        return Scored(self.classes, part, prediction, warnings, policy)
+        return Scored(self.task, part, prediction, warnings, policy)
 
     def _calibration_set(self) -> CalibrationSet:
         if not (record := self.artifact.calibration_set):

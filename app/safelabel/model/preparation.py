@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
@@ -25,8 +24,11 @@ from safelabel.learning.method import Progress, TrainingSet, no_progress, stage
 from safelabel.learning.numerics.threads import Report, no_report, part_of
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import SpotCheck, Supervision, Votes
+from safelabel.learning.tasks.classification import Classification
+from safelabel.learning.tasks.task import Task
 from safelabel.learning.votes import aggregate_votes
 from safelabel.model.keys import Keys
+from safelabel.schemas.datasets import Counts
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
 from safelabel.tables.schema import Column, Schema
 from safelabel.tables.spelling import quote_some
@@ -70,7 +72,6 @@ class Excerpt:
 @dataclass(frozen=True)
 class TrainingData:
     keys: Keys
-    classes: list[str]
     pipeline: Pipeline
     baseline_pipeline: Pipeline | None
     training: TrainingSet
@@ -88,6 +89,10 @@ class TrainingData:
         return replace(self, keys=keys, training=training, excerpt=excerpt)
 
 
+def task_of(counts: Counts) -> Task:
+    return Classification(tuple(counts.classes))
+
+
 def prepare(
     table: Table,
     seed: int,
@@ -97,7 +102,7 @@ def prepare(
     sentence_encoder: EncoderId | None = None,
 ) -> TrainingData:
     """With `sentences`, the baseline gets a pipeline of its own, with blocks for any text."""
-    schema, keys = table.schema, table.keys
+    schema, keys, task = table.schema, table.keys, task_of(table.keys.counts())
     labeled, labels = keys.labeled()
     loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
     values = table.load(part_of(loading, 0, 0.5))
@@ -106,7 +111,7 @@ def prepare(
         require_usable(values, schema, table.name)
     labeled_values = values.take(labeled)
     codes = row_codes(labeled_values, screened.columns)
-    supervision, role_notes = _read_supervision(table, labeled_values, codes)
+    supervision, role_notes = _read_supervision(table, task, labeled_values, codes)
     notes = screened.notes + leak_notes(values, screened.columns, labeled, labels)
     notes += _conflict_notes(keys, codes)
 
@@ -131,7 +136,7 @@ def prepare(
         )
         embedding = part_of(partial(progress, "embedding text"), _FETCHED, 1)
         own_blocks = own_pipeline.defer(values, partial(sentences.embed_and_keep, report=embedding))
-    training = TrainingSet(Features(blocks, own_blocks), supervision)
+    training = TrainingSet(Features(blocks, own_blocks), supervision, task)
 
     notes = role_notes + notes_on_shift(blocks.table, pipeline, labeled) + notes
     excerpt = Excerpt.of(values.select(pipeline.names), training, seed)
@@ -139,23 +144,23 @@ def prepare(
     # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
     del values, labeled_values
     pa.default_memory_pool().release_unused()
-    classes = list(keys.counts().classes)
     annotators: list[dict[str, Any]] = []
     if keys.votes:
         weighing = partial(progress, "weighing annotators")
         training, annotators = _weigh_votes(
-            keys.votes, classes, training, scaling, seed, lambda _: weighing(1)
+            keys.votes, training, scaling, seed, lambda _: weighing(1)
         )
     return TrainingData(
-        keys, classes, pipeline, own_pipeline, training, notes, annotators, excerpt, reference
+        keys, pipeline, own_pipeline, training, notes, annotators, excerpt, reference
     )
 
 
 def _read_supervision(
-    table: Table, labeled_values: pa.Table, codes: Codes
+    table: Table, task: Task, labeled_values: pa.Table, codes: Codes
 ) -> tuple[Supervision, list[str]]:
     """All but the votes, which are weighed by a first fit. With notes on groups and time."""
-    labeled, labels = table.keys.labeled()
+    cells = table.keys.labels
+    labeled, labels = np.flatnonzero(cells.is_valid()), task.encode(cells.drop_null())
     roles = Roles.read(table.schema, labeled_values, codes, labels)
     supervision = Supervision(
         labeled,
@@ -214,7 +219,6 @@ def _conflict_notes(keys: Keys, codes: Codes) -> list[str]:
 
 def _weigh_votes(
     table: pa.Table,
-    classes: list[str],
     training: TrainingSet,
     scaling: Scaling,
     seed: int,
@@ -225,7 +229,7 @@ def _weigh_votes(
     votes = Votes(
         rows=training.labeled.searchsorted(table["row"].to_numpy()),
         annotators=names.indices.to_numpy().astype(np.intp),
-        classes=pc.index_in(table["label"], pa.array(classes)).fill_null(-1).to_numpy(),
+        classes=training.task.encode(table["label"]),
     )
     aggregated, reliability = aggregate_votes(training, votes, scaling, seed, report)
     counts = np.bincount(votes.annotators)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.histograms import ColumnReference, Event
-from safelabel.learning.evaluation.risk import row_novelty
+from safelabel.learning.evaluation.audit import row_novelty
 from safelabel.learning.method import Fit
 from safelabel.model.preparation import TrainingData
 
@@ -31,10 +31,11 @@ class Reference:
     @classmethod
     def of(cls, fit: Fit, data: TrainingData) -> Self:
         """Labeled rows count with the class and novelty that they would have as new rows."""
-        predicted = fit.prediction.probabilities.argmax(axis=1)
-        predicted[data.training.labeled] = fit.held_out.probabilities.argmax(axis=1)
-        counts = _counts(predicted, len(data.classes), row_novelty(fit, data.training))
-        return cls(data.column_reference, tuple(data.classes), counts[0], _NOVELTIES, counts[1])
+        training, task = data.training, data.training.task
+        predicted = task.answer(fit.prediction.probabilities)
+        predicted[training.labeled] = task.answer(fit.held_out.probabilities)
+        counts = _counts(predicted, len(task.classes), row_novelty(fit, training))
+        return cls(data.column_reference, task.classes, counts[0], _NOVELTIES, counts[1])
 
     def with_unlabeled(self, samples: pa.Table) -> Self:
         """With rows that the fit did not score itself."""

@@ -11,17 +11,12 @@ import pyarrow as pa
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.histograms import GroupDescriber
+from safelabel.learning.evaluation.audit import row_confidence, row_novelty, row_risk
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
-from safelabel.learning.evaluation.risk import (
-    FLAG_ABOVE,
-    distance_from_baseline,
-    row_confidence,
-    row_novelty,
-    row_risk,
-)
-from safelabel.learning.method import Fit, Prediction, Safety
+from safelabel.learning.method import Fit, Prediction
+from safelabel.learning.tasks.task import FLAG_ABOVE, Safety, Task
 from safelabel.model.preparation import TrainingData
 from safelabel.model.reference import Reference
 from safelabel.model.training import Plan, Trained
@@ -88,7 +83,7 @@ def _report(trained: Trained, plan: Plan, origin: dict[str, Any]) -> VersionRepo
         software={**software, "python": platform.python_version()},
         text_encoder=encoder and TextEncoder.model_validate(encoder),
         columns=data.pipeline.columns,
-        classes=data.classes,
+        classes=list(training.task.classes),
         rows=len(data.keys.ids),
         labeled=len(training.labeled),
         unlabeled=len(training.unlabeled),
@@ -98,7 +93,7 @@ def _report(trained: Trained, plan: Plan, origin: dict[str, Any]) -> VersionRepo
         risk_histogram=RiskHistogram(
             labeled=_tenths(risk[training.labeled]), unlabeled=_tenths(risk[training.unlabeled])
         ),
-        safety=describe_safety(fit.safety, data.classes),
+        safety=describe_safety(fit.safety, training.task.classes),
         convergence=ConvergenceReport.model_validate(fit.convergence),
         notes=[*cautions(training, fit), *data.notes, *fit.notes],
     )
@@ -118,7 +113,7 @@ def with_unlabeled(report: VersionReport, samples: pa.Table) -> VersionReport:
 
 def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
     """A row for each training row, with the columns of the `samples` table, in rank order."""
-    training, classes = data.training, pa.array(data.classes)
+    training, task = data.training, data.training.task
     n_rows = len(data.keys.ids)
     unlabeled = ranks > len(training.labeled)
 
@@ -133,14 +128,14 @@ def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
     samples = pa.table(
         {
             "id": data.keys.ids,
-            "label": classes.take(where_labeled(fit.audit.labels)),
-            "predicted": classes.take(fit.prediction.probabilities.argmax(axis=1)),
-            "baseline": classes.take(fit.prediction.baseline.argmax(axis=1)),
+            "label": task.decode(where_labeled(fit.audit.labels)),
+            "predicted": task.decode(task.answer(fit.prediction.probabilities)),
+            "baseline": task.decode(task.answer(fit.prediction.baseline)),
             "weight": pa.nulls(n_rows) if fit.weight is None else fit.weight,
             "residual": fit.residual,
             "risk": risk,
             "flagged": flagged,
-            "suggested": classes.take(where_labeled(fit.audit.suggested)),
+            "suggested": task.decode(where_labeled(fit.audit.suggested)),
             "checkable": where_labeled(fit.audit.checkable),
             "confirmed": data.keys.confirmed,
             "confidence": pa.array(row_confidence(fit, training), from_pandas=True),
@@ -153,16 +148,16 @@ def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
 
 
 def tabulate_unlabeled(
-    rows: pa.Table, prediction: Prediction, residual: Floats, classes: Sequence[str]
+    rows: pa.Table, prediction: Prediction, residual: Floats, task: Task
 ) -> pa.Table:
     """As `_tabulate_samples`, without ranks, for rows that had no term in the fit."""
-    names, risk, n_rows = pa.array(classes), distance_from_baseline(prediction), len(rows)
+    risk, n_rows = task.disagreement(prediction.probabilities, prediction.baseline), len(rows)
     return pa.table(
         {
             "id": rows["id"],
             "label": pa.nulls(n_rows, pa.string()),
-            "predicted": names.take(prediction.probabilities.argmax(axis=1)),
-            "baseline": names.take(prediction.baseline.argmax(axis=1)),
+            "predicted": task.decode(task.answer(prediction.probabilities)),
+            "baseline": task.decode(task.answer(prediction.baseline)),
             "weight": np.zeros(n_rows),
             "residual": residual,
             "risk": risk,
@@ -177,7 +172,7 @@ def tabulate_unlabeled(
     )
 
 
-def describe_safety(safety: Safety, classes: list[str]) -> SafetyReport:
+def describe_safety(safety: Safety, classes: Sequence[str]) -> SafetyReport:
     model, baseline = safety.model, safety.baseline
     return SafetyReport(
         verdict=safety.verdict,

@@ -13,9 +13,8 @@ from threadpoolctl import threadpool_limits
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import EncoderId, Encoders
+from safelabel.learning.evaluation.audit import KeptRows, row_risk
 from safelabel.learning.evaluation.decisions import CalibrationSet
-from safelabel.learning.evaluation.kept_rows import KeptRows
-from safelabel.learning.evaluation.risk import row_risk
 from safelabel.learning.method import (
     Fit,
     Method,
@@ -82,7 +81,7 @@ def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained
     ranks, schema = _rank_rows(found, data.training), table.schema
     columns = tuple(column.name for column in schema.columns)
     artifact = Artifact(
-        Header(method.name, tuple(data.classes), schema.id_column, columns),
+        Header(method.name, training.task, schema.id_column, columns),
         data.pipeline,
         data.baseline_pipeline,
         found.predictor,
@@ -112,7 +111,7 @@ def score(model: Model, values: pa.Table, memo: Memo) -> tuple[Prediction, Float
     embed = partial(model.sentences.embed_and_keep, report=no_report)
     blocks = Blocks(pipeline.encode(values).features, pipeline.origins)
     features = Features(blocks, own.defer(values, embed) if own else None)
-    unlabeled = TrainingSet(features, Supervision.none(), memo)
+    unlabeled = TrainingSet(features, Supervision.none(), model.task, memo)
     prediction, residual = streaming.score(artifact.predictor, unlabeled)
     require_finite(prediction.probabilities, residual)
     return prediction, residual

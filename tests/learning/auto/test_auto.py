@@ -19,7 +19,7 @@ def accuracy(probabilities, truth):
 
 def flip(training, rows):
     labels = training.labels.copy()
-    labels[rows] = (labels[rows] + 1) % (training.labels.max() + 1)
+    labels[rows] = (labels[rows] + 1) % len(training.task.classes)
     return training.supervised(labels=labels)
 
 

@@ -10,7 +10,7 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import centred_logs
+from safelabel.learning.tasks.classification import centred_logs
 from safelabel.model import archive
 from tests.learning.problems import blobs, fit, training_set, untraced_scores
 

@@ -75,7 +75,10 @@ def test_neither_an_embedding_nor_number_columns_drown_the_other(informative):
     blocks = np.minimum(np.arange(features.shape[1]), 6)
 
     result = fit(
-        "auto", TrainingSet(Features.of(features, blocks), Supervision(np.arange(60), truth[:60]))
+        "auto",
+        TrainingSet.of_classes(
+            Features.of(features, blocks), Supervision(np.arange(60), truth[:60])
+        ),
     )
 
     assert (embedding @ embedding.T).min() < 0

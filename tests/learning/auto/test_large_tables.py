@@ -112,7 +112,9 @@ def test_a_column_that_only_labeled_rows_vary_in_is_kept():
 
     result = fit(
         "auto",
-        TrainingSet(Features.of(features, np.arange(2)), Supervision(np.arange(LABELS), labels)),
+        TrainingSet.of_classes(
+            Features.of(features, np.arange(2)), Supervision(np.arange(LABELS), labels)
+        ),
     )
 
     assert result.safety.model.accuracy == 1

@@ -22,7 +22,8 @@ from safelabel.learning.auto.tether import tether
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.reweighting import smoothed_l1
 from safelabel.learning.numerics.ridge import RidgePath
-from tests.learning.problems import training_set
+from safelabel.learning.supervision import Supervision
+from safelabel.learning.tasks.classification import Classification
 
 ALL = np.ones(9, dtype=bool)
 
@@ -79,7 +80,7 @@ def test_hiding_later_rows_matches_refitting(n_features):
     targets, holdout = rng.random((32, 3)), Holdout.of(features, times=np.arange(32.0))
 
     errors = RidgePath.fit(features, weights, targets, RIDGES).held_out_errors(
-        holdout.blocks, holdout.judged
+        holdout.blocks, holdout.scored
     )
 
     for rho, at_rho in zip(RIDGES, errors, strict=True):
@@ -128,7 +129,7 @@ def test_diffusion_matches_the_matrix_exponential_and_no_edge_is_negative():
         np.testing.assert_allclose(graph.diffuse(np.eye(80), time), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize(("freedom", "epsilon"), [(0.1, 1.0), (0.7, 1.0), (0.01, 0.001)])
+@pytest.mark.parametrize(("slack", "epsilon"), [(0.1, 1.0), (0.7, 1.0), (0.01, 0.001)])
 def test_the_tether_minimises_its_objective(slack, epsilon):
     free, baseline = np.random.default_rng(0).normal(size=(2, 1, 3))
     lambda_ = epsilon * (1 / slack - 1)
@@ -149,7 +150,12 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     rng = np.random.default_rng(0)
     labels = np.arange(24) % 3
     rows = rng.normal(size=(24, 3)) + np.eye(3)[labels]
-    labeled = Labeled.merge(ScaledRows.of(rows), Supervision(np.arange(24), labels), rng)
+    labeled = Labeled.merge(
+        ScaledRows.of(rows),
+        Supervision(np.arange(24), labels),
+        Classification.numbered(labels),
+        rng,
+    )
     candidate = kernels_from_labels(labeled)[0]
 
     average = KernelAverage("kernels", [candidate], labeled)

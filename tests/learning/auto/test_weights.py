@@ -10,9 +10,8 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Gram, Ridge
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage, kernels_from_labels
 from safelabel.learning.auto.candidates.student import Student
-from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.preparation import Unlabeled, from_labeled_rows
-from safelabel.learning.evaluation.risk import row_confidence
+from safelabel.learning.evaluation.audit import row_confidence
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.threads import no_report
 from tests.learning.problems import blobs, fit, spirals, training_set
@@ -38,7 +37,7 @@ def student_from_weights(training, result, pseudo_targets):
     scaled = result.predictor.baseline.scales.rows(Blocks.of(training.table)).table
     row_of = cdist(term.centres.table, scaled).argmin(axis=1)
     mu, labeled = result.weight[row_of], row_of < LABELS
-    targets = np.r_[class_codes(training.labels)[row_of[labeled]], pseudo_targets]
+    targets = np.r_[training.task.codes(training.labels)[row_of[labeled]], pseudo_targets]
     # Each kind of weight enters in proportion to its mean.
     weights = np.where(
         labeled,

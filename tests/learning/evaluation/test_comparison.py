@@ -9,6 +9,7 @@ from safelabel.learning.evaluation.comparison import HeldOutAnswers, SharedFolds
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.method import no_progress
 from safelabel.learning.methods import METHODS
+from safelabel.learning.tasks.classification import Classification
 from tests.learning.problems import blobs, fit, training_set
 
 
@@ -19,7 +20,12 @@ def enter(folds, name, training, progress=no_progress, **params):
 
 def scored_on(labels, copy_of=None):
     copy_of = np.arange(len(labels)) if copy_of is None else copy_of
-    return SharedFolds(np.ones((1, len(labels)), dtype=bool), labels, Holdout(copy_of))
+    return SharedFolds(
+        np.ones((1, len(labels)), dtype=bool),
+        labels,
+        Holdout(copy_of),
+        Classification.numbered(labels),
+    )
 
 
 def entry_right_on(labels, model, baseline):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from safelabel.learning.evaluation.decisions import CalibrationSet, cheapest
+from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.method import Prediction
+from safelabel.learning.tasks.classification import cheapest
 
 
 def rows(rng, n, boldness=1.0):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from safelabel.learning.evaluation.verdict import CONFIDENCE, gain_interval, judge
-from safelabel.learning.holdout import Holdout
+from safelabel.learning.holdout import CONFIDENCE, Holdout, gain_interval
+from safelabel.learning.tasks.classification import Classification
 
 HUNDRED = Holdout.separate(100)
 
@@ -26,8 +26,16 @@ def test_copies_are_not_independent_evidence_of_a_gain():
 def test_beating_a_baseline_that_is_below_chance_is_not_help():
     labels = np.arange(100) % 2
 
-    assert judge(np.ones(100, int), 1 - labels, labels, HUNDRED).verdict == "no_evidence"
-    assert judge(labels, 1 - labels, labels, HUNDRED).verdict == "helped"
+    assert (
+        Classification.numbered(labels)
+        .judge(np.ones(100, int), 1 - labels, labels, HUNDRED)
+        .verdict
+        == "no_evidence"
+    )
+    assert (
+        Classification.numbered(labels).judge(labels, 1 - labels, labels, HUNDRED).verdict
+        == "helped"
+    )
 
 
 def test_the_interval_covers_as_often_when_a_few_groups_win_or_lose_together():

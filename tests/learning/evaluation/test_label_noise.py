@@ -7,17 +7,17 @@ import pytest
 from scipy.stats import hypergeom
 
 from safelabel.features.blocks import Features
-from safelabel.learning.evaluation.label_noise import Calibration, SlopePrior
-from safelabel.learning.evaluation.risk import audit_labels
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.supervision import SpotCheck
-from tests.learning.problems import blobs, fit, training_set
+from safelabel.learning.supervision import SpotCheck, Supervision
+from safelabel.learning.tasks.calibration import audit_labels
+from safelabel.learning.tasks.label_noise import SlopePrior, TemperedSoftmax
+from tests.learning.problems import blobs, fit
 
 
 def audited(mislabel, slope=8, n=4000, **more):
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(n, 3))
-    truth = rng.multinomial(1, Calibration(slope, 0).probabilities(scores)).argmax(axis=1)
+    truth = rng.multinomial(1, TemperedSoftmax(slope, 0).probabilities(scores)).argmax(axis=1)
     labels = mislabel(truth, rng)
     supervision = Supervision(np.arange(n), labels, **more)
     audit = audit_labels(scores, supervision, Holdout.separate(n), SlopePrior.for_any(scores))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from safelabel.learning.evaluation.kept_rows import suggest
+from safelabel.learning.evaluation.audit import suggest
 
 
 def test_a_batch_spreads_over_doubtful_clusters_and_skips_outliers_and_sure_rows():

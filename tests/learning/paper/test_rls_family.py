@@ -32,7 +32,7 @@ def convex_optimum(training, kernel, labeled):
     """The ℓ1 problem handed to a general conic solver, with the labels in `labeled` only."""
     k = gram(training.table, kernel)
     labels = training.labels[np.isin(training.labeled, labeled)]
-    targets = tether(k, labeled, labels, (training.labels.max() + 1))
+    targets = tether(k, labeled, labels, len(training.task.classes))
     costs = np.full(len(k), SETTING["lambda"])
     costs[labeled] = 1
 

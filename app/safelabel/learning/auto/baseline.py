@@ -10,7 +10,6 @@ from safelabel.learning.auto.candidates.linear import Logistic
 from safelabel.learning.auto.candidates.refitted import Learner, Refitted
 from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.candidates.trees import Boosting, Forest
-from safelabel.learning.auto.confidence import calibrate
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix, Teacher, reweight
@@ -58,8 +57,8 @@ class BaselineFit:
         self.held_out = self.mix.held_out
         self.solution = reweight(self.mix, labeled, epsilon, part_of(report, 0.8, 1))
         mixture = Mixture(tuple(self.solution.terms.values()), tuple(self.mix.factors.values()))
-        calibration, self.held_out_probabilities = calibrate(
-            self.held_out[labeled.copy_of], self.solution.mu, training.supervision, labeled
+        calibration, self.held_out_probabilities = labeled.calibrate(
+            self.held_out, training.supervision, self.solution.mu
         )
         self.model = Baseline(scales, mixture, calibration)
 

@@ -13,7 +13,6 @@ from safelabel.learning.auto.candidates import kernel_average
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.candidates.text import TextKernel
-from safelabel.learning.auto.confidence import audit, calibrate
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.mixing import Candidate, Mix, Solution, Teacher, readable, reweight
 from safelabel.learning.auto.model import AutoModel, Mixture, SemiSupervised, score_all
@@ -25,7 +24,6 @@ from safelabel.learning.auto.preparation import (
     student_rows,
 )
 from safelabel.learning.auto.tether import Islands, earned_slack, tether
-from safelabel.learning.evaluation.verdict import judge, judge_supervised
 from safelabel.learning.method import (
     Fit,
     HeldOut,
@@ -68,8 +66,8 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         training, params.scaling, epsilon, seed, stage(progress, "fitting the twin", 0, 0.25)
     )
     labeled, rows = baseline.labeled, baseline.labeled.copy_of
-    baseline_classes = baseline.held_out[rows].argmax(axis=1)
-    safety, notes = judge_supervised(baseline_classes, labels, labeled.holdout), [_SUPERVISED]
+    safety = labeled.judge(baseline.held_out, baseline.held_out).without_gain()
+    notes = [_SUPERVISED]
     solution, checks, semi_supervised = baseline.solution, baseline.held_out, None
     chosen, chances = _shares_of_baseline(baseline), baseline.held_out_probabilities
     weight = np.zeros(len(training.table))
@@ -84,15 +82,15 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         # 3. Tether that to the baseline, as loosely as its held-out gain has earned.
         free_scores = np.where(free.islands.sole_label[:, None], baseline.held_out, checks)
         slack, slack_without = earned_slack(free_scores, baseline.held_out, labeled)
-        held_out = tether(free_scores, baseline.held_out, slack_without, epsilon)[rows]
-        judged = judge(held_out.argmax(axis=1), baseline_classes, labels, labeled.holdout)
+        held_out = tether(free_scores, baseline.held_out, slack_without, epsilon)
+        judged = labeled.judge(held_out, baseline.held_out)
 
         if slack > 0 and judged.gain_interval[1] > 0:
             # 4. Fit it with an ℓ1 weight on every row.
             weighting = stage(progress, "weighting the labels", 0.7, 0.75)
             safety, solution = judged, reweight(free.mix, labeled, epsilon, weighting)
             weight[free.unlabeled.rows] = free.student.pseudo_labels.mu[free.unlabeled.copy_of]
-            calibration, chances = calibrate(held_out, solution.mu, training.supervision, labeled)
+            calibration, chances = labeled.calibrate(held_out, training.supervision, solution.mu)
             semi_supervised = SemiSupervised(
                 baseline_factor=free.mix.factors.get(baseline, 0.0),
                 student=free.part(free.student, solution),
@@ -110,7 +108,9 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     # 5. Score every row.
     weight[training.labeled] = solution.mu * training.supervision.weights
     novelty, held_out_novelty = _fit_novelty(baseline, training, seed)
-    model = AutoModel(all_rows.scales, labels, baseline.model, semi_supervised, novelty)
+    model = AutoModel(
+        all_rows.scales, training.task, labels, baseline.model, semi_supervised, novelty
+    )
     scored = training
     if training.scored is not None:
         scored, weight = training.only(training.scored), weight[training.scored]
@@ -123,7 +123,9 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         pseudo_labeled=False,
         residual=residual,
         held_out=HeldOut(chances, held_out_novelty, labeled.holdout),
-        audit=audit(checks[rows], training.supervision, labeled),
+        audit=training.task.audit(
+            checks[rows], training.supervision, labeled.holdout, labeled.scale
+        ),
         safety=safety,
         convergence=solution.convergence,
         notes=tuple(notes),
@@ -137,7 +139,7 @@ def _fit_novelty(baseline: BaselineFit, training: TrainingSet, seed: int) -> tup
         background = baseline.model.scales.rows(training.features[rows].baseline())
     return Novelty.fit(
         labeled.rows[labeled.copy_of],
-        labeled.labels,
+        training.task.strata(labeled.labels),
         labeled.holdout,
         background,
         baseline.text.by_name() if baseline.text else None,

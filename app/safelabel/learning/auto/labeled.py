@@ -11,10 +11,9 @@ from scipy.special import softmax
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.evaluation.label_noise import commonness
 from safelabel.learning.holdout import Folds, Holdout
-from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.supervision import Supervision
+from safelabel.learning.tasks.task import Calibration, Safety, Task
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,17 @@ class Labeled:
     labels: Ints
     codes: Floats
     costs: Floats
-    """(l,) higher in a rare class, which least squares would otherwise never predict, and lower
-    where votes leave the label in doubt."""
+    """(l,) the task's, and lower where votes leave the label in doubt."""
     confirmed: Bools
     holdout: Holdout
     """Of the labels."""
     n_folds: int
+    task: Task
 
     @classmethod
-    def merge(cls, rows: ScaledRows, supervision: Supervision, rng: np.random.Generator) -> Self:
+    def merge(
+        cls, rows: ScaledRows, supervision: Supervision, task: Task, rng: np.random.Generator
+    ) -> Self:
         """`rows` are the labeled ones."""
         labels = supervision.labels
         holdout = supervision.holdout(identities := rows.identities())
@@ -48,16 +49,16 @@ class Labeled:
         )
         # Shuffle by position in the table, as an order by value would depend on the units.
         order = rng.permutation(np.argsort(first))
-        rarity = commonness(labels)[labels] ** -recipe.RARE_CLASS_POWER
         return cls(
             rows=rows[first[order]],
             copy_of=np.argsort(order)[sorted_copy_of],
             labels=labels,
-            codes=class_codes(labels),
-            costs=rarity * supervision.weights / supervision.weights.mean(),
+            codes=task.codes(labels),
+            costs=task.costs(labels) * supervision.weights / supervision.weights.mean(),
             confirmed=supervision.is_confirmed,
             holdout=holdout,
             n_folds=recipe.FOLDS_ON_TEXT if rows.has_text else recipe.FOLDS,
+            task=task,
         )
 
     @property
@@ -90,6 +91,7 @@ class Labeled:
             self.confirmed[kept],
             self.holdout.among(kept),
             self.n_folds,
+            self.task,
         )
 
     def total(self, values: Floats) -> Floats:
@@ -113,48 +115,46 @@ class Labeled:
         others = self.holdout.outside(np.ones((len(self.codes), 1)))
         return _share_bias(self.holdout.outside(self.codes), others)[self.first_labels]
 
+    @cached_property
+    def scale(self) -> float:
+        return self.task.scale(len(self.points))
 
-def class_codes(labels: Ints) -> Floats:
-    """(l, c) one-hot, less 1/c."""
-    classes = np.arange(labels.max() + 1)
-    codes: Floats = (labels[:, None] == classes) - 1 / len(classes)
-    return codes
+    def losses(self, scores: Floats) -> Floats:
+        """(l,) under each point's (p, c) scores. Candidates are compared by these."""
+        each = self.task.losses(scores.astype(np.float32)[self.copy_of], self.labels, self.scale)
+        # Copies of a row are one piece of evidence.
+        return np.asarray(each * self.costs / np.bincount(self.copy_of)[self.copy_of])
+
+    def held_out_squares(self, held_out: Floats) -> Floats:
+        """(l,) squared residuals, from each point's (p, c) held-out scores."""
+        squares = self.task.squared_residuals(held_out[self.copy_of], self.labels, self.scale)
+        return np.where(self.holdout.scored, squares, squares[self.holdout.scored].mean())
+
+    def prior_scores(self, seen: Bools | slice = slice(None)) -> Floats:
+        """(c,) the scores of a row about which nothing is known."""
+        return self.task.prior_scores(self.labels[seen], self.scale)
+
+    def held_out_prior_scores(self) -> Floats:
+        """(p, c) the same without the labels of each point's fold."""
+        by_fold = [self.prior_scores(~hidden[self.copy_of]) for hidden in self.folds.hidden]
+        return np.asarray(self.folds.scored.T @ np.array(by_fold))
+
+    def judge(self, model: Floats, baseline: Floats) -> Safety:
+        """From the (p, c) held-out scores of each."""
+        ours, theirs = (self.task.answer(each[self.copy_of]) for each in (model, baseline))
+        return self.task.judge(ours, theirs, self.labels, self.holdout)
+
+    def calibrate(
+        self, held_out: Floats, supervision: Supervision, mu: Floats
+    ) -> tuple[Calibration, Floats]:
+        """For the fit under the weights `mu`. With the (l, c) probabilities of `held_out`."""
+        return self.task.calibrate(
+            held_out[self.copy_of], supervision, self.holdout, self.scale, mu
+        )
 
 
 def _share_bias(code_sums: Floats, count: Floats) -> Floats:
     return code_sums / np.maximum(count, 1) - code_sums / (count + recipe.IMAGINED_LABELS)
-
-
-def expected_slope(labeled: Labeled) -> float:
-    """Of the softmax that turns scores into probabilities."""
-    count = max(len(labeled.points), recipe.GENTLEST_AT)
-    return float(np.exp(recipe.LOG_SLOPE - recipe.GENTLER_BY / count))
-
-
-def probabilities(scores: Floats, labeled: Labeled) -> Floats:
-    chances: Floats = softmax(expected_slope(labeled) * scores, axis=-1)
-    return chances
-
-
-def as_scores(chances: Floats, labeled: Labeled) -> Floats:
-    return centred_logs(chances, recipe.LEAST_CHANCE) / expected_slope(labeled)
-
-
-def centred_logs(chances: Floats, least_chance: float) -> Floats:
-    logs = np.log(chances + least_chance / chances.shape[-1])
-    centred: Floats = logs - logs.mean(axis=-1, keepdims=True)
-    return centred
-
-
-def losses(scores: Floats, labeled: Labeled) -> Floats:
-    """(l,) the negative log likelihood of each label under its point's (p, c) scores."""
-    given = probabilities(scores.astype(np.float32), labeled)[labeled.copy_of, labeled.labels]
-    # As in `NoiseModel`, mistakes seldom land on a rare class, or they would explain it away.
-    into = recipe.ASSUMED_NOISE * commonness(labeled.labels) / scores.shape[1]
-    chance = (1 - into.sum()) * given + into[labeled.labels]
-    # Copies of a row are one piece of evidence.
-    each: Floats = -np.log(chance) * labeled.costs / np.bincount(labeled.copy_of)[labeled.copy_of]
-    return each
 
 
 def best_gain(
@@ -163,7 +163,7 @@ def best_gain(
     """The factor on the scores that suits the labels best, under a prior around 1."""
 
     def loss(log_gain: float) -> float:
-        misfit = (counted * losses(np.exp(log_gain) * scores + offset, labeled)).sum()
+        misfit = (counted * labeled.losses(np.exp(log_gain) * scores + offset)).sum()
         return float(misfit + (log_gain / recipe.LOG_GAIN_DEVIATION) ** 2 / 2)
 
     found = minimize_scalar(loss, bounds=recipe.LOG_GAIN_RANGE, options={"xatol": 0.05})
@@ -192,40 +192,9 @@ class Choice:
 
     @classmethod
     def among(cls, held_out: list[Floats], labeled: Labeled) -> Self:
-        each_loss = np.column_stack([losses(scores, labeled) for scores in held_out])
+        each_loss = np.column_stack([labeled.losses(scores) for scores in held_out])
         chances, without = posterior(each_loss, labeled)
         averaged = sum(
             share[:, None] * scores for share, scores in zip(without.T, held_out, strict=True)
         )
         return cls(int(chances.argmax()), np.asarray(averaged))
-
-
-def class_shares(labeled: Labeled, seen: Bools | slice = slice(None)) -> Floats:
-    """(c,) the labels' shares, pulled toward even as far as chance explains their differences."""
-    n_classes = labeled.codes.shape[1]
-    counts = np.bincount(labeled.labels[seen], minlength=n_classes) + 0.5
-    chi_square = ((counts - counts.mean()) ** 2).sum() / counts.mean()
-    by_chance = (n_classes - 1) / max(chi_square, n_classes - 1)
-    shares: Floats = by_chance / n_classes + (1 - by_chance) * counts / counts.sum()
-    return shares
-
-
-def prior_scores(labeled: Labeled, seen: Bools | slice = slice(None)) -> Floats:
-    """(c,) the scores of a row about which nothing is known."""
-    return centred_logs(class_shares(labeled, seen), 0) / expected_slope(labeled)
-
-
-def held_out_prior_scores(labeled: Labeled) -> Floats:
-    """(p, c) the same without the labels of each point's fold."""
-    by_fold = [prior_scores(labeled, ~hidden[labeled.copy_of]) for hidden in labeled.folds.hidden]
-    return np.asarray(labeled.folds.scored.T @ np.array(by_fold))
-
-
-def held_out_squares(held_out: Floats, labeled: Labeled) -> Floats:
-    """(l,) the squared distance of each label from its held-out probabilities."""
-    centred = probabilities(held_out, labeled) - 1 / held_out.shape[1]
-    squares, judged = (
-        squared_norms(centred[labeled.copy_of] - labeled.codes),
-        labeled.holdout.judged,
-    )
-    return np.where(judged, squares, squares[judged].mean())

@@ -12,7 +12,7 @@ import numpy as np
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import Labeled, best_gain, losses, posterior
+from safelabel.learning.auto.labeled import Labeled, best_gain, posterior
 from safelabel.learning.numerics.reweighting import Convergence, l1_weight, minimise_l1
 from safelabel.learning.numerics.threads import Report, in_threads, no_report
 
@@ -75,7 +75,7 @@ class Mix:
         gains = np.array([best_gain(each.held_out, labeled) for each in candidates])
         scores = np.stack([each.held_out for each in candidates])
         grid = (1 - least) * _simplex(len(candidates)) + least * np.eye(len(candidates))[0]
-        each_loss = [losses(np.tensordot(shares * gains, scores, 1), labeled) for shares in grid]
+        each_loss = [labeled.losses(np.tensordot(shares * gains, scores, 1)) for shares in grid]
         chances, without = posterior(np.column_stack(each_loss), labeled, favour * grid[:, 0])
         shares, shares_without = _pruned(chances @ grid), _pruned(without @ grid)
         # Only the ratios are kept: the common slope is for the model's calibration to find.

@@ -7,15 +7,14 @@ import numpy as np
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Features
 from safelabel.learning.auto.graph import NodeAverage, ScaledRows
-from safelabel.learning.auto.labeled import class_codes
 from safelabel.learning.auto.mixing import Term
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales
 from safelabel.learning.auto.tether import kept_share
-from safelabel.learning.evaluation.label_noise import Calibration
 from safelabel.learning.method import Explained, Prediction, TrainingSet
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
+from safelabel.learning.tasks.task import Calibration, Task
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class Scores:
 class AutoModel:
     scales: Scales
     """Those of all rows."""
+    task: Task
     labels: Ints
     baseline: Baseline
     semi_supervised: SemiSupervised | None
@@ -121,7 +121,7 @@ class AutoModel:
             )
             pulls, terms = pulls + scores.kept * offsets, terms + semi.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
-        return Explained(scores.model, pulls[:, :, None] * class_codes(self.labels), untraced)
+        return Explained(scores.model, pulls[:, :, None] * self.task.codes(self.labels), untraced)
 
 
 def score_all(
@@ -129,7 +129,7 @@ def score_all(
 ) -> tuple[Prediction, Floats]:
     """With each row's distance from its label or, without one, from the baseline's scores."""
     count = len(training.table)
-    probabilities, baseline = np.empty((2, count, model.labels.max() + 1))
+    probabilities, baseline = np.empty((2, count, len(model.task.classes)))
     unfamiliar, (residual, novelty) = np.empty(count, dtype=bool), np.empty((2, count))
 
     def fill(piece: tuple[Ints, Floats | None]) -> None:
@@ -144,7 +144,7 @@ def score_all(
         residual[rows] = np.linalg.norm(scores.model - targets, axis=1)
 
     # Apart, so that the memo knows the unlabeled rows again when labels change.
-    unlabeled, labeled, codes = training.unlabeled, training.labeled, class_codes(model.labels)
+    unlabeled, labeled, codes = training.unlabeled, training.labeled, model.task.codes(model.labels)
     pieces: list[tuple[Ints, Floats | None]] = [
         *((unlabeled[part], None) for part in slices(len(unlabeled), ROWS_AT_ONCE)),
         *((labeled[part], codes[part]) for part in slices(len(labeled), ROWS_AT_ONCE)),

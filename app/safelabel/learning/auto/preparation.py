@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.features.blocks import Blocks
+from safelabel.features.blocks import Blocks, Features
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
@@ -14,7 +14,6 @@ from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import in_threads, slices
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler, Scaling
-from safelabel.learning.supervision import Supervision
 
 ROWS_AT_ONCE = 2_048
 
@@ -27,21 +26,15 @@ class Scales:
     domain: ApplicabilityDomain
 
     @classmethod
-    def fit(
-        cls,
-        blocks: Blocks,
-        supervision: Supervision,
-        scaling: Scaling,
-        background: Ints | None = None,
-    ) -> Self:
-        scaler, table = _fit_scaler(blocks, supervision.labeled, scaling, background), blocks.table
+    def fit(cls, training: TrainingSet, scaling: Scaling, background: Ints | None = None) -> Self:
+        scaler, table = _fit_scaler(training, scaling, background), training.table
         rescaled = np.empty(table.shape, dtype=np.float32)
 
         def rescale(rows: slice) -> None:
             rescaled[rows] = _rounded(scaler.rescale(table[rows]))
 
         in_threads(rescale, slices(len(table), ROWS_AT_ONCE))
-        return cls(scaler, ApplicabilityDomain.fit(rescaled, supervision.labels))
+        return cls(scaler, ApplicabilityDomain.fit(rescaled, training.task.prior(training.labels)))
 
     def rows(self, blocks: Blocks, memo: Memo | None = None) -> ScaledRows:
         table = _rounded(self.scaler.apply(blocks.table)).astype(np.float64)
@@ -54,9 +47,9 @@ class Scales:
 def from_labeled_rows(training: TrainingSet, scaling: Scaling, seed: int) -> tuple[Scales, Labeled]:
     """All that the baseline is given. No unlabeled row is read."""
     blocks = training.features[training.labeled].baseline()
-    supervision = replace(training.supervision, labeled=np.arange(len(blocks)))
-    scales = Scales.fit(blocks, supervision, scaling)
-    return scales, Labeled.merge(scales.rows(blocks), supervision, np.random.default_rng(seed))
+    alone = replace(training, features=Features(blocks)).supervised(labeled=np.arange(len(blocks)))
+    scales, rng = Scales.fit(alone, scaling), np.random.default_rng(seed)
+    return scales, Labeled.merge(scales.rows(blocks), training.supervision, training.task, rng)
 
 
 @dataclass(frozen=True)
@@ -71,7 +64,7 @@ class AllRows:
     def of(cls, training: TrainingSet, labeled: Labeled, scaling: Scaling, seed: int) -> Self:
         rng, blocks = np.random.default_rng(seed), training.features.blocks
         background = _background(training, rng)
-        scales = Scales.fit(blocks, training.supervision, scaling, background)
+        scales = Scales.fit(training, scaling, background)
         points = scales.rows(blocks[training.labeled[labeled.first_labels]])
         sample = _with_landmarks(training, labeled, rng) if background is None else background
         return cls(scales, replace(labeled, rows=points), sample)
@@ -129,8 +122,9 @@ def _with_landmarks(training: TrainingSet, labeled: Labeled, rng: np.random.Gene
     return rng.permutation(np.argsort(priority, kind="stable")[: recipe.SAMPLE])
 
 
-def _fit_scaler(blocks: Blocks, labeled: Ints, scaling: Scaling, background: Ints | None) -> Scaler:
+def _fit_scaler(training: TrainingSet, scaling: Scaling, background: Ints | None) -> Scaler:
     """To the background, unless that would flatten a column that only labeled rows vary in."""
+    blocks, labeled = training.features.blocks, training.labeled
     if background is not None:
         sample = blocks[background]
 

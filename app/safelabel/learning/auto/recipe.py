@@ -1,6 +1,7 @@
 """Every number that shapes the default learner, in the order of the method, with its reason.
 
 A stored model carries those that its predictions need, so a change here affects only new fits.
+Those that hold only for classes are in `tasks/`.
 """
 
 import numpy as np
@@ -34,9 +35,6 @@ DOUBLE_PRECISION_ROWS = 20_000
 
 IMAGINED_LABELS = 8
 """Spread evenly over the classes, as ten labels say little about the classes' true shares."""
-RARE_CLASS_POWER = 0.5
-"""Halfway between no extra cost, which never predicts a rare class, and full balance, which
-predicts it far too often."""
 
 # Kernels
 
@@ -143,17 +141,11 @@ SELF_TEACHING, SELF_TEACHING_ON_TEXT = (1, 0.25), (2, 1.0)
 graphs, and knows better. On text it has only the student's kernel, without the unlabeled rows."""
 FULL_TEACHER = 0.8
 """Of the most labels that a fold sees. One that sees fewer, as early periods do, teaches worse."""
-TARGET_POWER = 2
-"""Probabilities as they are would teach nothing new, and hard labels would fix early mistakes."""
-BALANCING_STEPS = 5
-"""Toward the labels' class shares. That is most of the way, and the shares are only estimates."""
 COPY_WITHIN = 3e-5
 """Of the kernel's peak: above the rounding of single precision, and far below a real difference."""
 
 # Mixing candidates
 
-ASSUMED_NOISE = 0.1
-"""The share of wrong labels that a loss allows for, so that a few cannot decide a comparison."""
 TEMPERING = 0.5
 """The power of the likelihood. Held-out losses are not independent, and would count too often."""
 LOG_GAIN_DEVIATION, LOG_GAIN_RANGE = 1.0, (-2.0, 4.0)
@@ -181,21 +173,5 @@ CONVINCING = 2.0
 HEAD_START_ON_TEXT = 1.0
 """In standard errors. Unlabeled text helped on every set in development, by some five points,
 which a hundred labels often fail to show."""
-SOFTNESS = 0.2
-"""Of the mean margin. Near misses and narrow wins count in part, which makes a gain less noisy."""
 IMAGINED_VARIANCE = 0.02
 """Otherwise a tiny gain on every label would pass for a sure one."""
-
-# Probabilities
-
-LOG_SLOPE, LOG_SLOPE_DEVIATION = 1.6, 0.45
-"""The prior on the softmax. At e^1.6, scores that hit their targets give two classes 99 to 1."""
-GENTLER_BY, GENTLEST_AT = 9, 8
-"""A handful of labels gives scores that overstate, so the log slope falls by 9 / labels."""
-OVERLAPPING = 0.6
-"""The margins of classes that overlap have a deviation of at least this share of their mean."""
-MARGIN_RANGE, SHRINKAGE_UNDONE = (0.3, 1.3), 0.7
-"""The wider margins are about 1 with clean labels, and the prior undoes most of a shortfall. Past
-this range, the scores are more likely weak than shrunk."""
-BOLDNESS = 0.65
-"""The part of what the weights do to the labels' odds that reaches the scores of new rows."""

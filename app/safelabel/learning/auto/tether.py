@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
-from safelabel.arrays import Bools, Floats, Ints
+from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import Graph, NodeAverage
-from safelabel.learning.auto.labeled import Labeled, best_gain, losses
+from safelabel.learning.auto.labeled import Labeled, best_gain
 from safelabel.learning.numerics.distances import squared_norms
 
 
@@ -69,26 +68,19 @@ def kept_share(offsets: Floats, slack: Floats | float, epsilon: float) -> Floats
 def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float, Floats]:
     """The slack that (p, c) held-out scores earn: from all points, and (p,) without each.
 
-    It rests on the gain in hits and in likelihood, which few labels each measure too roughly.
+    It rests on the gain in the metric and in likelihood, which few labels each measure too roughly.
     """
     rows, labels = labeled.copy_of, labeled.labels
-    hits = _soft_hits(mix[rows], labels) - _soft_hits(baseline[rows], labels)
-    baseline_loss, mix_loss = (losses(best_gain(s, labeled) * s, labeled) for s in (baseline, mix))
+    merits = labeled.task.merits(mix[rows], labels) - labeled.task.merits(baseline[rows], labels)
+    baseline_loss, mix_loss = (labeled.losses(best_gain(s, labeled) * s) for s in (baseline, mix))
     holdout = labeled.holdout
     # A group is one piece of evidence, of which each of its judged rows has a part.
-    parts = holdout.judged / np.maximum(holdout.totals(1.0 * holdout.judged), 1)[holdout.groups]
-    gains = holdout.totals(parts[:, None] * np.c_[hits, baseline_loss - mix_loss])[holdout.groups]
+    parts = holdout.scored / np.maximum(holdout.totals(1.0 * holdout.scored), 1)[holdout.groups]
+    gains = holdout.totals(parts[:, None] * np.c_[merits, baseline_loss - mix_loss])[holdout.groups]
     moments = parts[:, None] * np.c_[gains, gains**2, np.ones(len(gains))]
     head_start = recipe.HEAD_START_ON_TEXT if labeled.rows.has_text else 0.0
     without = _slack(holdout.outside(moments)[labeled.first_labels], head_start)
     return float(_slack(moments.sum(axis=0), head_start)), without
-
-
-def _soft_hits(scores: Floats, labels: Ints) -> Floats:
-    given = np.arange(scores.shape[1]) == labels[:, None]
-    margins = scores[given] - np.where(given, -np.inf, scores).max(axis=1)
-    hits: Floats = expit(margins / (recipe.SOFTNESS * np.abs(margins).mean() + 1e-12))
-    return hits
 
 
 def _slack(moments: Floats, head_start: float) -> Floats:

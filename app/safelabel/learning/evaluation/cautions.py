@@ -4,9 +4,10 @@ import numpy as np
 from scipy.stats import chi2
 
 from safelabel.features.blocks import Blocks
-from safelabel.learning.method import Fit, Safety, TrainingSet
+from safelabel.learning.method import Fit, TrainingSet
 from safelabel.learning.numerics.distances import squared_distances
 from safelabel.learning.scaling import Scaler
+from safelabel.learning.tasks.task import Safety
 
 _FEW_LABELS = 30
 """With fewer, an accuracy near 80% is uncertain by more than 12 points either way."""

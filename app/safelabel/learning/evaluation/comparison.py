@@ -12,10 +12,10 @@ from scipy.special import ndtri
 
 from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.verdict import CONFIDENCE, gain_interval, judge
-from safelabel.learning.holdout import Folds, Holdout
+from safelabel.learning.holdout import CONFIDENCE, Folds, Holdout, gain_interval
 from safelabel.learning.method import Method, P, Progress, TrainingSet, require_finite
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.tasks.task import Task
 from safelabel.schemas.common import DuelOutcome
 
 TOO_FEW_LABELS = (
@@ -60,13 +60,14 @@ class SharedFolds:
     """(s,)."""
     holdout: Holdout
     """Of the scored labels."""
+    task: Task
 
     @classmethod
     def draw(cls, training: TrainingSet, n_folds: int, seed: int) -> Self:
         labels = training.labels
         holdout = training.supervision.holdout(training.table[training.labeled], n_recent=n_folds)
-        drawn = holdout.stratified_folds(labels, n_folds, seed)
-        scored, hidden = drawn.scored & holdout.counted, drawn.hidden.copy()
+        drawn = holdout.stratified_folds(training.task.strata(labels), n_folds, seed)
+        scored, hidden = drawn.scored & holdout.judges, drawn.hidden.copy()
         for fold in hidden:
             # No method can predict a class that it has not seen, so its last labels stay in.
             last_of_class = ~np.isin(labels, labels[~fold])
@@ -75,7 +76,9 @@ class SharedFolds:
         rows, used = np.flatnonzero(scored.any(axis=0)), scored.any(axis=1)
         if len(np.unique(labels[rows])) < 2:
             raise InvalidInputError(TOO_FEW_LABELS)
-        return cls(Folds(scored[used], hidden[used]), labels[rows], holdout.among(rows))
+        return cls(
+            Folds(scored[used], hidden[used]), labels[rows], holdout.among(rows), training.task
+        )
 
     def try_method(
         self, method: Method[P], params: P, training: TrainingSet, seed: int, progress: Progress
@@ -91,7 +94,7 @@ class SharedFolds:
             seconds.append(time.perf_counter() - started)
             held_out = np.stack([each[training.labeled[scored]] for each in scores])
             require_finite(held_out)
-            classes[:, scored] = held_out.argmax(axis=2)
+            classes[:, scored] = [self.task.answer(each) for each in held_out]
         predicted, baseline_predicted = classes[:, self.folds.scored.any(axis=0)]
         return HeldOutAnswers(predicted, baseline_predicted, float(np.mean(seconds)))
 
@@ -103,7 +106,9 @@ class SharedFolds:
 
     def against_baseline(self, answers: HeldOutAnswers) -> PairedGain:
         """By the rule that gives a trained model its verdict."""
-        safety = judge(answers.predicted, answers.baseline_predicted, self.labels, self.holdout)
+        safety = self.task.judge(
+            answers.predicted, answers.baseline_predicted, self.labels, self.holdout
+        )
         gain = safety.model.accuracy - safety.baseline.accuracy
         return PairedGain(safety.baseline.accuracy, gain, safety.gain_interval)
 

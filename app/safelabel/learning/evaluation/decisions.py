@@ -17,6 +17,8 @@ from scipy.special import betainc, betaincinv, ndtr, ndtri
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Prediction, TrainingSet
 from safelabel.learning.novelty import NOVEL_ABOVE
+from safelabel.learning.tasks.classification import cheapest
+from safelabel.learning.tasks.task import Costs
 
 CHANCE_OF_FAILING = 0.1
 
@@ -31,13 +33,6 @@ an AUROC of 69, less than novelty reaches on text, as the plainly novel rows are
 _LUCK = 0.5
 """The standard errors of a rise in novelty that are put down to chance."""
 _MOST_GROWTH = 100
-
-Costs = tuple[float, ...] | None
-"""Of missing each class."""
-
-
-def cheapest(probabilities: Floats, costs: Costs) -> Ints:
-    return np.asarray((probabilities * costs if costs else probabilities).argmax(axis=1))
 
 
 def _confidence(probabilities: Floats, novelty: Floats, costs: Costs) -> Floats:
@@ -89,14 +84,14 @@ class CalibrationSet:
 
     @classmethod
     def of(cls, fit: Fit, training: TrainingSet, seed: int) -> Self:
-        held_out, counted = fit.held_out, fit.held_out.holdout.counted
-        groups, *stretches = held_out.holdout.among(counted).clusters()
+        held_out, judges = fit.held_out, fit.held_out.holdout.judges
+        groups, *stretches = held_out.holdout.among(judges).clusters()
         size = _UNLABELED_KEPT * (len(training.unlabeled) >= _FEWEST_UNLABELED)
         sample = np.random.default_rng(seed).permutation(training.unlabeled)[:size]
         return cls(
-            held_out.probabilities[counted],
-            held_out.novelty[counted],
-            fit.audit.labels[counted],
+            held_out.probabilities[judges],
+            held_out.novelty[judges],
+            fit.audit.labels[judges],
             groups,
             stretches[0] if stretches else None,
             fit.prediction.probabilities[sample],

@@ -60,7 +60,8 @@ class Baseline:
         rows, training = Blocks.of(self.features), self.training
         background = draw_background(training.unlabeled, has_text=False, seed=0)
         among = rows[background] if len(background) else None
-        return Novelty.fit(rows[training.labeled], training.labels, self.holdout, among)
+        strata = training.task.strata(training.labels)
+        return Novelty.fit(rows[training.labeled], strata, self.holdout, among)
 
     def tether(self) -> Floats:
         """(n, outputs) targets t: the label where there is one, and otherwise g."""
@@ -80,10 +81,12 @@ def fit_baseline(
     scaler = Scaler.fit(training.features.blocks, params.scaling, training.labeled)
     features = scaler.apply(training.table)
     support = features[training.labeled]
-    targets = encode(training.labels, int(training.labels.max()) + 1)
+    targets = encode(training.labels, len(training.task.classes))
     few = len(targets) <= _FEW_LABELS
     holdout = training.supervision.holdout(support)
-    folds = holdout.stratified_folds(training.labels, _FEW_LABELS if few else 5, seed)
+    folds = holdout.stratified_folds(
+        training.task.strata(training.labels), _FEW_LABELS if few else 5, seed
+    )
 
     def baseline_for(kernel: Kernel, width: float | None) -> Baseline:
         gram = kernel(support, support)

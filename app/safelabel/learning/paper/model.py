@@ -7,10 +7,7 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Blocks, Features
-from safelabel.learning.evaluation.label_noise import CAUTIOUS, Calibration, NoiseModel, SlopePrior
-from safelabel.learning.evaluation.risk import audit_labels
-from safelabel.learning.evaluation.verdict import judge, judge_supervised
-from safelabel.learning.method import Explained, Fit, HeldOut, LabelAudit, Prediction
+from safelabel.learning.method import Explained, Fit, HeldOut, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import Baseline
@@ -18,6 +15,7 @@ from safelabel.learning.paper.kernels import Expansion, NearestCorrection, class
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.params import KernelParams
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
+from safelabel.learning.tasks.task import Calibration, LabelAudit, Safety
 
 
 @dataclass(frozen=True)
@@ -86,19 +84,9 @@ class Classifier:
 
     @classmethod
     def calibrated(cls, function: Expansion, held_out: Floats, baseline: Baseline) -> Self:
-        scores, usable = (
-            class_scores(held_out),
-            baseline.holdout.checkable(baseline.training.labels),
-        )
-        prior = SlopePrior.for_any(scores)
-        noise_model = NoiseModel.fit(
-            scores,
-            baseline.training.supervision,
-            usable & baseline.holdout.counted,
-            prior,
-            CAUTIOUS,
-        )
-        return cls(function, noise_model.calibration)
+        training, scores = baseline.training, class_scores(held_out)
+        calibration, _ = training.task.calibrate(scores, training.supervision, baseline.holdout)
+        return cls(function, calibration)
 
     def outputs(self, features: Floats) -> Floats:
         outputs = self.function(features)
@@ -127,7 +115,9 @@ class KernelModel:
     ) -> Self:
         supervised = Classifier.calibrated(baseline.function, baseline.held_out, baseline)
         rescaled = baseline.scaler.rescale(baseline.training.table)
-        domain = ApplicabilityDomain.fit(rescaled, baseline.training.labels)
+        domain = ApplicabilityDomain.fit(
+            rescaled, baseline.training.task.prior(baseline.training.labels)
+        )
         novelty, _ = baseline.novelty
         return cls(baseline.scaler, domain, linear_influence, novelty, supervised, semi_supervised)
 
@@ -177,9 +167,7 @@ def supervised_fit(
         residual=_residual(baseline, model),
         held_out=_as_if_new(baseline.held_out, baseline, model),
         audit=_audit(baseline.held_out, baseline),
-        safety=judge_supervised(
-            decode(baseline.held_out), baseline.training.labels, baseline.holdout
-        ),
+        safety=_judge(decode(baseline.held_out), baseline).without_gain(),
         convergence=baseline.convergence,
         notes=_solver_notes(baseline.convergence),
     )
@@ -194,7 +182,7 @@ def semi_supervised_fit(
     convergence: Convergence,
 ) -> Fit:
     """`nested` are held-out classes, with each fold left out of any choice of setting too."""
-    safety = judge(nested, decode(baseline.held_out), baseline.training.labels, baseline.holdout)
+    safety = _judge(nested, baseline)
     notes = _solver_notes(convergence)
     if safety.gain_interval[1] < 0:
         notes = ("On held-out labels this model is worse than its supervised twin.", *notes)
@@ -223,11 +211,16 @@ def _as_if_new(held_out: Floats, baseline: Baseline, model: KernelModel) -> Held
     return HeldOut(probabilities, baseline.novelty[1], baseline.holdout)
 
 
-def _audit(held_out: Floats, baseline: Baseline) -> LabelAudit:
-    scores = class_scores(held_out)
-    return audit_labels(
-        scores, baseline.training.supervision, baseline.holdout, SlopePrior.for_any(scores)
+def _judge(answers: Ints, baseline: Baseline) -> Safety:
+    training = baseline.training
+    return training.task.judge(
+        answers, decode(baseline.held_out), training.labels, baseline.holdout
     )
+
+
+def _audit(held_out: Floats, baseline: Baseline) -> LabelAudit:
+    training = baseline.training
+    return training.task.audit(class_scores(held_out), training.supervision, baseline.holdout)
 
 
 def _residual(baseline: Baseline, model: KernelModel) -> Floats:

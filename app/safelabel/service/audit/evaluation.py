@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 from sqlalchemy import Select, exists, func, select, true
 from sqlalchemy.orm import aliased
 
 from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.verdict import judge_on_test, judge_supervised
-from safelabel.learning.holdout import Holdout
+from safelabel.learning.tasks.classification import Classification
 from safelabel.model.inputs import from_source
 from safelabel.model.report import describe_safety
 from safelabel.schemas.audit import Change, Evaluation, Side, VersionDiff
@@ -41,24 +40,21 @@ def evaluate(
 
     rows = from_source(audited.artifact, source, options)
     ids: list[str | None] = []
-    model, twin, is_own_twin = [], [], True
+    model, baseline, is_own_baseline = [], [], True
     for part in audited.answer(rows).scored:
         ids += part.part.ids
-        model.append(part.prediction.probabilities.argmax(axis=1))
-        twin.append(part.prediction.baseline.argmax(axis=1))
-        is_own_twin &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)
+        model.append(audited.task.answer(part.prediction.probabilities))
+        baseline.append(audited.task.answer(part.prediction.baseline))
+        is_own_baseline &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)
 
     # Classes are numbered as the file has them. One that only the model predicts is -1.
     truth = read.labels.drop_null()
     classes = sorted(truth.unique().to_pylist())
-    labels = pc.index_in(truth, value_set=truth.unique().sort()).to_numpy()
-    renumbered = np.array([classes.index(name) if name in classes else -1 for name in known])
-    ours, theirs = (np.concatenate(each)[scored_rows] for each in (model, twin))
-    safety = (
-        judge_supervised(renumbered[ours], labels, Holdout.separate(len(labels)))
-        if is_own_twin
-        else judge_on_test(renumbered[ours], renumbered[theirs], labels)
-    )
+    task = Classification(tuple(classes))
+    labels, renumbered = task.encode(truth), task.encode(pa.array(known))
+    ours, theirs = (np.concatenate(each)[scored_rows] for each in (model, baseline))
+    safety = task.judge_on_test(renumbered[ours], renumbered[theirs], labels)
+    safety = safety.without_gain() if is_own_baseline else safety
     confusion: dict[str, dict[str, int]] = defaultdict(dict)
     for (actual, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):
         confusion[classes[actual]][known[predicted]] = count

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError, NotFoundError
-from safelabel.learning.evaluation.kept_rows import project
+from safelabel.learning.evaluation.audit import project
 from safelabel.model.inputs import Input, from_source, from_values
 from safelabel.schemas.audit import (
     Evidence,

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, InvalidInputError, NotFoundError
-from safelabel.learning.evaluation.kept_rows import suggest
+from safelabel.learning.evaluation.audit import suggest
 from safelabel.model.model import lacks
 from safelabel.schemas.audit import Suggestion
 from safelabel.schemas.common import Page, Paging

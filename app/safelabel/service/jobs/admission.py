@@ -14,7 +14,7 @@ from safelabel.features.screening import usable_columns
 from safelabel.learning.method import Method, Streaming
 from safelabel.model.keys import Keys
 from safelabel.model.memory import Extent, estimate
-from safelabel.model.preparation import Table, require_usable
+from safelabel.model.preparation import Table, require_usable, task_of
 from safelabel.service.datasets.catalog import count
 from safelabel.service.datasets.snapshot import (
     Snapshot,
@@ -26,8 +26,6 @@ from safelabel.service.datasets.snapshot import (
 from safelabel.service.db.engine import Database
 from safelabel.settings import MEGABYTE, Settings
 
-_FEWEST_LABELS_TO_JUDGE = 10
-_MOST_CLASSES_PER_LABEL = 0.8
 _CGROUP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 """By the name of the hierarchy, which version 2 leaves empty."""
 
@@ -44,18 +42,7 @@ def require_trainable(
         raise InvalidInputError(
             f"{dataset} has no labels in its label column, {label_column!r}, and no annotations."
         )
-    if len(counts.classes) == 1:
-        raise InvalidInputError(
-            f"{dataset} has only one class, {next(iter(counts.classes))!r}. Training needs two."
-        )
-    if (
-        counts.labeled >= _FEWEST_LABELS_TO_JUDGE
-        and len(counts.classes) > _MOST_CLASSES_PER_LABEL * counts.labeled
-    ):
-        raise InvalidInputError(
-            f"{dataset} has {len(counts.classes)} classes among {counts.labeled} labels: nearly "
-            f"every label is different. Does {label_column!r} hold ids or measurements?"
-        )
+    task_of(counts).require_learnable(counts.labeled, snapshot.name, label_column)
     # Nearly always the first rows show a usable column, and the rest need not be read.
     first, keys = load_first_rows(db, snapshot)
     still_there = first.take(keys.sources[keys.sources < len(first)])

@@ -49,7 +49,7 @@ def compare(attempt: Attempt, workspace: Workspace) -> None:
     # The folds must not depend on any method's parameters, and `scaling` changes the features.
     folds = SharedFolds.draw(load("auto").training, job.folds, job.seed)
     notes = near_copies(load("auto").training) + load("auto").notes
-    notes += notes_on_folds(folds, load("auto").classes, job.folds)
+    notes += notes_on_folds(folds, job.folds)
     answers: dict[str, HeldOutAnswers] = {}
     failures: dict[str, str] = {}
 
@@ -108,10 +108,10 @@ def tabulate_findings(
     )
 
 
-def notes_on_folds(folds: SharedFolds, classes: list[str], folds_asked: int) -> list[str]:
+def notes_on_folds(folds: SharedFolds, folds_asked: int) -> list[str]:
     notes = []
     scored = set(folds.labels.tolist())
-    if unscored := [name for label, name in enumerate(classes) if label not in scored]:
+    if unscored := [name for label, name in enumerate(folds.task.classes) if label not in scored]:
         notes.append(
             f"Some classes have too few labels to hold one out: {quote_some(unscored)}. "
             "Every fit learns from those labels, and none is scored on them."

@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from safelabel.learning.evaluation.kept_rows import KeptRows
+from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.model import archive
 from safelabel.model.artifact import Artifact
 from safelabel.model.model import Model

@@ -23,8 +23,7 @@ from safelabel.errors import (
 )
 from safelabel.features.duplicates import count_distinct, row_codes
 from safelabel.features.roles import Roles
-from safelabel.learning.evaluation.verdict import gain_interval
-from safelabel.learning.holdout import Holdout
+from safelabel.learning.holdout import Holdout, gain_interval
 from safelabel.model.inputs import from_values
 from safelabel.model.keys import Keys
 from safelabel.model.model import Model

@@ -306,6 +306,6 @@ def _data(output: str, part: Scored) -> Any:
                 " ".join(part.warnings.get(row, []) + shared) for row in range(len(part.part.ids))
             ]
     if output.startswith(PROBABILITY_OF):
-        column = part.classes.index(output.removeprefix(PROBABILITY_OF))
+        column = part.task.classes.index(output.removeprefix(PROBABILITY_OF))
         return part.prediction.probabilities[:, column].tolist()
     return np.ravel(getattr(part.prediction, output)).tolist()

@@ -11,7 +11,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import Labeled, held_out_squares, prior_scores
+from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Fold, Holdout
 from safelabel.learning.numerics.distances import squared_norms, times
@@ -230,7 +230,7 @@ class ExactFit:
         """The labels' squared residuals, and the rest of the objective."""
         labeled, residuals = self.labeled, solved.residuals
         outputs, at_centre = solved.targets - residuals, labeled.copy_of < self.n_points
-        squares = held_out_squares(held_out, labeled)
+        squares = labeled.held_out_squares(held_out)
         squares[at_centre] = squared_norms(
             outputs[labeled.copy_of[at_centre]] - labeled.codes[at_centre]
         )
@@ -238,7 +238,7 @@ class ExactFit:
         return squares, float(self.ridge * (solved.alpha * outputs).sum() + unlabeled)
 
     def term(self, solved: Ridge, gain: float, trust: Floats) -> RidgeTerm:
-        offset = prior_scores(self.labeled)
+        offset = self.labeled.prior_scores()
         # On the kernel as it is, the centring becomes coefficients that sum to zero.
         alpha = solved.alpha - solved.alpha.mean(axis=0)
         intercept = solved.alpha.sum(axis=0) - self.gram.mean_row @ alpha - solved.mean

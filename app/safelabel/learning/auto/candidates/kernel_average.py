@@ -161,12 +161,12 @@ class KernelAverage:
         shares = _shares(
             np.where(listed[:, None], log_priors, -np.inf),
             np.array([trial.loss for trial in trials]),
-            holdout.judged.sum(),
+            holdout.scored.sum(),
         )
         shares_without = _shares(
             np.where(listed_without, log_priors, -np.inf)[:, None],
             np.array([trial.losses_without for trial in trials]),
-            holdout.outside(1.0 * holdout.judged[:, None])[:, 0],
+            holdout.outside(1.0 * holdout.scored[:, None])[:, 0],
         )
         self.held_out = -labeled.held_out_share_bias()
         for trial, each in zip(trials, shares_without, strict=True):
@@ -277,11 +277,11 @@ class Trial:
         count = len(targets)
         errors = np.tile(targets, (len(recipe.RIDGES), 1, 1))
         forms = [(fold.scored[:count], form) for fold, form in kernel.blinded]
-        for (scored, form), part in in_turn(forms or [(holdout.judged, kernel)], report):
+        for (scored, form), part in in_turn(forms or [(holdout.scored, kernel)], report):
             path = RidgePath.fit(form.basis(count).features, weights, targets, recipe.RIDGES)
             errors[:, scored] = path.held_out_errors(holdout.blocks, scored)
             part(1)
-        squares = squared_norms(errors) * holdout.judged
+        squares = squared_norms(errors) * holdout.scored
         # Exactly, a label also leaves the other points' fits. That has a closed form for pairs.
         in_pairs = count <= recipe.PAIRS and not (kernel.blinded or holdout.blocks)
         without = path.losses_without_each() if in_pairs else holdout.outside(squares.T).T

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import centred_logs
 from safelabel.learning.numerics.distances import times
+from safelabel.learning.tasks.classification import centred_logs
 
 
 @dataclass(frozen=True)

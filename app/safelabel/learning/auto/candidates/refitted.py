@@ -6,16 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import (
-    Choice,
-    Labeled,
-    as_scores,
-    expected_slope,
-    held_out_squares,
-)
+from safelabel.learning.auto.labeled import Choice, Labeled
 from safelabel.learning.auto.mixing import Term
 from safelabel.learning.numerics.threads import Report, in_threads
+from safelabel.learning.tasks.classification import centred_logs
 
 _WEIGHT_STEPS = 256
 
@@ -55,16 +51,14 @@ class Refitted:
     def weigh(self, trust: Floats) -> tuple[Floats, float]:
         """Trees can fit any label, so only its held-out residual says how well it fits the rest."""
         self._trust = trust
-        return held_out_squares(self.held_out, self._labeled), 0.0
+        return self._labeled.held_out_squares(self.held_out), 0.0
 
     def term(self) -> Term:
         labeled = self._labeled
         # Rounded, or a weight's last digit could settle a tie between splits, and so change trees.
         weights = np.rint(labeled.costs * self._trust * _WEIGHT_STEPS).clip(1) / _WEIGHT_STEPS
         rows = labeled.rows[labeled.copy_of]
-        return self._learner.final(
-            rows, labeled.labels, weights, self._setting, expected_slope(labeled)
-        )
+        return self._learner.final(rows, labeled.labels, weights, self._setting, labeled.scale)
 
     def _without(self, hidden: Bools) -> Callable[[ScaledRows], Floats]:
         labeled = self._labeled
@@ -77,6 +71,6 @@ class Refitted:
             known = fit(rows) if fit else np.ones((1, len(rows), 1))
             chances = np.zeros((*known.shape[:2], labeled.codes.shape[1]))
             chances[:, :, classes] = known
-            return as_scores(chances, labeled)
+            return centred_logs(chances, recipe.LEAST_CHANCE) / labeled.scale
 
         return scores

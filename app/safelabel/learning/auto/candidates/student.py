@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from safelabel.arrays import Bools, Floats
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import (
@@ -22,14 +22,7 @@ from safelabel.learning.auto.candidates.exact_ridge import (
     RidgeTerm,
 )
 from safelabel.learning.auto.candidates.text import TextKernel
-from safelabel.learning.auto.labeled import (
-    Labeled,
-    best_gain,
-    class_shares,
-    held_out_prior_scores,
-    prior_scores,
-    probabilities,
-)
+from safelabel.learning.auto.labeled import Labeled, best_gain
 from safelabel.learning.auto.preparation import Unlabeled
 from safelabel.learning.centres import Centres
 from safelabel.learning.numerics.reweighting import l1_weight
@@ -75,7 +68,7 @@ class Student:
         for (fold, taught), part in in_turn(list(zip(labeled.folds, teacher, strict=True)), report):
             raw[fold.scored] = fit.score_fold(fold, self._pseudo_label(taught, fold.hidden))
             part(1)
-        offset = held_out_prior_scores(labeled)
+        offset = labeled.held_out_prior_scores()
         self._gain = best_gain(raw, labeled, offset)
         self.held_out = self._gain * raw + offset
         seen = (~labeled.folds.hidden).sum(axis=1)
@@ -95,27 +88,21 @@ class Student:
     def _pseudo_label(self, taught: Floats, hidden: Bools) -> PseudoLabels:
         labeled, fit = self._labeled, self._fit
         seen, centres = ~hidden[labeled.copy_of], labeled.head(fit.n_points)
-        offset, shares = prior_scores(labeled, seen), class_shares(labeled, seen)
+        offset, labels = labeled.prior_scores(seen), labeled.labels[seen]
         counted = 1.0 * ~hidden[centres.copy_of]
-        pseudo = self._from_scores(taught, shares)
+        pseudo = self._from_scores(taught, labels)
         for _ in range(self._rounds):
             raw = fit.solve(hidden=hidden, pseudo=pseudo).held_out(fit.holdout)
             own = (
                 best_gain(raw[: fit.n_points], centres, offset, counted) * raw[fit.n_points :]
                 + offset
             )
-            pseudo = self._from_scores(taught + self._own_part * (own - taught), shares)
+            pseudo = self._from_scores(taught + self._own_part * (own - taught), labels)
         return pseudo
 
-    def _from_scores(self, scores: Floats, shares: Floats) -> PseudoLabels:
-        chances = probabilities(scores, self._labeled) + 1e-12
-        residuals = np.linalg.norm(chances - np.eye(len(shares))[chances.argmax(axis=1)], axis=1)
-        # Left alone, the classes that lead would take more rows with every round.
-        for _ in range(recipe.BALANCING_STEPS):
-            chances *= shares / np.average(chances, axis=0, weights=self._copies)
-            chances /= chances.sum(axis=1, keepdims=True)
-        sharpened = chances**recipe.TARGET_POWER
-        targets = sharpened / sharpened.sum(axis=1, keepdims=True) - 1 / len(shares)
+    def _from_scores(self, scores: Floats, labels: Ints) -> PseudoLabels:
+        task, scale = self._labeled.task, self._labeled.scale
+        targets, residuals = task.pseudo_labels(scores, self._copies, labels, scale)
         mu = l1_weight(residuals, self._epsilon)
         relative = mu / np.average(mu, weights=self._copies)
         return PseudoLabels(targets, mu, recipe.UNLABELED_WEIGHT * self._copies * relative)

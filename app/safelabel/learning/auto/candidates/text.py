@@ -10,13 +10,7 @@ from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, ExactFit, RidgeTerm
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import (
-    Choice,
-    Labeled,
-    best_gain,
-    held_out_prior_scores,
-    prior_scores,
-)
+from safelabel.learning.auto.labeled import Choice, Labeled, best_gain
 from safelabel.learning.centres import Centres
 from safelabel.learning.numerics.threads import Report, in_threads
 
@@ -52,7 +46,7 @@ class TextKernel:
         return np.stack(
             [
                 self._gain * fit.scores(fit.solve(hidden=hidden), kernel)
-                + prior_scores(labeled, ~hidden[labeled.copy_of])
+                + labeled.prior_scores(~hidden[labeled.copy_of])
                 for hidden in labeled.folds.hidden
             ]
         )
@@ -101,6 +95,6 @@ def _fitter(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], Ex
 def _held_out(fit: ExactFit) -> tuple[Floats, float]:
     """(p, c) scores, and the gain that they have been multiplied by."""
     labeled, raw = fit.labeled, fit.held_out()
-    offset = held_out_prior_scores(labeled)
+    offset = labeled.held_out_prior_scores()
     gain = best_gain(raw, labeled, offset)
     return gain * raw + offset, gain

@@ -1,22 +1,90 @@
-"""How much to doubt each training row."""
+"""How sure held-out class scores allow a model to be, of a class and of a wrong label."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, ndtri
 
-from safelabel.arrays import Bools, Floats
-from safelabel.learning.evaluation.label_noise import CAUTIOUS, SUSPICIOUS, NoiseModel, SlopePrior
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.method import Fit, LabelAudit, Prediction, TrainingSet
 from safelabel.learning.supervision import TAIL, Noise, Supervision
+from safelabel.learning.tasks.label_noise import (
+    CAUTIOUS,
+    SUSPICIOUS,
+    NoiseModel,
+    SlopePrior,
+    TemperedSoftmax,
+)
+from safelabel.learning.tasks.task import FLAG_ABOVE, LabelAudit
 
-FLAG_ABOVE = 0.4
-"""Below a half, because a missed wrong label costs more than a second look at a right one."""
+_LOG_SLOPE_DEVIATION = 0.45
+"""Of the prior on the softmax, where the scores' scale is known."""
+_OVERLAPPING = 0.6
+"""The margins of classes that overlap have a deviation of at least this share of their mean."""
+_MARGIN_RANGE, _SHRINKAGE_UNDONE = (0.3, 1.3), 0.7
+"""The wider margins are about 1 with clean labels, and the prior undoes most of a shortfall. Past
+this range, the scores are more likely weak than shrunk."""
+_BOLDNESS = 0.65
+"""The part of what the weights do to the labels' odds that reaches the scores of new rows."""
+_LEAST_CHANCE = 0.05
+"""Spread over the classes, so that no one label can decide a slope."""
 _BETWEEN_CLASSES = 0.05
 """The share of the disagreement where classes meet that a risk puts down to mistakes. One label a
 row cannot tell, so the interval allows for anything from none to all of it."""
 _WITH_VOTES = np.array([0.5, 4.0])
 """The interval, as multiples of the rate. Annotators err together, which votes cannot show."""
+
+
+def slope_prior(held_out: Floats, among: Bools, scale: float | None) -> SlopePrior:
+    """Steeper than `scale` where the scores are small, and where they part cleanly into classes.
+
+    Wrong labels shrink all scores. And when all rows win by the same margin, the labels cannot
+    tell doubt from mistakes. But no row lies between the classes, so one that disagrees is wrong.
+    """
+    if scale is None:
+        return SlopePrior.for_any(held_out)
+    ordered = np.sort(held_out[among] - held_out[among].mean(axis=0), axis=1)
+    margins = ordered[:, -1] - ordered[:, -2]
+    evenness = np.clip(_OVERLAPPING * margins.mean() / (margins.std() + 1e-9), 1, np.e)
+    reach = np.clip(np.quantile(margins, 0.9), *_MARGIN_RANGE)
+    slope = scale * evenness / reach**_SHRINKAGE_UNDONE
+    return SlopePrior(float(np.log(slope)), _LOG_SLOPE_DEVIATION)
+
+
+def calibrate(
+    held_out: Floats,
+    supervision: Supervision,
+    holdout: Holdout,
+    prior: SlopePrior,
+    weights: Floats | None,
+) -> tuple[TemperedSoftmax, Floats]:
+    usable = holdout.checkable(supervision.labels) & holdout.judges
+    noise_model = NoiseModel.fit(held_out, supervision, usable, prior, CAUTIOUS)
+    found = noise_model.calibration
+    if weights is None:
+        return found, found.probabilities(held_out)
+    scores, labels = held_out[usable], supervision.labels[usable]
+    # The weights mute the labels that disagree, so the final scores are bolder than held-out ones.
+    # They are rightly so only as far as those labels were mistakes.
+    weighted = _log_slope(scores, labels, weights[usable] / weights.mean(), prior)
+    bolder = weighted - _log_slope(scores, labels, 1.0, prior)
+    disagreement = ((scores.argmax(axis=1) != labels).sum() + 1) / (len(labels) + 1)
+    unearned = max(bolder, 0) * max(1 - noise_model.rate / disagreement, 0)
+    final = replace(found, slope=found.slope * float(np.exp(-_BOLDNESS * unearned)))
+    return final, found.probabilities(held_out)
+
+
+def _log_slope(scores: Floats, labels: Ints, weights: Floats | float, prior: SlopePrior) -> float:
+    """The likeliest, were all labels right."""
+
+    def loss(log_slope: float) -> float:
+        chances = TemperedSoftmax(np.exp(log_slope), CAUTIOUS.gentle_share).probabilities(scores)
+        given = chances[np.arange(len(labels)), labels] + _LEAST_CHANCE / scores.shape[1]
+        return float(prior.misfit(log_slope) - (weights * np.log(given)).sum())
+
+    bounds = (prior.mean - 4, prior.mean + 4)
+    return float(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-3}).x)
 
 
 def audit_labels(
@@ -85,37 +153,3 @@ def _with_mean(risk: Floats, mean: float) -> Floats:
     odds = logit(risk.clip(max=1 - 1e-12))
     shift = minimize_scalar(lambda by: abs(expit(odds + by).mean() - mean), bounds=(-15, 15)).x
     return np.asarray(expit(odds + shift))
-
-
-def row_risk(fit: Fit, training: TrainingSet) -> Floats:
-    """(n,) the chance of a wrong label or, without a label, the distance from the baseline."""
-    risk = distance_from_baseline(fit.prediction)
-    risk[training.labeled] = fit.audit.risk.clip(0, 1)
-    return risk
-
-
-def distance_from_baseline(prediction: Prediction) -> Floats:
-    """The share of probability that the two put on different classes."""
-    apart: Floats = np.abs(prediction.probabilities - prediction.baseline).sum(axis=1) / 2
-    return apart.clip(0, 1)
-
-
-def row_confidence(fit: Fit, training: TrainingSet) -> Floats:
-    """(n,) the probability of the predicted class without the row's own label or pseudo-label.
-
-    It is NaN on an unlabeled row whose pseudo-label the method cannot take back out.
-    """
-    probabilities, labeled = fit.prediction.probabilities, training.labeled
-    confidence: Floats = probabilities.max(axis=1)
-    if fit.pseudo_labeled:
-        confidence[:] = np.nan
-    predicted = probabilities[labeled].argmax(axis=1)
-    confidence[labeled] = fit.audit.held_out[np.arange(len(labeled)), predicted]
-    return confidence
-
-
-def row_novelty(fit: Fit, training: TrainingSet) -> Floats:
-    """(n,) without the row's own label."""
-    novelty = np.array(fit.prediction.novelty)
-    novelty[training.labeled] = fit.held_out.novelty
-    return novelty

@@ -34,7 +34,7 @@ _CLEAN_PARTING = 0.85
 
 
 @dataclass(frozen=True)
-class Calibration:
+class TemperedSoftmax:
     """softmax(slope × scores), with a share at a gentler slope.
 
     Real models are sometimes wrong where their scores are high, more often than one softmax
@@ -93,7 +93,7 @@ class SlopePrior(NamedTuple):
 
 @dataclass(frozen=True)
 class NoiseModel:
-    calibration: Calibration
+    calibration: TemperedSoftmax
     transitions: Floats
     """(c, c) the chance that a row of each true class gets each label, over all hypotheses."""
     rates: Floats
@@ -129,11 +129,11 @@ class NoiseModel:
         rates, tables = np.tile(_RATES, _SLOPES), [table for _, table in by_class]
         shares = np.bincount(supervision.labels) / len(supervision.labels)
         table = at_random.sum() * _even_table(
-            at_random @ rates / (at_random.sum() + 1e-300), likelihood.common
+            at_random @ rates / (at_random.sum() + 1e-300), likelihood.landing
         )
         slope = chances @ np.r_[slopes.repeat(len(_RATES)), steeper[: len(tables)]]
         return cls(
-            Calibration(float(np.exp(slope)), noise_prior.gentle_share),
+            TemperedSoftmax(float(np.exp(slope)), noise_prior.gentle_share),
             table + sum(chance * each for chance, each in zip(of_tables, tables, strict=True)),
             np.r_[rates, [1 - shares @ each.diagonal() for each in tables]],
             chances,
@@ -164,9 +164,9 @@ def _landing(held_out: Floats, labels: Ints, rows: Ints) -> Floats:
     return np.asarray(commonness(labels) ** clear * (counts / counts.max()) ** (1 - clear))
 
 
-def _even_table(rate: float, common: Floats) -> Floats:
-    into = rate * common / (len(common) - 1)
-    return np.asarray(into + (1 - into.sum()) * np.eye(len(common)))
+def _even_table(rate: float, landing: Floats) -> Floats:
+    into = rate * landing / (len(landing) - 1)
+    return np.asarray(into + (1 - into.sum()) * np.eye(len(landing)))
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ class _Likelihood:
     support: Floats
     """(l, c) 1 for a plain label. Votes spread it over several classes."""
     confirmed: Bools
-    common: Floats
+    landing: Floats
     prior: SlopePrior
     noise_prior: NoisePrior
     has_many: bool
@@ -199,17 +199,19 @@ class _Likelihood:
         )
         support = votes.support[rows] if votes else 1.0 * (labels[:, None] == np.arange(n_classes))
         has_many = not votes and len(rows) >= _LABELS_PER_CLASS * n_classes
-        confirmed, common = (
+        confirmed, landing = (
             supervision.is_confirmed[rows],
             _landing(held_out, supervision.labels, rows),
         )
-        return cls(held_out[rows], labels, support, confirmed, common, prior, noise_prior, has_many)
+        return cls(
+            held_out[rows], labels, support, confirmed, landing, prior, noise_prior, has_many
+        )
 
     def at_random(self, log_slope: float) -> Floats:
         """The log chance of the labels and the hypothesis, at each of the rates."""
         truth, log_prior = self._truth(log_slope)
         given = (truth * self.support).sum(axis=1)
-        into = _RATES[:, None] * self.common / (len(self.common) - 1)
+        into = _RATES[:, None] * self.landing / (len(self.landing) - 1)
         chances = (1 - into.sum(axis=1, keepdims=True)) * given + into @ self.support.T
         # A reviewer's label is the true class, and says nothing of other labels' mistakes.
         logs = np.log(np.where(self.confirmed, given, chances) + 1e-300).sum(axis=1)
@@ -229,8 +231,8 @@ class _Likelihood:
     def _with_table(self, log_slope: float) -> tuple[float, Floats]:
         """Each label is foretold by the others' counts, so a table gains nothing by its size."""
         truth, log_prior = self._truth(log_slope)
-        imagined = _IMAGINED_RIGHT * _even_table(0.05, self.common)
-        chances = _even_table(0.2, self.common).T[self.labels]
+        imagined = _IMAGINED_RIGHT * _even_table(0.05, self.landing)
+        chances = _even_table(0.2, self.landing).T[self.labels]
         for _ in range(_BY_CLASS_ROUNDS):
             belief = truth * chances * ~self.confirmed[:, None]
             belief /= belief.sum(axis=1, keepdims=True) + 1e-300
@@ -243,7 +245,7 @@ class _Likelihood:
         return log_chance if mostly_right else -np.inf, table
 
     def _truth(self, log_slope: float) -> tuple[Floats, float]:
-        truth = Calibration(np.exp(log_slope), self.noise_prior.gentle_share).probabilities(
+        truth = TemperedSoftmax(np.exp(log_slope), self.noise_prior.gentle_share).probabilities(
             self.scores
         )
         shares = np.log(truth.sum(axis=0) / max(len(truth), 1) + 1e-300)[self.labels].sum()

@@ -1,4 +1,4 @@
-"""The rows that a model keeps for its audit, a map of them, and those most worth labeling."""
+"""What an auditor asks of any fit: each row's risk, a map of the rows, and which to label next."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +10,34 @@ from safelabel.learning.method import Fit, TrainingSet
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 
 UNLABELED_KEPT = 3_000
+
+
+def row_risk(fit: Fit, training: TrainingSet) -> Floats:
+    """(n,) the chance of a wrong label or, without a label, the distance from the baseline."""
+    risk = training.task.disagreement(fit.prediction.probabilities, fit.prediction.baseline)
+    risk[training.labeled] = fit.audit.risk.clip(0, 1)
+    return risk
+
+
+def row_confidence(fit: Fit, training: TrainingSet) -> Floats:
+    """(n,) the probability of the predicted class without the row's own label or pseudo-label.
+
+    It is NaN on an unlabeled row whose pseudo-label the method cannot take back out.
+    """
+    probabilities, labeled = fit.prediction.probabilities, training.labeled
+    confidence: Floats = probabilities.max(axis=1)
+    if fit.pseudo_labeled:
+        confidence[:] = np.nan
+    predicted = training.task.answer(probabilities[labeled])
+    confidence[labeled] = fit.audit.held_out[np.arange(len(labeled)), predicted]
+    return confidence
+
+
+def row_novelty(fit: Fit, training: TrainingSet) -> Floats:
+    """(n,) without the row's own label."""
+    novelty = np.array(fit.prediction.novelty)
+    novelty[training.labeled] = fit.held_out.novelty
+    return novelty
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,215 @@
+"""One class for each row. A label is the position of its class, and scores go through a softmax."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import expit, softmax
+
+from safelabel.arrays import Bools, Floats, Ints
+from safelabel.errors import InvalidInputError
+from safelabel.learning.holdout import Holdout, gain_interval
+from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.supervision import Supervision
+from safelabel.learning.tasks import calibration
+from safelabel.learning.tasks.label_noise import TemperedSoftmax, commonness
+from safelabel.learning.tasks.task import Costs, HeldOutScore, LabelAudit, Safety
+from safelabel.schemas.common import Verdict
+
+_FEWEST_LABELS_TO_JUDGE, _MOST_CLASSES_PER_LABEL = 10, 0.8
+_RARE_CLASS_POWER = 0.5
+"""Halfway between no extra cost, which never predicts a rare class, and full balance, which
+predicts it far too often."""
+_ASSUMED_NOISE = 0.1
+"""The share of wrong labels that a loss allows for, so that a few cannot decide a comparison."""
+_LOG_SLOPE = 1.6
+"""Of the softmax. At e^1.6, scores that hit their codes give two classes 99 to 1."""
+_GENTLER_BY, _GENTLEST_AT = 9, 8
+"""A handful of labels gives scores that overstate, so the log slope falls by 9 / labels."""
+_TARGET_POWER = 2
+"""Probabilities as they are would teach nothing new, and hard labels would fix early mistakes."""
+_BALANCING_STEPS = 5
+"""Toward the labels' class shares. That is most of the way, and the shares are only estimates."""
+_SOFTNESS = 0.2
+"""Of the mean margin. Near misses and narrow wins count in part, which makes a gain less noisy."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    """A `Task`, which says what each of these methods is for."""
+
+    classes: tuple[str, ...]
+
+    @classmethod
+    def numbered(cls, labels: Ints) -> Self:
+        """For classes that have no names."""
+        return cls(tuple(map(str, range(labels.max() + 1))))
+
+    # Coding
+
+    def require_learnable(self, n_labels: int, dataset: str, column: str) -> None:
+        if (count := len(self.classes)) == 1:
+            raise InvalidInputError(
+                f"Dataset {dataset!r} has only one class, {self.classes[0]!r}. Training needs two."
+            )
+        if n_labels >= _FEWEST_LABELS_TO_JUDGE and count > _MOST_CLASSES_PER_LABEL * n_labels:
+            raise InvalidInputError(
+                f"Dataset {dataset!r} has {count} classes among {n_labels} labels: nearly "
+                f"every label is different. Does {column!r} hold ids or measurements?"
+            )
+
+    def encode(self, cells: pa.Array) -> Ints:
+        """-1 for any other class."""
+        found = pc.index_in(cells, self._names)
+        return np.asarray(found.fill_null(-1), np.intp)
+
+    def decode(self, labels: Ints | pa.Array) -> pa.Array:
+        return self._names.take(labels)
+
+    def codes(self, labels: Ints) -> Floats:
+        """One-hot, less 1/c."""
+        return self._is_label(labels) - 1 / len(self.classes)
+
+    def strata(self, labels: Ints) -> Ints:
+        return labels
+
+    # Loss
+
+    def costs(self, labels: Ints) -> Floats:
+        """Higher in a rare class, which least squares would otherwise never predict."""
+        return commonness(labels)[labels] ** -_RARE_CLASS_POWER
+
+    def scale(self, n_points: int) -> float:
+        return float(np.exp(_LOG_SLOPE - _GENTLER_BY / max(n_points, _GENTLEST_AT)))
+
+    def losses(self, scores: Floats, labels: Ints, scale: float) -> Floats:
+        given = softmax(scale * scores, axis=1)[np.arange(len(labels)), labels]
+        # As in `NoiseModel`, mistakes seldom land on a rare class, or they would explain it away.
+        into = _ASSUMED_NOISE * commonness(labels) / len(self.classes)
+        return np.asarray(-np.log((1 - into.sum()) * given + into[labels]))
+
+    def prior_scores(self, labels: Ints, scale: float) -> Floats:
+        return centred_logs(self._shrunk_shares(labels), 0) / scale
+
+    def prior(self, labels: Ints) -> Floats:
+        return np.bincount(labels) / len(labels)
+
+    # Residual
+
+    def squared_residuals(self, scores: Floats, labels: Ints, scale: float) -> Floats:
+        expected = softmax(scale * scores, axis=1) - 1 / len(self.classes)
+        return squared_norms(expected - self.codes(labels))
+
+    def pseudo_labels(
+        self, scores: Floats, copies: Ints, labels: Ints, scale: float
+    ) -> tuple[Floats, Floats]:
+        """The probabilities, balanced and sharpened, and how far they are from their own class."""
+        chances, shares = softmax(scale * scores, axis=1) + 1e-12, self._shrunk_shares(labels)
+        residuals = np.linalg.norm(chances - self._is_label(self.answer(chances)), axis=1)
+        # Left alone, the classes that lead would take more rows with every round.
+        for _ in range(_BALANCING_STEPS):
+            chances *= shares / np.average(chances, axis=0, weights=copies)
+            chances /= chances.sum(axis=1, keepdims=True)
+        sharpened = chances**_TARGET_POWER
+        return sharpened / sharpened.sum(axis=1, keepdims=True) - 1 / len(shares), residuals
+
+    # Metric
+
+    def merits(self, scores: Floats, labels: Ints) -> Floats:
+        """Near 1 for a clear hit, and near 0 for a clear miss."""
+        given = self._is_label(labels)
+        margins = scores[given] - np.where(given, -np.inf, scores).max(axis=1)
+        return np.asarray(expit(margins / (_SOFTNESS * np.abs(margins).mean() + 1e-12)))
+
+    def judge(self, model: Ints, baseline: Ints, labels: Ints, holdout: Holdout) -> Safety:
+        model, baseline, labels = (each[holdout.judges] for each in (model, baseline, labels))
+        holdout, counts = holdout.among(holdout.judges), np.bincount(labels)
+        low, high = gain_interval(model == labels, baseline == labels, holdout)
+        # Holding a label out tilts the rest against its class, so a baseline that has learned
+        # nothing scores below chance. Beating that is no gain: the model must beat the commonest
+        # class too.
+        if (baseline == labels).sum() < counts.max():
+            low = min(low, gain_interval(model == labels, labels == counts.argmax(), holdout)[0])
+        return self._safety(model, baseline, labels, (low, high))
+
+    def judge_on_test(self, model: Ints, baseline: Ints, labels: Ints) -> Safety:
+        interval = gain_interval(model == labels, baseline == labels, Holdout.separate(len(labels)))
+        return self._safety(model, baseline, labels, interval)
+
+    # Risk
+
+    def audit(
+        self,
+        held_out: Floats,
+        supervision: Supervision,
+        holdout: Holdout,
+        scale: float | None = None,
+    ) -> LabelAudit:
+        prior = calibration.slope_prior(held_out, holdout.scored, scale)
+        return calibration.audit_labels(held_out, supervision, holdout, prior)
+
+    def disagreement(self, probabilities: Floats, others: Floats) -> Floats:
+        """The share of probability that the two put on different classes."""
+        return np.asarray((np.abs(probabilities - others).sum(axis=1) / 2).clip(0, 1))
+
+    # Answer
+
+    def calibrate(
+        self,
+        held_out: Floats,
+        supervision: Supervision,
+        holdout: Holdout,
+        scale: float | None = None,
+        weights: Floats | None = None,
+    ) -> tuple[TemperedSoftmax, Floats]:
+        prior = calibration.slope_prior(held_out, holdout.judges, scale)
+        return calibration.calibrate(held_out, supervision, holdout, prior, weights)
+
+    def answer(self, scores: Floats, costs: Costs = None) -> Ints:
+        return cheapest(scores, costs)
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        return pa.array(self.classes, pa.string())
+
+    def _is_label(self, labels: Ints) -> Bools:
+        return np.asarray(labels[:, None] == np.arange(len(self.classes)))
+
+    def _shrunk_shares(self, labels: Ints) -> Floats:
+        """(c,) pulled toward even, as far as chance explains their differences."""
+        n_classes = len(self.classes)
+        counts = np.bincount(labels, minlength=n_classes) + 0.5
+        chi_square = ((counts - counts.mean()) ** 2).sum() / counts.mean()
+        by_chance = (n_classes - 1) / max(chi_square, n_classes - 1)
+        return np.asarray(by_chance / n_classes + (1 - by_chance) * counts / counts.sum())
+
+    def _safety(
+        self, model: Ints, baseline: Ints, labels: Ints, interval: tuple[float, float]
+    ) -> Safety:
+        n_classes = len(self.classes)
+        counts = np.bincount(labels, minlength=n_classes)
+
+        def score(predicted: Ints) -> HeldOutScore:
+            right = np.bincount(labels, predicted == labels, n_classes)
+            given = np.bincount(predicted[predicted >= 0], minlength=n_classes)
+            recall, precision = (right / np.where(n, n, np.nan) for n in (counts, given))
+            accuracy, balanced = float(right.sum() / len(labels)), float(np.nanmean(recall))
+            return HeldOutScore(
+                accuracy, balanced, tuple(recall.tolist()), tuple(precision.tolist())
+            )
+
+        verdict: Verdict = "helped" if interval[0] > 0 else "no_evidence"
+        return Safety(verdict, score(model), score(baseline), interval, tuple(counts.tolist()))
+
+
+def cheapest(probabilities: Floats, costs: Costs) -> Ints:
+    return np.asarray((probabilities * costs if costs else probabilities).argmax(axis=1))
+
+
+def centred_logs(chances: Floats, least_chance: float) -> Floats:
+    logs = np.log(chances + least_chance / chances.shape[-1])
+    centred: Floats = logs - logs.mean(axis=-1, keepdims=True)
+    return centred
