@@ -5,7 +5,7 @@ import pytest
 
 from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.supervision import Votes
-from safelabel.learning.votes import aggregate_votes, dawid_skene, peak_bytes
+from safelabel.learning.votes import aggregate_votes, dawid_skene, dawid_skene_memory
 from tests.learning.problems import blobs, fit
 
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])
@@ -79,6 +79,6 @@ def test_weighing_stays_within_its_estimate(n_labels, n_annotators, monkeypatch)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert peak < peak_bytes(30_000, n_labels, 100)
+    assert peak < dawid_skene_memory(30_000, n_labels, 100)
     if (n_labels, n_annotators) == (500, 20):
         assert peak < 30_000 * 100 * 8

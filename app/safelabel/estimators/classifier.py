@@ -144,7 +144,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._reader, targets, training = inputs.prepare_matrix(
                 features, targets, self._roles, X, self.blocks, seed
             )
-            fit, notes = model_training.fit(auto.METHOD, training, params, seed), []
+            fit, notes = model_training.fit(auto.AUTO, training, params, seed), []
 
         self._model, self._class_order = fit.predictor, np.argsort(targets.classes)
         self._describe_rows(X, fit, training, targets)
@@ -191,7 +191,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         table, targets, doubts = inputs.read_training_table(X, targets, layout)
         encoders = LocalEncoders(self.text_encoder or load_settings().text_encoder)
-        plan = model_training.Plan(auto.METHOD, dict(params), seed, encoders)
+        plan = model_training.Plan(auto.AUTO, dict(params), seed, encoders)
         trained = model_training.train(table, plan)
         names, roles = inputs.as_table(X[:1]).column_names, list(table.schema.roles.values())
         self._reader = inputs.TableReader(trained.model.without_audit(), names, roles)

@@ -42,7 +42,7 @@ class Encoded:
 
 
 class ColumnEncoder(Protocol):
-    """Fitted to one column or several: a frozen dataclass, listed in `models.stored.parts`."""
+    """Fitted to one column or several: a frozen dataclass, listed in `model.archive.PARTS`."""
 
     @property
     def widths(self) -> Sequence[tuple[Column, int]]:

@@ -59,7 +59,7 @@ class Event(NamedTuple):
 
 
 class Binning(Protocol):
-    """A frozen dataclass, listed in `models.stored.parts`."""
+    """A frozen dataclass, listed in `model.archive.PARTS`."""
 
     @property
     def size(self) -> int: ...

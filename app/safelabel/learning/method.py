@@ -112,7 +112,7 @@ class Explained:
 
 
 class Predictor(Protocol):
-    """A trained model with its baseline: a frozen dataclass, listed in `models.stored.parts`."""
+    """A trained model with its baseline: a frozen dataclass, listed in `model.archive.PARTS`."""
 
     def predict(self, features: Features) -> Prediction: ...
 

@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from safelabel.learning.auto import fit as auto
+from safelabel.learning.auto.fit import AUTO
 from safelabel.learning.method import Method
-from safelabel.learning.paper.methods import l1, rls, safe_svm, ssccm, svm
+from safelabel.learning.paper.methods.l1 import L1
+from safelabel.learning.paper.methods.rls import LAPRLS, RLS, RSLAPRLS
+from safelabel.learning.paper.methods.safe_svm import LEAD, S3VM_US, S4VM
+from safelabel.learning.paper.methods.ssccm import LSSVM, SA_SSCCM, SSCCM
+from safelabel.learning.paper.methods.svm import SVM, TSVM
 
 _IN_ORDER = (
-    auto.METHOD,
-    *(l1.L1, rls.RSLAPRLS, rls.LAPRLS, rls.RLS),
-    *(ssccm.LSSVM, ssccm.SSCCM, ssccm.SA_SSCCM),
-    *(svm.SVM, svm.TSVM, safe_svm.S3VM_US, safe_svm.LEAD, safe_svm.S4VM),
+    AUTO,
+    *(L1, RSLAPRLS, LAPRLS, RLS),
+    *(LSSVM, SSCCM, SA_SSCCM),
+    *(SVM, TSVM, S3VM_US, LEAD, S4VM),
 )
 """A comparison runs them in this order, so the slowest is last."""
 

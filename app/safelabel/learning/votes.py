@@ -5,13 +5,16 @@ class. Few have voted enough to fill that table, so it is pulled toward a simple
 know the class with some chance, and otherwise guess by their own habit.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from safelabel.arrays import Bools, Floats, Ints
+from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto.baseline import BaselineFit
-from safelabel.learning.method import TrainingSet
+from safelabel.learning.method import Size, TrainingSet
 from safelabel.learning.numerics.threads import Report
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import VoteLikelihood, Votes
@@ -34,7 +37,7 @@ def aggregate_votes(
     A first fit to the majorities is one more witness of every row, and helps to judge the
     annotators. It has no say in the labels, which would then agree with it for that reason.
     """
-    first = BaselineFit(training, scaling, 1.0, seed, report)
+    first = BaselineFit.fit(training, scaling, 1.0, seed, report)
     prior = first.model.calibration.probabilities(first.held_out[first.labeled.copy_of])
     likelihood, reliability = dawid_skene(
         votes, prior + _LEAST_CHANCE, training.labels, training.supervision.is_confirmed
@@ -106,7 +109,13 @@ def dawid_skene(
     return VoteLikelihood(support, voted), reliability
 
 
-def peak_bytes(n_votes: int, n_labels: int, n_classes: int) -> int:
-    """Of `weigh`. At worst every vote is by another annotator, who gets two sums for each class."""
+def peak_memory(size: Size, n_votes: int) -> int:
+    """Of `aggregate_votes`, whatever the method that follows."""
+    first_fit = auto.peak_memory(replace(size, rows=size.labels))
+    return max(first_fit, dawid_skene_memory(n_votes, size.labels, size.classes))
+
+
+def dawid_skene_memory(n_votes: int, n_labels: int, n_classes: int) -> int:
+    """At worst every vote is by another annotator, who gets two sums for each class."""
     by_class = 8 * n_classes * (2 * n_votes + 8 * n_labels)
     return 200 * n_votes + by_class + 8 * 8 * _CHANCES_AT_ONCE

@@ -5,10 +5,8 @@ Its entry `manifest` is JSON: `{"format": 3, "root": PART}`. A part is `{"part":
 or `{"sparse": [data, indices, row starts, shape]}`.
 Every field is written, even one that is None, so none can go missing unnoticed.
 
-Every class that a stored model may hold, by its tag.
-
-The tags and the classes' field names are the stored format. To change one, raise
-`archive.FORMAT` and keep a reader for the format before.
+The tags in `PARTS` and their classes' field names are the stored format. To change one, raise
+`FORMAT` and keep a reader for the format before.
 """
 
 import io
@@ -29,32 +27,12 @@ from safelabel.features.numbers import Numbers, Tails, Vector
 from safelabel.features.pipeline import Gap, Pipeline, TextBlocks
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.features.text import NgramCounter, Pieces, Text, Tokeniser
-from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, RidgeTerm
-from safelabel.learning.auto.candidates.kernel_families import (
-    GaussianSum,
-    KernelPart,
-    KernelTerm,
-    Smoother,
-)
-from safelabel.learning.auto.candidates.linear import LinearTerm
-from safelabel.learning.auto.candidates.trees import Trees
-from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
-from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
-from safelabel.learning.auto.preparation import Scales
+from safelabel.learning.auto import model as auto
 from safelabel.learning.centres import Centres
 from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.novelty import Metric, Novelty
-from safelabel.learning.numerics.neighbours import InvertedFile
-from safelabel.learning.numerics.tree_sum import TreeSum
-from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
-from safelabel.learning.paper.model import (
-    Classifier,
-    GraphSystem,
-    KernelModel,
-    LandmarkInfluence,
-    LinearInfluence,
-)
+from safelabel.learning.paper import model as paper
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
 from safelabel.learning.tasks.classification import Classification
 from safelabel.learning.tasks.label_noise import TemperedSoftmax
@@ -99,34 +77,9 @@ PARTS: dict[str, type] = {
     "text_blocks": TextBlocks,
     "ngram_counter": NgramCounter,
     "sentence_encoder": EncoderId,
-    # The default learner
-    "auto": AutoModel,
-    "baseline": Baseline,
-    "scales": Scales,
-    "mixture": Mixture,
-    "semi_supervised": SemiSupervised,
-    "trees": Trees,
-    "tree_sum": TreeSum,
-    "linear_term": LinearTerm,
-    "ridge_term": RidgeTerm,
-    "block_kernel": BlockKernel,
-    "kernel_term": KernelTerm,
-    "kernel_part": KernelPart,
-    "smoother": Smoother,
-    "gaussian_sum": GaussianSum,
-    "node_average": NodeAverage,
-    "neighbourhood": Neighbourhood,
-    "inverted_file": InvertedFile,
-    "view": View,
-    # The paper's methods
-    "paper": KernelModel,
-    "classifier": Classifier,
-    "expansion": Expansion,
-    "kernel": Kernel,
-    "nearest_correction": NearestCorrection,
-    "linear_influence": LinearInfluence,
-    "landmark_influence": LandmarkInfluence,
-    "graph_system": GraphSystem,
+    # The methods
+    **auto.PARTS,
+    **paper.PARTS,
 }
 
 _TAGS = {kind: tag for tag, kind in PARTS.items()}

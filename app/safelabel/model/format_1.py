@@ -24,7 +24,8 @@ from safelabel.learning.auto.candidates.kernel_families import (
     Smoother,
 )
 from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
-from safelabel.learning.auto.model import AutoModel, Baseline, Mixture, SemiSupervised
+from safelabel.learning.auto.mixing import Mixture
+from safelabel.learning.auto.model import AutoModel, Baseline, SemiSupervised
 from safelabel.learning.auto.preparation import Scales
 from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.numerics.neighbours import InvertedFile

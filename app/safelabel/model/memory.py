@@ -1,6 +1,6 @@
 """The memory that training will need, told from the counts of a table and its first rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from safelabel.features.pipeline import expected_width, feature_type
 from safelabel.learning import votes
-from safelabel.learning.auto import fit
 from safelabel.learning.evaluation import discovery
 from safelabel.learning.method import Method, Size, Streaming
 from safelabel.model.keys import Keys
@@ -82,19 +81,11 @@ def estimate(method: Method[Any], extent: Extent) -> int:
     """The peak bytes of the fitting process, which loads, then fits, then saves."""
     size = extent.size
     saving = size.rows * (_SAMPLE_BYTES + 4 * 8 * size.classes) + 2 * extent.key_bytes
-    saving += discovery.peak_bytes(size)
+    saving += discovery.peak_memory(size)
     throughout = _PROCESS_BYTES + extent.key_bytes + extent.feature_bytes
     throughout += _VOTE_BYTES * extent.votes
-    stages = (_weighing_bytes(extent), method.memory(size), saving)
+    weighing = extent.votes and votes.peak_memory(size, extent.votes)
+    stages = (weighing, method.memory(size), saving)
     if method.has_baseline_pipeline:
         return throughout + extent.table_bytes + max(stages)
     return throughout + max(extent.table_bytes, *stages)
-
-
-def _weighing_bytes(extent: Extent) -> int:
-    """Whatever the method, votes are weighed with the help of `auto`'s baseline."""
-    if not extent.votes:
-        return 0
-    size = extent.size
-    baseline = fit.peak_memory(replace(size, rows=size.labels))
-    return max(baseline, votes.peak_bytes(extent.votes, size.labels, size.classes))

@@ -72,11 +72,11 @@ def test_after_reviews_the_memo_spares_the_geometry_and_changes_nothing(arms, mo
     np.testing.assert_equal(vars(again.prediction), vars(afresh.prediction))
 
 
-def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms, monkeypatch):
-    monkeypatch.setattr("safelabel.learning.auto.recipe.EXHAUSTIVE", 30)
+def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms):
     points, times = arms[0].table[:LABELS], (12, 48, 192)
     graph = Graph.build(arms[0].table, View(), 5)
-    heat = Diffusions(points, graph, times, Memo(2**24), no_report)
+    heat = Diffusions(points, graph, times, Memo(2**24))
+    heat.extend(30, len(times), no_report)
 
     complete([(heat, 1), (heat, 0)], no_report)
 

@@ -1,5 +1,7 @@
 """Each closed form against a slow, plain solution."""
 
+from dataclasses import replace
+
 import cvxpy
 import numpy as np
 import pytest
@@ -8,12 +10,9 @@ from scipy.linalg import expm
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from safelabel.learning.auto.candidates.kernel_average import (
-    Basis,
-    KernelAverage,
-    kernels_from_labels,
-)
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
+from safelabel.learning.auto.candidates.kernel_ridge import Basis, kernels_from_labels
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.auto.mixing import Mix, reweight
@@ -158,8 +157,8 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     )
     candidate = kernels_from_labels(labeled)[0]
 
-    average = KernelAverage("kernels", [candidate], labeled)
-    average.shares = {candidate: np.eye(len(RIDGES))[4]}
+    average = KernelAverage.fit("kernels", [candidate], labeled)
+    average = replace(average, shares={candidate: np.eye(len(RIDGES))[4]})
 
     solution = reweight(Mix({average: 1.0}, {average: 1.0}, None), labeled, 1e-5)
 

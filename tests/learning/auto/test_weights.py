@@ -1,5 +1,7 @@
 """The weights that are reported are those of the fit, and no row or label vouches for itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -7,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_ridge import ExactFit, Gram, Ridge
-from safelabel.learning.auto.candidates.kernel_average import KernelAverage, kernels_from_labels
+from safelabel.learning.auto.candidates.exact_ridge import ExactProblem, Gram, Ridge
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.kernel_ridge import kernels_from_labels
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.preparation import Unlabeled, from_labeled_rows
 from safelabel.learning.evaluation.audit import row_confidence
@@ -23,9 +26,11 @@ LABELS = 40
 def helped():
     """A fit, and the pseudo-labels of its last solve."""
     training, _ = spirals(n_labels=LABELS)
-    solve, seen = ExactFit.solve, []
+    solve, seen = ExactProblem.solve, []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ExactFit, "solve", lambda *a, **k: seen.append(k["pseudo"]) or solve(*a, **k))
+        patch.setattr(
+            ExactProblem, "solve", lambda *a, **k: seen.append(k["pseudo"]) or solve(*a, **k)
+        )
         result = fit("auto", training)
     assert result.safety.verdict == "helped"
     return training, result, seen[-1].targets
@@ -120,10 +125,10 @@ def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypat
         unlabeled = Unlabeled.draw(changed, scales, labeled, 0)
         # One that labels shape, at one ridge, so that no choice among kernels is involved.
         kernel = kernels_from_labels(labeled)[-1]
-        teacher = KernelAverage("teacher", [kernel], labeled)
-        teacher.shares = {kernel: np.eye(len(recipe.RIDGES))[2]}
+        teacher = KernelAverage.fit("teacher", [kernel], labeled)
+        teacher = replace(teacher, shares={kernel: np.eye(len(recipe.RIDGES))[2]})
         taught = teacher.without_each_fold(unlabeled.distinct)
-        return Student(labeled, unlabeled, taught, None, 1, no_report).held_out[labeled.copy_of]
+        return Student.fit(labeled, unlabeled, taught, None, 1, no_report).held_out[labeled.copy_of]
 
     before = held_out(training.labels)
     for row in (0, 7):
@@ -151,11 +156,11 @@ def test_leaving_out_a_group_of_an_exact_ridge_matches_refitting():
     rng = np.random.default_rng(0)
     rows, weights, targets = rng.normal(size=(9, 2)), rng.uniform(0.2, 2, 9), rng.random((9, 3))
     gram, groups = (
-        Gram(np.exp(-cdist(rows, rows)).astype(np.float32)),
+        Gram.of(np.exp(-cdist(rows, rows)).astype(np.float32)),
         np.array([0, 1, 0, 2, 3, 3, 0, 4, 3]),
     )
 
-    ridge = Ridge(gram, weights, 0.3, targets)
+    ridge = Ridge.fit(gram, weights, 0.3, targets)
 
     expected = np.empty((9, 3))
     for row, group in enumerate(groups):

@@ -1,7 +1,10 @@
-"""The default learner: the paper's ℓ1 weights and tether, over a mix of candidates."""
+"""The default learner: the paper's ℓ1 weights and tether, over a mix of candidates.
 
-from dataclasses import replace
-from typing import Any
+The steps are numbered as in docs/auto.md.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -9,13 +12,17 @@ from pydantic import Field
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.baseline import BaselineFit
-from safelabel.learning.auto.candidates import kernel_average
+from safelabel.learning.auto.candidates import CANDIDATES
+from safelabel.learning.auto.candidates.candidate import Teacher
 from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.kernel_ridge import (
+    kernels_from_all_rows,
+    kernels_from_labels,
+)
 from safelabel.learning.auto.candidates.student import Student
-from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
-from safelabel.learning.auto.mixing import Candidate, Mix, Solution, Teacher, readable, reweight
-from safelabel.learning.auto.model import AutoModel, Mixture, SemiSupervised, score_all
+from safelabel.learning.auto.mixing import Mix, Solution, readable, reweight
+from safelabel.learning.auto.model import AutoModel, SemiSupervised, score_all
 from safelabel.learning.auto.preparation import (
     ROWS_AT_ONCE,
     AllRows,
@@ -35,8 +42,8 @@ from safelabel.learning.method import (
     TrainingSet,
     stage,
 )
-from safelabel.learning.novelty import Novelty, draw_background
 from safelabel.learning.numerics.threads import Report, part_of
+from safelabel.learning.tasks.task import Safety
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (
@@ -45,8 +52,6 @@ _FELL_BACK = (
 )
 
 _LIBRARIES = 160 * 2**20
-_SENTENCE_ENCODER, _EMBEDDING = 500 * 2**20, 3 * 4 * 384
-"""Of the default one. A row's embedding is held up to three times while they are gathered."""
 
 
 class AutoParams(Params):
@@ -58,184 +63,190 @@ class AutoParams(Params):
     )
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """What became of the unlabeled rows. Without their help it is all the baseline's."""
+
+    semi_supervised: SemiSupervised | None
+    solution: Solution
+    weights: Floats
+    """(n,) the μ of the unlabeled rows that have a term in the fit, and 0 elsewhere."""
+    scores_to_audit: Floats
+    """(p, c) held out."""
+    held_out_probabilities: Floats
+    safety: Safety
+    choices: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, baseline: BaselineFit, n_rows: int) -> Self:
+        return cls(
+            semi_supervised=None,
+            solution=baseline.solution,
+            weights=np.zeros(n_rows),
+            scores_to_audit=baseline.held_out,
+            held_out_probabilities=baseline.held_out_probabilities,
+            safety=baseline.labeled.judge(baseline.held_out, baseline.held_out).without_gain(),
+            choices=baseline.choices(),
+            notes=(_SUPERVISED,),
+        )
+
+
 def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress) -> Fit:
-    epsilon, labels = params.epsilon, training.labels
+    epsilon, supervision, task = params.epsilon, training.supervision, training.task
 
     # 1. The baseline, from the labeled rows alone.
-    baseline = BaselineFit(
-        training, params.scaling, epsilon, seed, stage(progress, "fitting the twin", 0, 0.25)
-    )
-    labeled, rows = baseline.labeled, baseline.labeled.copy_of
-    safety = labeled.judge(baseline.held_out, baseline.held_out).without_gain()
-    notes = [_SUPERVISED]
-    solution, checks, semi_supervised = baseline.solution, baseline.held_out, None
-    chosen, chances = _shares_of_baseline(baseline), baseline.held_out_probabilities
-    weight = np.zeros(len(training.table))
+    report = stage(progress, "fitting the twin", 0, 0.25)
+    baseline = BaselineFit.fit(training, params.scaling, epsilon, seed, report)
+    labeled = baseline.labeled
     all_rows = AllRows.of(training, labeled, params.scaling, seed)
 
     if len(training.unlabeled):
-        # 2. Mix it with what the unlabeled rows make possible.
-        free = SemiSupervisedFit(training, baseline, all_rows, epsilon, seed, progress)
-        # These scores find more wrong labels than the baseline's, even when the model falls back.
-        checks, notes = free.mix.held_out, free.islands.notes()
+        # 2. Kernels from all rows. Text alone gains nothing from them, unless it has more labels
+        # than the text candidate can hold.
+        kernels, islands = None, Islands.none(labeled)
+        if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
+            report = stage(progress, "shaping kernels", 0.25, 0.55)
+            kernels, islands = _shape_kernels(training, all_rows, seed, report)
 
-        # 3. Tether that to the baseline, as loosely as its held-out gain has earned.
-        free_scores = np.where(free.islands.sole_label[:, None], baseline.held_out, checks)
-        slack, slack_without = earned_slack(free_scores, baseline.held_out, labeled)
-        held_out = tether(free_scores, baseline.held_out, slack_without, epsilon)
-        judged = labeled.judge(held_out, baseline.held_out)
+        # 3. They and the baseline teach the student, and all three are mixed.
+        report = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
+        student, mix = _teach(training, baseline, kernels, all_rows, epsilon, seed, report)
 
-        if slack > 0 and judged.gain_interval[1] > 0:
-            # 4. Fit it with an ℓ1 weight on every row.
-            weighting = stage(progress, "weighting the labels", 0.7, 0.75)
-            safety, solution = judged, reweight(free.mix, labeled, epsilon, weighting)
-            weight[free.unlabeled.rows] = free.student.pseudo_labels.mu[free.unlabeled.copy_of]
-            calibration, chances = labeled.calibrate(held_out, training.supervision, solution.mu)
-            semi_supervised = SemiSupervised(
-                baseline_factor=free.mix.factors.get(baseline, 0.0),
-                student=free.part(free.student, solution),
-                shaped=free.part(free.shaped, solution),
-                slack=slack,
-                epsilon=epsilon,
-                calibration=calibration,
-                islands=free.islands.indicator,
-            )
-            chosen |= {"lambda": epsilon * (1 / slack - 1)} | _shares_of(free)
-        else:
-            safety, notes = replace(safety, verdict="fell_back"), [*notes, _FELL_BACK]
-        del free  # Its kernels are large, and scoring needs the room.
+        # 4. The tether to the baseline, as slack as the mix's held-out gain has earned.
+        outcome = _tether(training, baseline, mix, student, kernels, islands, epsilon, progress)
+        del kernels, student, mix  # They are large, and scoring needs the room.
+    else:
+        outcome = _Outcome.of(baseline, len(training.table))
 
-    # 5. Score every row.
-    weight[training.labeled] = solution.mu * training.supervision.weights
-    novelty, held_out_novelty = _fit_novelty(baseline, training, seed)
+    # 5. Every row's scores, and every label's risk.
+    novelty, held_out_novelty = baseline.fit_novelty(training, seed)
     model = AutoModel(
-        all_rows.scales, training.task, labels, baseline.model, semi_supervised, novelty
+        all_rows.scales, task, training.labels, baseline.model, outcome.semi_supervised, novelty
     )
-    scored = training
+    scored, weights = training, outcome.weights
+    weights[training.labeled] = outcome.solution.mu * supervision.weights
     if training.scored is not None:
-        scored, weight = training.only(training.scored), weight[training.scored]
+        scored, weights = training.only(training.scored), weights[training.scored]
     prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
+    to_audit = outcome.scores_to_audit[labeled.copy_of]
     return Fit(
         predictor=model,
-        params=params.model_dump() | chosen,
+        params=params.model_dump() | outcome.choices,
         prediction=prediction,
-        weight=weight,
+        weight=weights,
         pseudo_labeled=False,
         residual=residual,
-        held_out=HeldOut(chances, held_out_novelty, labeled.holdout),
-        audit=training.task.audit(
-            checks[rows], training.supervision, labeled.holdout, labeled.scale
+        held_out=HeldOut(outcome.held_out_probabilities, held_out_novelty, labeled.holdout),
+        audit=task.audit(to_audit, supervision, labeled.holdout, labeled.scale),
+        safety=outcome.safety,
+        convergence=outcome.solution.convergence,
+        notes=outcome.notes,
+    )
+
+
+def _shape_kernels(
+    training: TrainingSet, all_rows: AllRows, seed: int, report: Report
+) -> tuple[KernelAverage, Islands]:
+    """On the scales, axes and graphs of all rows."""
+    labeled, memo = all_rows.labeled, training.memo
+    sample = all_rows.scales.rows(training.features.blocks[all_rows.sample]).table
+    graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
+    plain = kernels_from_labels(labeled)
+    shaped = kernels_from_all_rows(
+        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
+    )
+    # Many labels give the baseline much the same scales as all rows would.
+    kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
+    is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
+    average = KernelAverage.fit(
+        "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
+    )
+    return average, Islands.find(graph, labeled)
+
+
+def _teach(
+    training: TrainingSet,
+    baseline: BaselineFit,
+    kernels: KernelAverage | None,
+    all_rows: AllRows,
+    epsilon: float,
+    seed: int,
+    report: Report,
+) -> tuple[Student, Mix]:
+    labeled = baseline.labeled
+    unlabeled = Unlabeled.draw(training, baseline.model.scales, labeled, seed)
+    rows_of: dict[Teacher, ScaledRows] = {}
+    if kernels:
+        blocks = training.features.blocks[unlabeled.firsts]
+        rows_of[kernels] = all_rows.scales.rows(blocks, training.memo)
+    rows_of[baseline] = unlabeled.distinct
+    teachers = Mix.of(list(rows_of), labeled, recipe.SHAPED_FAVOUR)
+    taught = teachers.without_each_fold(rows_of)
+    student = Student.fit(labeled, unlabeled, taught, baseline.text, epsilon, report)
+    # The student keeps a share, so that the weights of the unlabeled rows always act.
+    favour = recipe.STUDENT_FAVOUR_ON_TEXT if baseline.text else recipe.STUDENT_FAVOUR
+    return student, Mix.of([student, *teachers.shares], labeled, favour, recipe.SURE_SHARE)
+
+
+def _tether(
+    training: TrainingSet,
+    baseline: BaselineFit,
+    mix: Mix,
+    student: Student,
+    kernels: KernelAverage | None,
+    islands: Islands,
+    epsilon: float,
+    progress: Progress,
+) -> _Outcome:
+    """Fall back to the baseline, or else fit the mix with an ℓ1 weight on every row."""
+    labeled = baseline.labeled
+    scores = np.where(islands.sole_label[:, None], baseline.held_out, mix.held_out)
+    slack, slack_without = earned_slack(scores, baseline.held_out, labeled)
+    held_out = tether(scores, baseline.held_out, slack_without, epsilon)
+    safety = labeled.judge(held_out, baseline.held_out)
+    # The mix's scores find more wrong labels than the baseline's, even when the model falls back.
+    outcome = replace(_Outcome.of(baseline, len(training.table)), scores_to_audit=mix.held_out)
+    if not (slack > 0 and safety.gain_interval[1] > 0):
+        fell_back = replace(outcome.safety, verdict="fell_back")
+        return replace(outcome, safety=fell_back, notes=(*islands.notes(), _FELL_BACK))
+
+    solution = reweight(mix, labeled, epsilon, stage(progress, "weighting the labels", 0.7, 0.75))
+    calibration, probabilities = labeled.calibrate(held_out, training.supervision, solution.mu)
+    outcome.weights[student.unlabeled.rows] = student.pseudo_labels.mu[student.unlabeled.copy_of]
+    choices = {"lambda": epsilon * (1 / slack - 1), "candidates": mix.by_name()}
+    if kernels and kernels in mix.shares:
+        choices["kernels"] = readable(kernels.by_name())
+    return replace(
+        outcome,
+        semi_supervised=SemiSupervised(
+            baseline_factor=mix.factors.get(baseline, 0.0),
+            student=solution.mixture(student),
+            shaped=solution.mixture(kernels),
+            slack=slack,
+            epsilon=epsilon,
+            calibration=calibration,
+            islands=islands.indicator,
         ),
+        solution=solution,
+        held_out_probabilities=probabilities,
         safety=safety,
-        convergence=solution.convergence,
-        notes=tuple(notes),
+        choices=outcome.choices | choices,
+        notes=tuple(islands.notes()),
     )
-
-
-def _fit_novelty(baseline: BaselineFit, training: TrainingSet, seed: int) -> tuple[Novelty, Floats]:
-    """By the baseline, since pseudo-labels make rows of any class look like known ones."""
-    labeled, background = baseline.labeled, None
-    if len(rows := draw_background(training.unlabeled, bool(baseline.text), seed)):
-        background = baseline.model.scales.rows(training.features[rows].baseline())
-    return Novelty.fit(
-        labeled.rows[labeled.copy_of],
-        training.task.strata(labeled.labels),
-        labeled.holdout,
-        background,
-        baseline.text.by_name() if baseline.text else None,
-        baseline.held_out[labeled.copy_of].max(axis=1) if baseline.text else 0.0,
-    )
-
-
-def _shares_of_baseline(baseline: BaselineFit) -> dict[str, Any]:
-    candidates, kernels = (
-        baseline.mix.by_name(),
-        readable(baseline.kernels.by_name() if baseline.kernels else {}),
-    )
-    return {
-        "lambda": None,
-        "candidates": candidates,
-        "twin_candidates": candidates,
-        "kernels": kernels,
-        "twin_kernels": kernels,
-        "text": _text_shares(baseline.text) if baseline.text else None,
-    }
-
-
-class SemiSupervisedFit:
-    def __init__(
-        self,
-        training: TrainingSet,
-        baseline: BaselineFit,
-        all_rows: AllRows,
-        epsilon: float,
-        seed: int,
-        progress: Progress,
-    ) -> None:
-        labeled = baseline.labeled
-        self.unlabeled = unlabeled = Unlabeled.draw(training, baseline.model.scales, labeled, seed)
-        rows_of: dict[Teacher, ScaledRows] = {baseline: unlabeled.distinct}
-
-        # Kernels on the scales, axes and graphs of all rows. Text alone gains nothing from them,
-        # unless it has more labels than the text candidate can hold.
-        self.shaped, self.islands = None, Islands.none(labeled)
-        if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
-            shaping = stage(progress, "shaping kernels", 0.25, 0.55)
-            self.shaped, self.islands = _shape_kernels(training, all_rows, seed, shaping)
-            rescaled = all_rows.scales.rows(
-                training.features.blocks[unlabeled.firsts], memo=training.memo
-            )
-            rows_of = {self.shaped: rescaled, **rows_of}
-
-        # They and the baseline teach a student, which gives unlabeled rows targets and weights.
-        teaching = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
-        teachers = Mix.of(list(rows_of), labeled, recipe.SHAPED_FAVOUR)
-        taught = [
-            teachers.factors[each] * each.without_each_fold(rows)
-            for each, rows in rows_of.items()
-            if each in teachers.factors
-        ]
-        self.student = Student(
-            labeled, unlabeled, np.sum(taught, axis=0), baseline.text, epsilon, teaching
-        )
-
-        # The student keeps a share, so that the weights of the unlabeled rows always act.
-        favour = recipe.STUDENT_FAVOUR_ON_TEXT if baseline.text else recipe.STUDENT_FAVOUR
-        self.mix = Mix.of([self.student, *teachers.shares], labeled, favour, recipe.SURE_SHARE)
-
-    def part(self, candidate: Candidate | None, solution: Solution) -> Mixture:
-        if candidate not in solution.terms:
-            return Mixture((), ())
-        return Mixture((solution.terms[candidate],), (self.mix.factors[candidate],))
-
-
-def _text_shares(text: TextKernel) -> dict[str, float]:
-    in_api = {"table": "table", "embedding": "meaning", "ngrams": "spelling"}
-    return readable({in_api[block]: share for block, share in text.by_name().items()})
-
-
-def _shares_of(free: SemiSupervisedFit) -> dict[str, Any]:
-    shares: dict[str, Any] = {"candidates": free.mix.by_name()}
-    if free.shaped and free.shaped in free.mix.shares:
-        shares["kernels"] = readable(free.shaped.by_name())
-    return shares
 
 
 def peak_memory(size: Size) -> int:
+    """The factors count live arrays, and err high on two threads."""
     nodes = min(size.rows, sample_size(size.rows - size.labels))
-    landmarks = min(size.labels, recipe.LANDMARKS)
-    rows = size.rows * max(4 * size.features, 40 * size.classes + 40)
-    in_work = min(size.rows, 2 * ROWS_AT_ONCE) * 32 * size.features
     graphs = nodes * (3_000 + 40 * size.features + 48 * size.classes)
-    labels = size.labels * (64 * landmarks + 32 * size.features + 800 * size.classes)
-    centres = min(size.rows, recipe.STUDENT_ROWS + recipe.LANDMARKS)
-    student = (28 if size.texts else 16) * centres**2
-    texts = size.texts and _SENTENCE_ENCODER + size.texts * size.rows * _EMBEDDING
-    kernels = graphs + labels + 160 * landmarks**2
-    return _LIBRARIES + rows + in_work + kernels + student + texts
+    rows = size.rows * max(4 * size.features, 40 * size.classes + 40)
+    in_work = (size.labels + min(size.rows, 2 * ROWS_AT_ONCE)) * 32 * size.features
+    candidates = sum(kind.memory(size) for kind in CANDIDATES) + Student.memory(size)
+    return _LIBRARIES + rows + in_work + graphs + candidates
 
 
-METHOD = Method(
+AUTO = Method(
     name="auto",
     summary="Mixes kernels, trees and text models, weights every row, and falls back to its twin.",
     params=AutoParams,
@@ -245,22 +256,3 @@ METHOD = Method(
     has_baseline_pipeline=True,
     streaming=Streaming(recipe.SAMPLED_ONE_IN * recipe.LARGEST_SAMPLE, student_rows, score_all),
 )
-
-
-def _shape_kernels(
-    training: TrainingSet, all_rows: AllRows, seed: int, report: Report
-) -> tuple[KernelAverage, Islands]:
-    labeled, memo = all_rows.labeled, training.memo
-    sample = all_rows.scales.rows(training.features.blocks[all_rows.sample]).table
-    graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
-    plain = kernel_average.kernels_from_labels(labeled)
-    shaped = kernel_average.kernels_from_all_rows(
-        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
-    )
-    # Many labels give the baseline much the same scales as all rows would.
-    kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
-    is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
-    average = KernelAverage(
-        "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
-    )
-    return average, Islands.find(graph, labeled)

@@ -66,6 +66,11 @@ class Labeled:
         return self.rows.table
 
     @cached_property
+    def has_table(self) -> bool:
+        """Whether any column but text varies."""
+        return bool(np.ptp(self.points, axis=0).any())
+
+    @cached_property
     def folds(self) -> Folds:
         """Of the points. They do not depend on any label."""
         return self.point_holdout.folds(self.n_folds)
@@ -100,9 +105,9 @@ class Labeled:
         np.add.at(totals, self.copy_of, values)
         return totals
 
-    def regression(self, trust: Floats | float = 1.0) -> tuple[Floats, Floats]:
-        """(p,) weights and (p, c) targets that stand for all labels, each with its trust."""
-        weights = self.costs * trust
+    def regression(self, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """(p,) weights and (p, c) targets that stand for all labels, under their (l,) weights."""
+        weights = self.costs * weights
         totals = self.total(weights)
         return totals, self.total(weights[:, None] * self.codes) / totals[:, None]
 

@@ -1,61 +1,26 @@
 """Mixing candidates by their held-out loss, and fitting the mix under the paper's ℓ1 weights."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.candidate import Candidate, Refit, Teacher, Term
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, best_gain, posterior
 from safelabel.learning.numerics.reweighting import Convergence, l1_weight, minimise_l1
 from safelabel.learning.numerics.threads import Report, in_threads, no_report
 
 
-class Term(Protocol):
-    """A fitted candidate as it is stored."""
-
-    def __call__(self, rows: ScaledRows) -> Floats:
-        """(m, c) scores."""
-
-    def pulls(self, rows: ScaledRows) -> Floats | None:
-        """(m, l) the factor on each label's code in those scores, if they are linear in them."""
-
-    @property
-    def untraced(self) -> str | None:
-        """A name for whatever in the scores the pulls leave out."""
-
-
-class Candidate(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def held_out(self) -> Floats:
-        """(p, c) scores from fits that saw no label of the point's group."""
-
-    def weigh(self, trust: Floats) -> tuple[Floats, float]:
-        """Take these (l,) weights. Give the labels' squared residuals, and the fit's penalty."""
-
-    def term(self) -> Term | None:
-        """The fit under the weights that it last took. None for one that is stored already."""
-
-
-class Teacher(Candidate, Protocol):
-    """A candidate that can give unlabeled rows their first pseudo-labels."""
-
-    def without_each_fold(self, rows: ScaledRows) -> Floats:
-        """(folds, m, c) scores for other rows, from fits that saw no label of the fold."""
-
-
 @dataclass(frozen=True)
 class Mix:
-    """Its scores are Σ factor × the candidate's."""
+    """Its scores are Σ factor × the candidate's. The best one alone would often be a lucky one."""
 
     shares: dict[Candidate, float]
     """Of the candidates that matter. They sum to one."""
@@ -87,6 +52,15 @@ class Mix:
             held_out=np.einsum("pk,kpc->pc", shares_without * gains, scores),
         )
 
+    def without_each_fold(self, teachers: Mapping[Teacher, ScaledRows]) -> Floats:
+        """(folds, m, c) for some rows, which each teacher is given on its own scales."""
+        parts = [
+            self.factors[each] * each.without_each_fold(rows)
+            for each, rows in teachers.items()
+            if each in self.factors
+        ]
+        return np.asarray(np.sum(parts, axis=0))
+
     def by_name(self) -> dict[str, float]:
         return readable({candidate.name: share for candidate, share in self.shares.items()})
 
@@ -108,8 +82,26 @@ def _pruned(shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """A fitted mix as it is stored."""
+
+    terms: tuple[Term, ...]
+    factors: tuple[float, ...]
+
+    def __call__(self, rows: ScaledRows) -> Floats | float:
+        return sum(
+            factor * term(rows) for term, factor in zip(self.terms, self.factors, strict=True)
+        )
+
+    def pulls(self, rows: ScaledRows) -> Floats | float:
+        pulls = zip((term.pulls(rows) for term in self.terms), self.factors, strict=True)
+        return sum(factor * each for each, factor in pulls if each is not None)
+
+
+@dataclass(frozen=True)
 class Solution:
     terms: dict[Candidate, Term]
+    factors: dict[Candidate, float]
     mu: Floats
     """(l,) the weights of the last solve."""
     residuals: Floats
@@ -117,23 +109,36 @@ class Solution:
     """s. The ridges were chosen under weights of 1, so they shrink with the mean weight."""
     convergence: Convergence
 
+    def mixture(self, *candidates: Candidate | None) -> Mixture:
+        """Of those among them that have a share."""
+        kept = [each for each in self.terms if each in candidates]
+        return Mixture(
+            tuple(self.terms[each] for each in kept), tuple(self.factors[each] for each in kept)
+        )
+
 
 class _Step(NamedTuple):
+    refits: dict[Candidate, Refit]
     residuals: Floats
     penalty: float
 
 
 def reweight(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_report) -> Solution:
+    """The final fit, in which all candidates share one ℓ1 weight for each label.
+
+    Fits m with shares π_m and penalties Ω_m minimise Σ_i cost_i φ(r_i) + s Σ_m π_m Ω_m, where
+    r_i² = Σ_m π_m |f_m(x_i) − y_i|² and φ is the smoothed ℓ1 loss.
+    """
     # How many solves it takes is not known, so each step covers a part of what is left.
     done = (step / (step + 3 * len(mix.shares)) for step in itertools.count(1))
 
     def solve(mu: Floats, scale: float) -> _Step:
-        squares, penalty = np.zeros(len(mu)), 0.0
+        refits, squares, penalty = {}, np.zeros(len(mu)), 0.0
         for candidate, share in mix.shares.items():
-            its_squares, its_penalty = candidate.weigh(mu / scale)
-            squares, penalty = squares + share * its_squares, penalty + share * its_penalty
+            refits[candidate] = refit = candidate.refit(mu / scale)
+            squares, penalty = squares + share * refit.squares, penalty + share * refit.penalty
             report(next(done))
-        return _Step(np.sqrt(squares), scale * penalty)
+        return _Step(refits, np.sqrt(squares), scale * penalty)
 
     first = l1_weight(solve(np.ones(len(labeled.labels)), 1).residuals, epsilon)
     scale = float(first.mean())
@@ -146,6 +151,6 @@ def reweight(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_rep
         max_iterations=recipe.MAX_ITERATIONS,
         tolerance=recipe.TOLERANCE,
     )
-    fitted = in_threads(lambda candidate: candidate.term(), list(mix.shares))
-    terms = {candidate: term for candidate, term in zip(mix.shares, fitted, strict=True) if term}
-    return Solution(terms, mu, last.residuals, scale, convergence)
+    makers = {each: refit.term for each, refit in last.refits.items() if refit.term}
+    terms = dict(zip(makers, in_threads(lambda make: make(), list(makers.values())), strict=True))
+    return Solution(terms, mix.factors, mu, last.residuals, scale, convergence)

@@ -6,30 +6,17 @@ import numpy as np
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Features
-from safelabel.learning.auto.graph import NodeAverage, ScaledRows
-from safelabel.learning.auto.mixing import Term
+from safelabel.learning.auto.candidates import CANDIDATES
+from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
+from safelabel.learning.auto.mixing import Mixture
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales
 from safelabel.learning.auto.tether import kept_share
 from safelabel.learning.method import Explained, Prediction, TrainingSet
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 from safelabel.learning.tasks.task import Calibration, Task
-
-
-@dataclass(frozen=True)
-class Mixture:
-    terms: tuple[Term, ...]
-    factors: tuple[float, ...]
-
-    def __call__(self, rows: ScaledRows) -> Floats | float:
-        return sum(
-            factor * term(rows) for term, factor in zip(self.terms, self.factors, strict=True)
-        )
-
-    def pulls(self, rows: ScaledRows) -> Floats | float:
-        pulls = zip((term.pulls(rows) for term in self.terms), self.factors, strict=True)
-        return sum(factor * each for each, factor in pulls if each is not None)
 
 
 @dataclass(frozen=True)
@@ -151,3 +138,18 @@ def score_all(
     ]
     in_threads(fill, pieces, report)
     return Prediction(probabilities, baseline, unfamiliar, novelty), residual
+
+
+PARTS: dict[str, type] = {
+    "auto": AutoModel,
+    "baseline": Baseline,
+    "semi_supervised": SemiSupervised,
+    "scales": Scales,
+    "mixture": Mixture,
+    "node_average": NodeAverage,
+    "neighbourhood": Neighbourhood,
+    "inverted_file": InvertedFile,
+    "view": View,
+    **{tag: part for kind in CANDIDATES for tag, part in kind.parts.items()},
+}
+"""What it is stored as, by the tags of `model.archive`."""

@@ -28,7 +28,7 @@ _APART = 2.0
 _MOST_COMPARED = 200
 
 
-def peak_bytes(size: Size) -> int:
+def peak_memory(size: Size) -> int:
     """The distance of each pair, and the tree's own copy of them."""
     return 8 * (min(size.rows - size.labels, POOL) + min(size.labels, MOST_LABELS)) ** 2
 

@@ -11,7 +11,13 @@ from safelabel.learning.method import Explained, Fit, HeldOut, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import Baseline
-from safelabel.learning.paper.kernels import Expansion, NearestCorrection, class_scores, decode
+from safelabel.learning.paper.kernels import (
+    Expansion,
+    Kernel,
+    NearestCorrection,
+    class_scores,
+    decode,
+)
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.params import KernelParams
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
@@ -233,3 +239,16 @@ def _solver_notes(convergence: Convergence) -> tuple[str, ...]:
     if convergence.stopped != "iteration_limit":
         return ()
     return ("The solver reached its iteration limit while the objective was falling.",)
+
+
+PARTS: dict[str, type] = {
+    "paper": KernelModel,
+    "classifier": Classifier,
+    "expansion": Expansion,
+    "kernel": Kernel,
+    "nearest_correction": NearestCorrection,
+    "linear_influence": LinearInfluence,
+    "landmark_influence": LandmarkInfluence,
+    "graph_system": GraphSystem,
+}
+"""What it is stored as, by the tags of `model.archive`."""

@@ -1,6 +1,7 @@
 """Kernel ridge regression with a coefficient for every row, as text and the student fit it."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.linalg.lapack import strtri
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.candidate import Refit
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.centres import Centres
@@ -69,12 +71,19 @@ class BlockKernel:
         )
 
 
+@dataclass(frozen=True)
 class Gram:
     """A kernel between the centres: centred, plus 1 for an intercept."""
 
-    def __init__(self, kernel: Floats) -> None:
-        self.mean_row = kernel.mean(axis=0, dtype=np.float64)
-        self.matrix = self.centred(kernel)
+    matrix: Floats
+    mean_row: Floats
+
+    @classmethod
+    def of(cls, kernel: Floats) -> Self:
+        """It takes `kernel` over."""
+        gram = cls(kernel, kernel.mean(axis=0, dtype=np.float64))
+        gram.centred(kernel)
+        return gram
 
     def centred(self, kernel: Floats) -> Floats:
         """For any rows against the centres. It overwrites `kernel`."""
@@ -83,6 +92,7 @@ class Gram:
         return kernel
 
 
+@dataclass(frozen=True)
 class Ridge:
     """min Σ w |f − t|² + ρ|f|², whose coefficients are α = (K + ρ/w)⁻¹ t.
 
@@ -90,13 +100,24 @@ class Ridge:
     commonest class would win everywhere.
     """
 
-    def __init__(self, gram: Gram, weights: Floats, ridge: float, targets: Floats) -> None:
+    system: RidgeSystem
+    diagonal: Floats
+    """ρ/w."""
+    weights: Floats
+    targets: Floats
+    alpha: Floats
+
+    @classmethod
+    def fit(cls, gram: Gram, weights: Floats, ridge: float, targets: Floats) -> Self:
         # Below this, single precision could make the system indefinite.
         least = 4 * len(weights) * np.finfo(np.float32).eps
-        self.diagonal = np.maximum(ridge / np.maximum(weights, _NO_WEIGHT), least)
-        self.system = RidgeSystem.factor(gram.matrix.copy(), self.diagonal)
-        self.weights, self.targets, self.alpha = weights, targets, self.system.solve(targets)
-        self.mean = weights @ targets / (weights.sum() + _NO_WEIGHT)
+        diagonal = np.maximum(ridge / np.maximum(weights, _NO_WEIGHT), least)
+        system = RidgeSystem.factor(gram.matrix.copy(), diagonal)
+        return cls(system, diagonal, weights, targets, system.solve(targets))
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.weights @ self.targets / (self.weights.sum() + _NO_WEIGHT))
 
     @property
     def residuals(self) -> Floats:
@@ -174,8 +195,8 @@ class RidgeTerm:
 
     def _system(self) -> tuple[Gram, Ridge]:
         """Solved again when asked for, since keeping it would cost the square of the centres."""
-        gram = Gram(self.block_kernel.between(self.centres.rows, self.centres))
-        return gram, Ridge(gram, self.weights, self.ridge, np.zeros((len(self.weights), 1)))
+        gram = Gram.of(self.block_kernel.between(self.centres.rows, self.centres))
+        return gram, Ridge.fit(gram, self.weights, self.ridge, np.zeros((len(self.weights), 1)))
 
 
 @dataclass(frozen=True)
@@ -188,46 +209,46 @@ class PseudoLabels:
     """In proportion to μ and to the number of copies."""
 
 
-class ExactFit:
+@dataclass(frozen=True)
+class ExactProblem:
     """Its centres are the first labeled points, and then any unlabeled rows."""
 
-    def __init__(
-        self,
-        labeled: Labeled,
-        centres: Centres,
-        block_kernel: BlockKernel,
-        distances: dict[str, Floats],
-        ridge: float,
-    ) -> None:
-        self.labeled, self.centres, self.block_kernel, self.ridge = (
-            labeled,
-            centres,
-            block_kernel,
-            ridge,
-        )
-        self.gram = Gram(block_kernel(distances))
-        self.n_points = min(len(labeled.points), recipe.EXACT_POINTS)
-        groups = labeled.point_holdout.among(slice(self.n_points)).groups
-        unlabeled = groups.max() + 1 + np.arange(len(centres.table) - self.n_points)
-        self.holdout = Holdout(np.r_[groups, unlabeled])
+    labeled: Labeled
+    centres: Centres
+    block_kernel: BlockKernel
+    gram: Gram
+    ridge: float
+
+    @property
+    def n_points(self) -> int:
+        return min(len(self.labeled.points), recipe.EXACT_POINTS)
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        groups = self.labeled.point_holdout.among(slice(self.n_points)).groups
+        unlabeled = groups.max() + 1 + np.arange(len(self.centres.table) - self.n_points)
+        return Holdout(np.r_[groups, unlabeled])
 
     def solve(
         self,
-        trust: Floats | float = 1.0,
+        label_weights: Floats | float = 1.0,
         hidden: Bools | None = None,
         pseudo: PseudoLabels | None = None,
     ) -> Ridge:
         """Under (l,) weights, and without the `hidden` points."""
-        weights, targets = self.labeled.regression(trust)
+        weights, targets = self.labeled.regression(label_weights)
         if hidden is not None:
             weights, targets = weights * ~hidden, targets * ~hidden[:, None]
         weights, targets = weights[: self.n_points], targets[: self.n_points]
         if pseudo:
             weights, targets = np.r_[weights, pseudo.weights], np.r_[targets, pseudo.targets]
-        return Ridge(self.gram, weights, self.ridge, targets)
+        return Ridge.fit(self.gram, weights, self.ridge, targets)
 
-    def misfit(self, solved: Ridge, held_out: Floats) -> tuple[Floats, float]:
-        """The labels' squared residuals, and the rest of the objective."""
+    def refit(
+        self, weights: Floats, held_out: Floats, gain: float, pseudo: PseudoLabels | None = None
+    ) -> Refit:
+        """A label beyond the centres has the residual of its `held_out` scores."""
+        solved = self.solve(weights, pseudo=pseudo)
         labeled, residuals = self.labeled, solved.residuals
         outputs, at_centre = solved.targets - residuals, labeled.copy_of < self.n_points
         squares = labeled.held_out_squares(held_out)
@@ -235,9 +256,10 @@ class ExactFit:
             outputs[labeled.copy_of[at_centre]] - labeled.codes[at_centre]
         )
         unlabeled = solved.weights[self.n_points :] @ squared_norms(residuals[self.n_points :])
-        return squares, float(self.ridge * (solved.alpha * outputs).sum() + unlabeled)
+        penalty = float(self.ridge * (solved.alpha * outputs).sum() + unlabeled)
+        return Refit(squares, penalty, partial(self._term, solved, gain, weights))
 
-    def term(self, solved: Ridge, gain: float, trust: Floats) -> RidgeTerm:
+    def _term(self, solved: Ridge, gain: float, label_weights: Floats) -> RidgeTerm:
         offset = self.labeled.prior_scores()
         # On the kernel as it is, the centring becomes coefficients that sum to zero.
         alpha = solved.alpha - solved.alpha.mean(axis=0)
@@ -255,7 +277,7 @@ class ExactFit:
             ridge=self.ridge,
             weights=solved.weights,
             copy_of=self.labeled.copy_of,
-            label_weights=self.labeled.costs * trust,
+            label_weights=self.labeled.costs * label_weights,
         )
 
     def scores(self, solved: Ridge, kernel: Floats) -> Floats:

@@ -136,16 +136,13 @@ class Diffusions:
     That is most of a large fit, so it is first spread only from the points that rank the kernels.
     """
 
-    def __init__(
-        self, points: Floats, graph: Graph, times: tuple[float, ...], memo: Memo, report: Report
-    ) -> None:
+    def __init__(self, points: Floats, graph: Graph, times: tuple[float, ...], memo: Memo) -> None:
         self.graph, self.times, self._memo = graph, times, memo
         links = graph.neighbourhood.links(points)
         links = links._replace(weights=links.weights.astype(np.float32))
         self._links, self._targets = np.hstack(links), links.matrix(len(graph.neighbourhood.nodes))
         self.sources = self._targets[: recipe.LANDMARKS]
         self.grams = np.empty((len(times), len(points), 0), np.float32)
-        self.extend(recipe.EXHAUSTIVE, len(times), report)
 
     def extend(self, n_sources: int, n_times: int, report: Report) -> None:
         """To that many landmarks, for the first times only."""

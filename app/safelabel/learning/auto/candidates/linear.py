@@ -8,7 +8,10 @@ from scipy.special import softmax
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.candidate import CandidateKind
+from safelabel.learning.auto.candidates.refitted import Refitted, has_enough
 from safelabel.learning.auto.graph import ScaledRows
+from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.numerics.distances import times
 from safelabel.learning.tasks.classification import centred_logs
 
@@ -58,3 +61,16 @@ class Logistic:
 
 def _inputs(rows: ScaledRows) -> Floats:
     return rows.table if rows.embedding is None else np.hstack([rows.table, rows.embedding])
+
+
+def _suits(labeled: Labeled) -> bool:
+    """On text alone, only once there are more labels than the text kernel holds."""
+    outgrown = labeled.rows.embedding is not None and len(labeled.points) > recipe.EXACT_POINTS
+    return has_enough(labeled) and (labeled.has_table or outgrown)
+
+
+LOGISTIC = CandidateKind(
+    suits=_suits,
+    fit=lambda labeled, _, report: Refitted.fit(Logistic(), labeled, report),
+    parts={"linear_term": LinearTerm},
+)

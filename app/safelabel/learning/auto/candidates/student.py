@@ -8,101 +8,119 @@ those probabilities are from the class that they name. Pseudo-labels carry the l
 came from, so the rounds are run again without each fold, whose held-out scores come from that run.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.candidate import Refit
 from safelabel.learning.auto.candidates.exact_ridge import (
     BlockKernel,
-    ExactFit,
+    ExactProblem,
+    Gram,
     PseudoLabels,
-    RidgeTerm,
 )
 from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.labeled import Labeled, best_gain
 from safelabel.learning.auto.preparation import Unlabeled
 from safelabel.learning.centres import Centres
+from safelabel.learning.method import Size
 from safelabel.learning.numerics.reweighting import l1_weight
 from safelabel.learning.numerics.threads import Report, in_turn
 
 
+@dataclass(frozen=True)
+class _SelfTraining:
+    problem: ExactProblem
+    copies: Ints
+    """Of each distinct unlabeled row."""
+    epsilon: float
+
+    def pseudo_label(self, taught: Floats, hidden: Bools) -> PseudoLabels:
+        """From the teacher's (m, c) scores, without the `hidden` points."""
+        problem, labeled, n_points = self.problem, self.problem.labeled, self.problem.n_points
+        on_text = labeled.rows.has_text
+        rounds, own_part = recipe.SELF_TEACHING_ON_TEXT if on_text else recipe.SELF_TEACHING
+        seen, centres = ~hidden[labeled.copy_of], labeled.head(n_points)
+        offset, counted = labeled.prior_scores(seen), 1.0 * ~hidden[centres.copy_of]
+        pseudo = self._from_scores(taught, seen)
+        for _ in range(rounds):
+            raw = problem.solve(hidden=hidden, pseudo=pseudo).held_out(problem.holdout)
+            own = best_gain(raw[:n_points], centres, offset, counted) * raw[n_points:] + offset
+            pseudo = self._from_scores(taught + own_part * (own - taught), seen)
+        return pseudo
+
+    def _from_scores(self, scores: Floats, seen: Bools) -> PseudoLabels:
+        labeled = self.problem.labeled
+        targets, residuals = labeled.task.pseudo_labels(
+            scores, self.copies, labeled.labels[seen], labeled.scale
+        )
+        mu = l1_weight(residuals, self.epsilon)
+        relative = mu / np.average(mu, weights=self.copies)
+        return PseudoLabels(targets, mu, recipe.UNLABELED_WEIGHT * self.copies * relative)
+
+
+@dataclass(frozen=True, eq=False)
 class Student:
+    unlabeled: Unlabeled
+    self_training: _SelfTraining
+    taught: Floats
+    """(m, c) the teacher's scores for the final fit."""
+    gain: float
+    """The factor on its own scores."""
+    held_out: Floats
+
     name = "pseudo-labels"
 
-    def __init__(
-        self,
+    @classmethod
+    def fit(
+        cls,
         labeled: Labeled,
         unlabeled: Unlabeled,
         teacher: Floats,
         text: TextKernel | None,
         epsilon: float,
         report: Report,
-    ) -> None:
+    ) -> Self:
         """`teacher` has (folds, m, c) scores of the distinct unlabeled rows, without each fold."""
-        self._labeled, self._copies, self._epsilon = (
-            labeled,
-            np.bincount(unlabeled.copy_of),
-            epsilon,
-        )
-        self._rounds, self._own_part = (
-            recipe.SELF_TEACHING_ON_TEXT if text else recipe.SELF_TEACHING
-        )
-        shares = text.by_name() if text else {"table": 1.0}
-        sharpness = text.setting.sharpness if text else recipe.TABLE_SHARPNESS
-        centres = Centres.of(
-            Blocks.stack([labeled.rows[: recipe.EXACT_POINTS], unlabeled.distinct])
-        )
-        distances = centres.mutual_distances(shares)
-        self._fit = fit = ExactFit(
-            labeled,
-            centres,
-            BlockKernel.of(shares, sharpness, distances),
-            distances,
-            recipe.STUDENT_RIDGE,
-        )
-        del distances
+        problem = _pose(labeled, unlabeled, text)
+        self_training = _SelfTraining(problem, np.bincount(unlabeled.copy_of), epsilon)
         raw = np.zeros((len(labeled.points), labeled.codes.shape[1]))
         for (fold, taught), part in in_turn(list(zip(labeled.folds, teacher, strict=True)), report):
-            raw[fold.scored] = fit.score_fold(fold, self._pseudo_label(taught, fold.hidden))
+            pseudo = self_training.pseudo_label(taught, fold.hidden)
+            raw[fold.scored] = problem.score_fold(fold, pseudo)
             part(1)
         offset = labeled.held_out_prior_scores()
-        self._gain = best_gain(raw, labeled, offset)
-        self.held_out = self._gain * raw + offset
+        gain = best_gain(raw, labeled, offset)
         seen = (~labeled.folds.hidden).sum(axis=1)
-        self._teacher = teacher[seen >= recipe.FULL_TEACHER * seen.max()].mean(axis=0)
+        taught = teacher[seen >= recipe.FULL_TEACHER * seen.max()].mean(axis=0)
+        return cls(unlabeled, self_training, taught, gain, gain * raw + offset)
+
+    @staticmethod
+    def memory(size: Size) -> int:
+        centres = min(size.rows, recipe.STUDENT_ROWS + recipe.LANDMARKS)
+        return (28 if size.texts else 16) * centres**2
 
     @cached_property
     def pseudo_labels(self) -> PseudoLabels:
-        return self._pseudo_label(self._teacher, hidden=np.zeros(len(self._labeled.points), bool))
+        """A model that falls back never needs them."""
+        return self.self_training.pseudo_label(self.taught, np.zeros(len(self.held_out), bool))
 
-    def weigh(self, trust: Floats) -> tuple[Floats, float]:
-        self._trust, self._solved = trust, self._fit.solve(trust, pseudo=self.pseudo_labels)
-        return self._fit.misfit(self._solved, self.held_out)
+    def refit(self, weights: Floats) -> Refit:
+        problem = self.self_training.problem
+        return problem.refit(weights, self.held_out, self.gain, self.pseudo_labels)
 
-    def term(self) -> RidgeTerm:
-        return self._fit.term(self._solved, self._gain, self._trust)
 
-    def _pseudo_label(self, taught: Floats, hidden: Bools) -> PseudoLabels:
-        labeled, fit = self._labeled, self._fit
-        seen, centres = ~hidden[labeled.copy_of], labeled.head(fit.n_points)
-        offset, labels = labeled.prior_scores(seen), labeled.labels[seen]
-        counted = 1.0 * ~hidden[centres.copy_of]
-        pseudo = self._from_scores(taught, labels)
-        for _ in range(self._rounds):
-            raw = fit.solve(hidden=hidden, pseudo=pseudo).held_out(fit.holdout)
-            own = (
-                best_gain(raw[: fit.n_points], centres, offset, counted) * raw[fit.n_points :]
-                + offset
-            )
-            pseudo = self._from_scores(taught + self._own_part * (own - taught), labels)
-        return pseudo
-
-    def _from_scores(self, scores: Floats, labels: Ints) -> PseudoLabels:
-        task, scale = self._labeled.task, self._labeled.scale
-        targets, residuals = task.pseudo_labels(scores, self._copies, labels, scale)
-        mu = l1_weight(residuals, self._epsilon)
-        relative = mu / np.average(mu, weights=self._copies)
-        return PseudoLabels(targets, mu, recipe.UNLABELED_WEIGHT * self._copies * relative)
+def _pose(labeled: Labeled, unlabeled: Unlabeled, text: TextKernel | None) -> ExactProblem:
+    """On the kernel that the text candidate chose, if there is one."""
+    shares = text.by_name() if text else {"table": 1.0}
+    sharpness = text.setting.sharpness if text else recipe.TABLE_SHARPNESS
+    centres = Centres.of(Blocks.stack([labeled.rows[: recipe.EXACT_POINTS], unlabeled.distinct]))
+    distances = centres.mutual_distances(shares)
+    kernel = BlockKernel.of(shares, sharpness, distances)
+    gram = Gram.of(kernel(distances, overwrite=True))
+    return ExactProblem(labeled, centres, kernel, gram, recipe.STUDENT_RIDGE)

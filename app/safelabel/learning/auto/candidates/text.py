@@ -3,16 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, ExactFit, RidgeTerm
+from safelabel.learning.auto.candidates.candidate import CandidateKind, Refit
+from safelabel.learning.auto.candidates.exact_ridge import (
+    BlockKernel,
+    ExactProblem,
+    Gram,
+    RidgeTerm,
+)
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Choice, Labeled, best_gain
 from safelabel.learning.centres import Centres
 from safelabel.learning.numerics.threads import Report, in_threads
+
+_SENTENCE_ENCODER, _EMBEDDING = 500 * 2**20, 3 * 4 * 384
+"""Of the default one. A row's embedding is held up to three times while they are gathered."""
 
 
 @dataclass(frozen=True)
@@ -23,45 +33,49 @@ class Setting:
     ridge: float
 
 
+@dataclass(frozen=True, eq=False)
 class TextKernel:
+    setting: Setting
+    problem: ExactProblem
+    gain: float
+    """The factor on its scores."""
+    held_out: Floats
+
     name = "text"
 
-    def __init__(self, labeled: Labeled, report: Report) -> None:
-        self._labeled, tried = labeled, labeled.head(recipe.TEXT_TRIAL_POINTS)
-        settings = _settings(labeled.rows)
-        fit_at = _fitter(tried, settings)
-        held_out = in_threads(lambda each: _held_out(fit_at(each))[0], settings, report)
-        choice = Choice.among(held_out, tried)
-        self.setting = settings[choice.best]
-        self._fit = _fitter(labeled, [self.setting])(self.setting)
-        self.held_out, self._gain = _held_out(self._fit)
-        if len(tried.points) == len(labeled.points):
-            self.held_out = choice.held_out
+    @classmethod
+    def fit(cls, labeled: Labeled, seed: int, report: Report) -> Self:
+        tried, settings = labeled.head(recipe.TEXT_TRIAL_POINTS), _settings(labeled)
+        pose = _poser(tried, settings)
+        trials = in_threads(lambda each: _held_out(pose(each))[0], settings, report)
+        choice = Choice.among(trials, tried)
+        setting = settings[choice.best]
+        problem = _poser(labeled, [setting])(setting)
+        held_out, gain = _held_out(problem)
+        tried_all = len(tried.points) == len(labeled.points)
+        return cls(setting, problem, gain, choice.held_out if tried_all else held_out)
 
     def by_name(self) -> dict[str, float]:
         return {block: share for block, share in self.setting.shares.items() if share}
 
     def without_each_fold(self, rows: ScaledRows) -> Floats:
-        labeled, fit, kernel = self._labeled, self._fit, self._fit.kernel(rows)
+        problem, labeled = self.problem, self.problem.labeled
+        kernel = problem.kernel(rows)
         return np.stack(
             [
-                self._gain * fit.scores(fit.solve(hidden=hidden), kernel)
+                self.gain * problem.scores(problem.solve(hidden=hidden), kernel)
                 + labeled.prior_scores(~hidden[labeled.copy_of])
                 for hidden in labeled.folds.hidden
             ]
         )
 
-    def weigh(self, trust: Floats) -> tuple[Floats, float]:
-        self._trust, self._solved = trust, self._fit.solve(trust)
-        return self._fit.misfit(self._solved, self.held_out)
-
-    def term(self) -> RidgeTerm:
-        return self._fit.term(self._solved, self._gain, self._trust)
+    def refit(self, weights: Floats) -> Refit:
+        return self.problem.refit(weights, self.held_out, self.gain)
 
 
-def _settings(rows: ScaledRows) -> list[Setting]:
-    tables = recipe.TABLE_SHARES if np.ptp(rows.table, axis=0).any() else (0.0,)
-    embeddings = recipe.EMBEDDING_SHARES if rows.embedding is not None else (0.0,)
+def _settings(labeled: Labeled) -> list[Setting]:
+    tables = recipe.TABLE_SHARES if labeled.has_table else (0.0,)
+    embeddings = recipe.EMBEDDING_SHARES if labeled.rows.embedding is not None else (0.0,)
     return [
         Setting(
             {
@@ -78,23 +92,33 @@ def _settings(rows: ScaledRows) -> list[Setting]:
     ]
 
 
-def _fitter(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], ExactFit]:
+def _poser(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], ExactProblem]:
     """The distances are worked out once for all the settings."""
     centres = Centres.of(labeled.rows[: recipe.EXACT_POINTS])
     distances = centres.mutual_distances(
         {block for each in settings for block in each.shares if each.shares[block]}
     )
 
-    def fit_at(setting: Setting) -> ExactFit:
+    def pose(setting: Setting) -> ExactProblem:
         block_kernel = BlockKernel.of(setting.shares, setting.sharpness, distances)
-        return ExactFit(labeled, centres, block_kernel, distances, setting.ridge)
+        return ExactProblem(
+            labeled, centres, block_kernel, Gram.of(block_kernel(distances)), setting.ridge
+        )
 
-    return fit_at
+    return pose
 
 
-def _held_out(fit: ExactFit) -> tuple[Floats, float]:
+def _held_out(problem: ExactProblem) -> tuple[Floats, float]:
     """(p, c) scores, and the gain that they have been multiplied by."""
-    labeled, raw = fit.labeled, fit.held_out()
+    labeled, raw = problem.labeled, problem.held_out()
     offset = labeled.held_out_prior_scores()
     gain = best_gain(raw, labeled, offset)
     return gain * raw + offset, gain
+
+
+TEXT = CandidateKind(
+    suits=lambda labeled: labeled.rows.has_text,
+    fit=TextKernel.fit,
+    parts={"ridge_term": RidgeTerm, "block_kernel": BlockKernel},
+    memory=lambda size: size.texts and _SENTENCE_ENCODER + size.texts * size.rows * _EMBEDDING,
+)

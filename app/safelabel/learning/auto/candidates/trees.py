@@ -10,7 +10,10 @@ from scipy.special import softmax
 
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.candidate import CandidateKind
+from safelabel.learning.auto.candidates.refitted import Refitted, has_enough
 from safelabel.learning.auto.graph import ScaledRows
+from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.numerics.tree_sum import NO_CHILD, Tree, TreeSum
 from safelabel.learning.tasks.classification import centred_logs
 
@@ -97,7 +100,7 @@ class Boosting:
         import lightgbm  # Only training needs it.
 
         n_classes = int(labels.max()) + 1
-        task = (
+        objective = (
             {"objective": "multiclass", "num_class": n_classes}
             if n_classes > 2
             else {"objective": "binary"}
@@ -110,7 +113,7 @@ class Boosting:
             "verbosity": -1,
         }
         data = lightgbm.Dataset(rows.table, labels, weight=weights)
-        return lightgbm.train(recipe.BOOSTING | task | plumbing, data, rounds)
+        return lightgbm.train(recipe.BOOSTING | objective | plumbing, data, rounds)
 
 
 def _from_scikit_learn(tree: Any) -> Tree:
@@ -137,3 +140,27 @@ def _classes_of_a_round(booster: Any) -> Floats:
     """(trees, c). With two classes, a round's one tree adds to the second."""
     n_trees = booster.num_model_per_iteration()
     return np.eye(max(n_trees, 2))[-n_trees:]
+
+
+def _suits_trees(labeled: Labeled) -> bool:
+    has_few_classes = len(labeled.task.classes) <= recipe.MOST_TREE_CLASSES
+    return has_enough(labeled) and labeled.has_table and has_few_classes
+
+
+def _suits_boosting(labeled: Labeled) -> bool:
+    n_values = labeled.points.size * len(labeled.task.classes)
+    return _suits_trees(labeled) and n_values <= recipe.MOST_BOOSTED_VALUES
+
+
+_PARTS = {"trees": Trees, "tree_sum": TreeSum}
+
+FOREST = CandidateKind(
+    suits=_suits_trees,
+    fit=lambda labeled, seed, report: Refitted.fit(Forest(seed), labeled, report),
+    parts=_PARTS,
+)
+BOOSTING = CandidateKind(
+    suits=_suits_boosting,
+    fit=lambda labeled, seed, report: Refitted.fit(Boosting(seed), labeled, report),
+    parts=_PARTS,
+)

@@ -1,0 +1,241 @@
+"""The kernels that compete, how much each is believed at first, and ridge regression on one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from safelabel.arrays import Bools, Floats
+from safelabel.learning.auto import recipe
+from safelabel.learning.auto.candidates.kernel_families import (
+    Diffusions,
+    Family,
+    Gaussians,
+    KernelPart,
+    Member,
+    Powers,
+    Smoother,
+)
+from safelabel.learning.auto.graph import Graph, View, principal_views, relevance_view
+from safelabel.learning.auto.labeled import Labeled
+from safelabel.learning.holdout import Fold
+from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.numerics.memo import Memo
+from safelabel.learning.numerics.ridge import NormalEquations, RidgePath
+from safelabel.learning.numerics.threads import Report, in_turn, no_report
+
+_LEAST_EIGENVALUE = 1e-6
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Nyström features Φ, with ΦΦᵀ = centred K + 1. That is exact when all points are landmarks."""
+
+    parts: tuple[Member, ...]
+    features: Floats
+    """(p, r + 1). The last is the constant."""
+    scales: tuple[float, ...]
+    """What each part of the kernel is multiplied by."""
+    mean_row: Floats
+    """(landmarks,) of the kernel."""
+    whitening: Floats
+    """(landmarks, r)."""
+
+    @classmethod
+    def of(cls, parts: tuple[Member, ...], n_points: int) -> Self:
+        count = min(n_points, recipe.LANDMARKS)
+        kernel, scales = np.zeros((n_points, count)), []
+        for family, member in parts:
+            gram = family.gram(member, n_points)
+            diagonal = float(gram.diagonal().mean())
+            spread = diagonal - float(gram[:count].mean())
+            # A kernel that is constant but for rounding must not have that rounding magnified.
+            scales.append(1 / (len(parts) * spread) if spread > 1e-3 * abs(diagonal) else 0.0)
+            kernel += np.multiply(gram, scales[-1], out=gram)
+        del gram
+        mean_row = kernel[:count].mean(axis=0)
+        kernel -= mean_row
+        centred = kernel[:count] - kernel[:count].mean(axis=1, keepdims=True)
+        spectrum, vectors = np.linalg.eigh((centred + centred.T) / 2)
+        # A negative eigenvalue is numerical error, and shows how large that error is.
+        kept = spectrum > max(_LEAST_EIGENVALUE, -4 * spectrum[0])
+        whitening = vectors[:, kept] / np.sqrt(spectrum[kept])
+        whitening -= whitening.mean(axis=0)
+        features = np.ones((n_points, whitening.shape[1] + 1))
+        np.matmul(kernel, whitening, out=features[:, :-1])
+        return cls(parts, features, tuple(scales), mean_row, whitening)
+
+    def expansion(self, beta: Floats) -> tuple[Floats, Floats]:
+        """The α over landmarks and the intercept b with Kα + b = Φβ."""
+        alpha = self.whitening @ beta[:-1]
+        return alpha, beta[-1] - self.mean_row @ alpha
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str
+    parts: tuple[Member, ...]
+    """The kernel is the mean of these, each centred and scaled to a unit mean diagonal."""
+    prior: float = 1.0
+    blinded: tuple[tuple[Fold, "Kernel"], ...] = ()
+    """For a kernel that labels have shaped: each fold of the points, and its form without them."""
+    _bases: dict[int, Basis] = field(default_factory=dict, init=False)
+
+    def basis(self, n_points: int) -> Basis:
+        """Kept from the trial for later fits, unless it is large."""
+        basis = self._bases.get(n_points) or Basis.of(self.parts, n_points)
+        if n_points <= recipe.KEPT_BASIS:
+            self._bases[n_points] = basis
+        return basis
+
+    def blind_to(self, hidden: Bools) -> "Kernel":
+        """The form that has seen the most labels, but none of these."""
+        blind = [
+            (fold.hidden.sum(), form) for fold, form in self.blinded if fold.hidden[hidden].all()
+        ]
+        return min(blind, key=lambda each: each[0])[1] if blind else self
+
+
+def kernels_from_labels(labeled: Labeled) -> list[Kernel]:
+    """Their priors sum to one. The first is the Gaussian that graph kernels are added to."""
+    widths = [*recipe.WIDTHS, *[recipe.NARROW_WIDTH] * (len(labeled.points) >= recipe.NARROW_FROM)]
+    plain = _each_width("gaussian", Gaussians(labeled.points, View(), widths))
+    if (
+        len(np.unique(labeled.rows.origins)) == 1
+        or len(labeled.holdout.sizes) < recipe.FEWEST_TO_WEIGHT_COLUMNS
+    ):
+        return _sharing(1, plain)
+    weighted = _on_relevant_columns(labeled)
+    return _sharing(recipe.PLAIN_PRIOR, plain) + _sharing(1 - recipe.PLAIN_PRIOR, weighted)
+
+
+def kernels_from_all_rows(
+    labeled: Labeled,
+    sample: Floats,
+    graph: Graph,
+    gaussian: Kernel,
+    seed: int,
+    memo: Memo,
+    report: Report,
+) -> list[Kernel]:
+    """Kernels shaped by a shuffled sample of all rows and its graph. Their priors sum to one."""
+    points = labeled.points
+    strong_axes, stretched_axes = memo(principal_views, sample, seed)
+    principal = Gaussians(points, strong_axes, recipe.PRINCIPAL_WIDTHS)
+    powers = Powers(points, sample[-recipe.POWER_SAMPLE :].copy(), recipe.POWER_WIDTH)
+    raised = [
+        Kernel(f"gaussian spectrum to the power {exponent}", ((powers, member),))
+        for member, exponent in enumerate(recipe.POWERS)
+    ]
+    principal_graph = memo(Graph.build, sample, stretched_axes, recipe.PRINCIPAL_NEIGHBOURS)
+    diffused = []
+    for (name, each), part in in_turn(
+        [("graph", graph), ("graph on principal axes", principal_graph)], report
+    ):
+        heat = Diffusions(points, each, recipe.DIFFUSION_TIMES, memo)
+        heat.extend(recipe.EXHAUSTIVE, len(heat.times), part)
+        for member, time in enumerate(heat.times):
+            alone = Kernel(f"{name}, time {time}", ((heat, member),))
+            added = Kernel(f"{alone.name}, plus gaussian", (*alone.parts, *gaussian.parts))
+            diffused += [alone, added]
+    kinds = (_each_width("gaussian on principal axes", principal), raised, diffused)
+    return [kernel for kind in kinds for kernel in _sharing(1 / len(kinds), kind)]
+
+
+def _on_relevant_columns(labeled: Labeled) -> list[Kernel]:
+    points, (_, targets) = labeled.points, labeled.regression()
+
+    def shaped_by(seen: Bools) -> list[Kernel]:
+        view = relevance_view(points[seen], targets[seen], labeled.rows.origins)
+        family = Gaussians(points, view, recipe.RELEVANCE_WIDTHS)
+        return _each_width("gaussian on relevant columns", family)
+
+    few = len(points) <= recipe.EXHAUSTIVE
+    folds = labeled.point_holdout.folds(recipe.FOLDS if few else recipe.RELEVANCE_FOLDS_OF_MANY)
+    blinded = [(fold, shaped_by(~fold.hidden)) for fold in folds]
+    return [
+        replace(kernel, blinded=tuple((fold, kernels[member]) for fold, kernels in blinded))
+        for member, kernel in enumerate(shaped_by(np.ones(len(points), bool)))
+    ]
+
+
+def _each_width(name: str, family: Gaussians) -> list[Kernel]:
+    return [
+        Kernel(f"{name}, width {width:g}", ((family, member),))
+        for member, width in enumerate(family.widths)
+    ]
+
+
+def _sharing(prior: float, kernels: list[Kernel]) -> list[Kernel]:
+    return [replace(kernel, prior=prior / len(kernels)) for kernel in kernels]
+
+
+@dataclass(frozen=True)
+class Trial:
+    kernel: Kernel
+    scores: Floats
+    """(ridges, p, c), held out."""
+    loss: Floats
+    """(ridges,) their summed squared error."""
+    losses_without: Floats
+    """(ridges, p) the same without each point's group."""
+
+    @classmethod
+    def run(cls, kernel: Kernel, labeled: Labeled, report: Report = no_report) -> Self:
+        (weights, targets), holdout = labeled.regression(), labeled.point_holdout
+        count = len(targets)
+        errors = np.tile(targets, (len(recipe.RIDGES), 1, 1))
+        forms = [(fold.scored[:count], form) for fold, form in kernel.blinded]
+        for (scored, form), part in in_turn(forms or [(holdout.scored, kernel)], report):
+            path = RidgePath.fit(form.basis(count).features, weights, targets, recipe.RIDGES)
+            errors[:, scored] = path.held_out_errors(holdout.blocks, scored)
+            part(1)
+        squares = squared_norms(errors) * holdout.scored
+        # Exactly, a label also leaves the other points' fits. That has a closed form for pairs.
+        in_pairs = count <= recipe.PAIRS and not (kernel.blinded or holdout.blocks)
+        without = path.losses_without_each() if in_pairs else holdout.outside(squares.T).T
+        return cls(kernel, targets - errors, squares.sum(axis=1), without)
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    """A kernel fitted under some weights, at the ridges that have a share."""
+
+    basis: Basis
+    shares: Floats
+    ridges: Floats
+    normal: Floats
+    """ΦᵀWΦ."""
+    betas: Floats
+    """(ridges, r + 1, c)."""
+
+    @classmethod
+    def fit(cls, basis: Basis, shares: Floats, weights: Floats, targets: Floats) -> Self:
+        equations = NormalEquations.of(basis.features, weights, targets)
+        ridges = recipe.RIDGES[shares > 0]
+        betas = np.array([equations.solve(ridge) for ridge in ridges])
+        return cls(basis, shares[shares > 0], ridges, equations.matrix, betas)
+
+    @property
+    def beta(self) -> Floats:
+        return np.tensordot(self.shares, self.betas, 1)
+
+    @property
+    def penalty(self) -> float:
+        return float((self.shares * self.ridges) @ (self.betas**2).sum(axis=(1, 2)))
+
+    def squares(self, labeled: Labeled) -> Floats:
+        """(l,) the labels' squared residuals, summed under the shares."""
+        misses = (self.basis.features @ self.betas)[:, labeled.copy_of] - labeled.codes
+        return self.shares @ squared_norms(misses)
+
+    def smoother(self, families: list[Family]) -> Smoother:
+        parts = tuple(
+            KernelPart(families.index(family), scale, *family.describe(member))
+            for (family, member), scale in zip(self.basis.parts, self.basis.scales, strict=True)
+        )
+        # A square root of Σ π (ΦᵀWΦ + ρ)⁻¹.
+        spectrum, rotation = np.linalg.eigh(self.normal)
+        root = rotation * np.sqrt(self.shares @ (1 / (spectrum + self.ridges[:, None])))
+        factor = np.r_[self.basis.whitening @ root[:-1], root[-1:]]
+        return Smoother(parts, factor.astype(np.float32))
