@@ -76,7 +76,7 @@ def main() -> None:
     )
 
     graph = Graph.build(rows[-SAMPLE:], View(), 10)
-    neighbourhood, cells = graph.neighbourhood, graph.neighbourhood.cells
+    neighbourhood, cells = graph.neighbourhood, graph.neighbourhood.inverted_file
     assert cells is not None
     index = cells.index(neighbourhood.nodes, neighbourhood.size)
     scanned = int(cells.sizes[index.quantizer.search(table.features, index.nprobe)[1]].sum())

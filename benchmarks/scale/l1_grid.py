@@ -17,7 +17,7 @@ from safelabel.features.blocks import Features
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import l1_weight, smoothed_l1
-from safelabel.learning.paper.baseline import Baseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.methods import l1
 from safelabel.learning.paper.params import GAMMAS, LAMBDAS
@@ -30,7 +30,7 @@ PARAMS = l1.L1Params(scaling="none", width=1)
 
 
 class Plain:
-    def __init__(self, baseline: Baseline) -> None:
+    def __init__(self, baseline: KernelBaseline) -> None:
         self.gram = baseline.function.kernel(baseline.features, baseline.features)
         self.graph = graph_laplacian(baseline.features, PARAMS.neighbors)
         self.roughened = self.graph @ self.gram
@@ -61,7 +61,7 @@ def measure(name: str, rng: np.random.Generator) -> list[str]:
         Features.of(table.features, table.blocks), Supervision(rows, table.truth[rows])
     )
     started = time.perf_counter()
-    fit = l1.fit(training, PARAMS, 0, no_progress)
+    fit = l1._train_l1(training, PARAMS, 0, no_progress)
     ours = time.perf_counter() - started
 
     baseline = fit_baseline(replace(training, memo=Memo(2**30)), PARAMS, 0)

@@ -73,8 +73,8 @@ def untraced_scores(model, rows):
         total = 0
         for term, factor in zip(mixture.terms, mixture.factors, strict=True):
             if term.untraced:
-                pulls = term.pulls(placed)
-                traced = 0 if pulls is None else pulls @ model.task.codes(model.labels)
+                leverage = term.leverage(placed)
+                traced = 0 if leverage is None else leverage @ model.task.codes(model.labels)
                 total = total + factor * (term(placed) - traced)
         return total
 

@@ -25,7 +25,7 @@ Bins = NDArray[np.integer]
 Hashes = NDArray[np.uint32]
 
 MISSING = 0
-"""The first bin of every column's gauge."""
+"""The first bin of every column's binning."""
 _UNSEEN, _OTHER, _FIRST_LEVEL = 1, 2, 3
 _LEVELS_WATCHED = 20
 _NEW_WORD_SHARES = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75])
@@ -226,8 +226,8 @@ class NewWords:
 def _fit_new_words(cells: pa.ChunkedArray) -> tuple[NewWords, Bins]:
     counts = Counter(word for text in cells.drop_null().to_pylist() for word in set(WORDS(text)))
     repeated = _hashes(word for word, count in counts.items() if count > 1)
-    gauge = NewWords(WORDS, _hashes(counts), _NEW_WORD_SHARES)
-    return gauge, NewWords(WORDS, repeated, _NEW_WORD_SHARES).bins(cells)
+    binning = NewWords(WORDS, _hashes(counts), _NEW_WORD_SHARES)
+    return binning, NewWords(WORDS, repeated, _NEW_WORD_SHARES).bins(cells)
 
 
 def _hashes(words: Iterable[str]) -> Hashes:
@@ -237,17 +237,17 @@ def _hashes(words: Iterable[str]) -> Hashes:
 @dataclass(frozen=True)
 class ColumnReference:
     names: tuple[str, ...]
-    """The column of each gauge. A column may have several."""
-    gauges: tuple[Binning, ...]
+    """The column of each binning. A column may have several."""
+    binnings: tuple[Binning, ...]
     counts: tuple[Bins, ...]
 
     @classmethod
     def of(cls, values: pa.Table, columns: Sequence[Column], seed: int) -> Self:
         sample = np.sort(np.random.default_rng(seed).permutation(len(values))[:_MOST_ROWS])
         fitted = [
-            (column.name, gauge, np.bincount(bins, minlength=gauge.size))
+            (column.name, binning, np.bincount(bins, minlength=binning.size))
             for column in columns
-            for gauge, bins in fit_binnings(column, values[column.name], sample)
+            for binning, bins in fit_binnings(column, values[column.name], sample)
         ]
         return cls(*zip(*fitted, strict=True))
 
@@ -256,11 +256,11 @@ class GroupDescriber:
     def __init__(self, values: pa.Table, columns: Sequence[Column], n_others: int) -> None:
         """The last `n_others` of `values` are the rows to tell a group from."""
         self._others = np.arange(len(values) - n_others, len(values))
-        self._gauges = [
-            (column.name, list(gauge.events()), gauge.bins(values[column.name]), gauge.size)
+        self._binnings = [
+            (column.name, list(binning.events()), binning.bins(values[column.name]), binning.size)
             for column in columns
             if column.type != "text"
-            for gauge, _ in fit_binnings(column, values[column.name], np.arange(len(values)))
+            for binning, _ in fit_binnings(column, values[column.name], np.arange(len(values)))
         ]
         texts = [values[column.name].to_pylist() for column in columns if column.type == "text"]
         self._words = [set(WORDS(" ".join(filter(None, row)))) for row in zip(*texts, strict=True)]
@@ -274,7 +274,7 @@ class GroupDescriber:
         return " ".join(sentences) or "No single column or word sets these rows apart."
 
     def _traits(self, rows: NDArray[np.integer]) -> Iterator[tuple[float, str]]:
-        for name, events, bins, size in self._gauges:
+        for name, events, bins, size in self._binnings:
             own, usual = (
                 totals_of(events, np.bincount(bins[each], minlength=size)) / len(each)
                 for each in (rows, self._others)

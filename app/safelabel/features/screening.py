@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import stats
 
+from safelabel.arrays import Ints
 from safelabel.features.categories import count_levels
 from safelabel.features.duplicates import cell_codes
 from safelabel.features.text import shares_terms
@@ -52,7 +53,7 @@ def screen(
     values: pa.Table,
     schema: Schema,
     labeled: NDArray[np.intp],
-    labels: NDArray[np.intp],
+    labels: Ints,
     drawn_at: NDArray[np.intp] | None = None,
 ) -> Screened:
     """A random sample comes with its rows' places among all."""
@@ -98,7 +99,7 @@ def usable_columns(
 
 
 def leak_notes(
-    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: NDArray[np.intp]
+    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: Ints
 ) -> list[str]:
     """For columns whose values stand one to one for the classes, under whatever names."""
     candidates = [column for column in columns if column.type in ("number", "category", "text")]
@@ -114,7 +115,7 @@ def leak_notes(
 
 
 def _telling_gaps(
-    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: NDArray[np.intp]
+    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: Ints
 ) -> frozenset[str]:
     """A gap that falls at random is left out, since it would only make rows look unalike."""
     chances, classes = {}, np.unique(labels, return_inverse=True)[1]
@@ -145,7 +146,7 @@ def why_values_are_useless(column: Column, cells: pa.ChunkedArray) -> str | None
     return _CONSTANT if n_distinct < 100 and len(count_levels(cells)) == 1 else None
 
 
-def _is_copy(column: Column, cells: pa.ChunkedArray, labels: NDArray[np.intp]) -> bool:
+def _is_copy(column: Column, cells: pa.ChunkedArray, labels: Ints) -> bool:
     n_classes = len(np.unique(labels))
     # Twice, since the copy may spell its values as carelessly as the labels were.
     if n_classes < 2 or pc.count_distinct(cells).as_py() > 2 * n_classes + 10:

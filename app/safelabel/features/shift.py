@@ -53,9 +53,7 @@ class Shift:
     """Labeled rows with no unlabeled row anywhere near, the farthest first."""
 
 
-def measure_shift(
-    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp]
-) -> Shift | None:
+def measure_shift(values: pa.Table, columns: Sequence[Column], labeled: Ints) -> Shift | None:
     """On a sample of each kind. None when either has too few rows."""
     if not columns or not (drawn := _draw(len(values), labeled)):
         return None
@@ -73,9 +71,7 @@ def measure_shift(
     return Shift(differs, auc, differing, ours[_isolated(features, is_labeled)])
 
 
-def notes_on_shift(
-    features: NDArray[np.floating], pipeline: Pipeline, labeled: NDArray[np.intp]
-) -> list[str]:
+def notes_on_shift(features: NDArray[np.floating], pipeline: Pipeline, labeled: Ints) -> list[str]:
     """For a job, which has the features already, and spares wide columns unless in doubt."""
     if not (drawn := _draw(len(features), labeled)):
         return []
@@ -92,7 +88,7 @@ def notes_on_shift(
     ]
 
 
-def _draw(n_rows: int, labeled: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+def _draw(n_rows: int, labeled: Ints) -> list[NDArray[np.intp]]:
     """Some labeled rows and some unlabeled, or nothing if either kind has too few."""
     if min(len(labeled), n_rows - len(labeled)) < _FEWEST_ROWS:
         return []

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from safelabel.arrays import Floats
 from safelabel.features.blocks import Blocks
-from safelabel.learning.numerics.distances import squared_distances, squared_norms, times
+from safelabel.learning.numerics.distances import squared_distances, squared_norms, stable_product
 
 _COMMON = 0.03
 """Terms in over this share of the centres are multiplied as dense columns, which is quicker."""
@@ -39,7 +39,7 @@ class Centres:
     def distances(self, rows: Blocks, block: str) -> Floats:
         """(m, n) squared, in single precision, in `table`, `embedding` or `ngrams`."""
         if block == "table":
-            return times(_with_norms(rows.table), self._table_factor)
+            return stable_product(_with_norms(rows.table), self._table_factor)
         if block == "ngrams":
             return self._tf_idf.distances(rows.ngrams)
         assert rows.embedding is not None

@@ -169,7 +169,7 @@ class Holdout:
         recent = self.scored & (self.timeline.places >= LATER_HALF if self.timeline else True)
         return recent if recent.any() else self.scored
 
-    def fates(self) -> Ints:
+    def fold_keys(self) -> Ints:
         """(rows, k), equal for rows that are always scored and hidden together."""
         if not self.timeline:
             return self.groups[:, None]

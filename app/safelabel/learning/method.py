@@ -122,7 +122,7 @@ class Predictor(Protocol):
     def explain(self, features: Features) -> Explained:
         """For a few rows."""
 
-    def separations(self, features: Features) -> Floats:
+    def pairwise_distances(self, features: Features) -> Floats:
         """How far apart each pair of rows is, as novelty measures it, in scipy's `pdist` order."""
 
 

@@ -1,7 +1,7 @@
 """How unlike the labeled classes a row is.
 
 A row is *strange* if its nearest label is far away, and much farther than the unlabeled rows around
-it: a crowd that no label reaches. Its novelty is the share of the labeled rows that are less
+it: a cluster that no label reaches. Its novelty is the share of the labeled rows that are less
 strange, when each is judged without its own label. So rows of known classes spread evenly from 0
 to 1.
 """

@@ -16,6 +16,7 @@ _TAGS = {
 _FIELDS = {
     "auto": {"twin": "baseline", "departure": "semi_supervised"},
     "centres": {"meaning": "embedding", "spelling": "ngrams"},
+    "column_reference": {"gauges": "binnings"},
     "departure": {"twin_factor": "baseline_factor", "freedom": "slack"},
     "familiarity": {"class_shares": "prior"},
     "likeness": {"views": "blocks"},

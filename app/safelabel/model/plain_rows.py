@@ -59,9 +59,9 @@ def encode(
         return None
     try:
         limits.check_shape(len(rows), len(rows[0]))
-        spelt, extras = _match_names(tuple(rows[0]), pipeline.names, id_column)
+        spelt, others = _match_names(tuple(rows[0]), pipeline.names, id_column)
         cells = _PlainCells(rows, spelt, limits)
-        for name in extras:
+        for name in others:
             cells.require_scalars(name)
         no_ids: list[str | None] = [None] * len(rows)
         ids = cells.strings(id_column) if id_column in spelt else no_ids

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ from safelabel.tables.schema import Column, Schema
 from safelabel.tables.spelling import quote_some
 
 _CONFLICTS_LISTED = 5
+_NO_ENCODER = "Text was learned by its spelling alone"
 _MOST_SHORT_TEXTS = 50_000
 """A column of names or addresses is not worth an hour of embedding."""
 _LOADED, _FETCHED = 0.1, 0.2
@@ -102,48 +103,30 @@ def prepare(
     sentence_encoder: EncoderId | None = None,
 ) -> TrainingData:
     """With `sentences`, the baseline gets a pipeline of its own, with blocks for any text."""
-    schema, keys, task = table.schema, table.keys, task_of(table.keys.counts())
-    labeled, labels = keys.labeled()
-    loading = stage(progress, "loading", 0, _LOADED if sentences and schema.has_text else 1)
-    values = table.load(part_of(loading, 0, 0.5))
-    screened = _screen(values, schema, keys)
-    if not screened.columns:
-        require_usable(values, schema, table.name)
-    labeled_values = values.take(labeled)
-    codes = row_codes(labeled_values, screened.columns)
-    supervision, role_notes = _read_supervision(table, task, labeled_values, codes)
-    notes = screened.notes + leak_notes(values, screened.columns, labeled, labels)
-    notes += _conflict_notes(keys, codes)
+    keys, task = table.keys, task_of(table.keys.counts())
+    loading = stage(progress, "loading", 0, _LOADED if sentences and table.schema.has_text else 1)
+    loaded = _LoadedTable.of(table, part_of(loading, 0, 0.5))
+    supervision, role_notes, notes = loaded.supervision(task)
 
-    fit_pipeline = partial(
-        Pipeline.fit,
-        notation=schema.notation,
-        seed=seed,
-        as_they_are=scaling == "none",
-        gaps=screened.gaps,
-    )
-    own_columns = _baseline_columns(labeled_values, schema, screened) if sentences else []
-    others = sorted(set(own_columns) - set(screened.columns), key=schema.columns.index)
-    pipeline = fit_pipeline(values, screened.columns + others, is_unlabeled=keys.labels.is_null())
+    values, pipeline = loaded.values, loaded.fit_pipeline(seed, scaling, bool(sentences))
     blocks = Blocks(pipeline.encode(values, part_of(loading, 0.5, 1)).features, pipeline.origins)
     own_pipeline, own_blocks = None, None
     if sentences:
-        encoder = sentence_encoder or _choose_encoder(
-            sentences, values, own_columns, notes, progress
-        )
-        own_pipeline = fit_pipeline(
-            labeled_values, own_columns, text_blocks=True, sentence_encoder=encoder
-        )
+        if not sentence_encoder:
+            sentence_encoder, why_none = loaded.choose_encoder(sentences, progress)
+            notes += why_none
+        own_pipeline = loaded.fit_baseline_pipeline(seed, scaling, sentence_encoder)
         embedding = part_of(partial(progress, "embedding text"), _FETCHED, 1)
         own_blocks = own_pipeline.defer(values, partial(sentences.embed_and_keep, report=embedding))
     training = TrainingSet(Features(blocks, own_blocks), supervision, task)
 
-    notes = role_notes + notes_on_shift(blocks.table, pipeline, labeled) + notes
+    notes = role_notes + notes_on_shift(blocks.table, pipeline, training.labeled) + notes
     excerpt = Excerpt.of(values.select(pipeline.names), training, seed)
     reference = ColumnReference.of(values, pipeline.columns, seed)
     # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
-    del values, labeled_values
+    del loaded, values
     pa.default_memory_pool().release_unused()
+
     annotators: list[dict[str, Any]] = []
     if keys.votes:
         weighing = partial(progress, "weighing annotators")
@@ -155,54 +138,95 @@ def prepare(
     )
 
 
-def _read_supervision(
-    table: Table, task: Task, labeled_values: pa.Table, codes: Codes
-) -> tuple[Supervision, list[str]]:
-    """All but the votes, which are weighed by a first fit. With notes on groups and time."""
-    cells = table.keys.labels
-    labeled, labels = np.flatnonzero(cells.is_valid()), task.encode(cells.drop_null())
-    roles = Roles.read(table.schema, labeled_values, codes, labels)
-    supervision = Supervision(
-        labeled,
-        labels,
-        confirmed=table.keys.confirmed[labeled],
-        groups=roles.groups,
-        times=roles.times,
-        shares=table.shares,
-        spot_check=table.spot_check,
-    )
-    return supervision, roles.notes
+@dataclass(frozen=True)
+class _LoadedTable:
+    table: Table
+    values: pa.Table
+    labeled_values: pa.Table
+    screened: Screened
 
+    @classmethod
+    def of(cls, table: Table, report: Report) -> Self:
+        values, keys = table.load(report), table.keys
+        labeled, labels = keys.labeled()
+        drawn_at = keys.sources if keys.is_sample else None
+        screened = screen(values, table.schema, labeled, labels, drawn_at)
+        if not screened.columns:
+            require_usable(values, table.schema, table.name)
+        return cls(table, values, values.take(labeled), screened)
 
-def _screen(values: pa.Table, schema: Schema, keys: Keys) -> Screened:
-    return screen(values, schema, *keys.labeled(), keys.sources if keys.is_sample else None)
+    @cached_property
+    def baseline_columns(self) -> list[Column]:
+        """The baseline judges columns by the labeled rows alone, so it may keep one more."""
+        columns, misleading = self.table.schema.features, self.screened.misleading
+        sound = [column for column in columns if column.name not in misleading]
+        return usable_columns(self.labeled_values, sound, self.screened.gaps)[0]
 
+    @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in self.baseline_columns if column.type == "text"]
 
-def _baseline_columns(labeled_values: pa.Table, schema: Schema, screened: Screened) -> list[Column]:
-    """The baseline judges columns by the labeled rows alone, so it may keep one more."""
-    sound = [column for column in schema.features if column.name not in screened.misleading]
-    return usable_columns(labeled_values, sound, screened.gaps)[0]
+    def supervision(self, task: Task) -> tuple[Supervision, list[str], list[str]]:
+        """All but the votes, which take a fit. With notes on groups and time, and on columns."""
+        table, keys, columns = self.table, self.table.keys, self.screened.columns
+        labeled = np.flatnonzero(keys.labels.is_valid())
+        labels = task.encode(keys.labels.drop_null())
+        codes = row_codes(self.labeled_values, columns)
+        roles = Roles.read(table.schema, self.labeled_values, codes, labels)
+        supervision = Supervision(
+            labeled,
+            labels,
+            confirmed=keys.confirmed[labeled],
+            groups=roles.groups,
+            times=roles.times,
+            shares=table.shares,
+            spot_check=table.spot_check,
+        )
+        leaks = leak_notes(self.values, columns, labeled, labels)
+        return supervision, roles.notes, self.screened.notes + leaks + _conflict_notes(keys, codes)
 
+    def fit_pipeline(self, seed: int, scaling: Scaling, with_baseline: bool) -> Pipeline:
+        """It reads the baseline's columns too, so that a prediction asks for them."""
+        schema, columns = self.table.schema, self.screened.columns
+        others = set(self.baseline_columns) - set(columns) if with_baseline else ()
+        return Pipeline.fit(
+            self.values,
+            columns + sorted(others, key=schema.columns.index),
+            schema.notation,
+            seed=seed,
+            as_they_are=scaling == "none",
+            gaps=self.screened.gaps,
+            is_unlabeled=self.table.keys.labels.is_null(),
+        )
 
-def _choose_encoder(
-    sentences: Encoders,
-    values: pa.Table,
-    columns: list[Column],
-    notes: list[str],
-    progress: Progress,
-) -> EncoderId | None:
-    if not (texts := [values[column.name] for column in columns if column.type == "text"]):
-        return None
-    if len(values) > _MOST_SHORT_TEXTS and all(
-        words_per_cell(cells[:_MOST_SHORT_TEXTS]) < PROSE_WORDS for cells in texts
-    ):
-        notes.append("Text was learned by its spelling alone, since it is short and in many rows.")
-        return None
-    try:
-        return sentences.chosen(stage(progress, "fetching the text encoder", _LOADED, _FETCHED))
-    except EncoderUnavailableError as error:
-        notes.append(f"Text was learned by its spelling alone. {error}")
-        return None
+    def fit_baseline_pipeline(
+        self, seed: int, scaling: Scaling, sentence_encoder: EncoderId | None
+    ) -> Pipeline:
+        return Pipeline.fit(
+            self.labeled_values,
+            self.baseline_columns,
+            self.table.schema.notation,
+            seed=seed,
+            as_they_are=scaling == "none",
+            gaps=self.screened.gaps,
+            text_blocks=True,
+            sentence_encoder=sentence_encoder,
+        )
+
+    def choose_encoder(
+        self, sentences: Encoders, progress: Progress
+    ) -> tuple[EncoderId | None, list[str]]:
+        """With a note if there is text, and it must do without one."""
+        if not self.text_columns:
+            return None, []
+        starts = (self.values[name][:_MOST_SHORT_TEXTS] for name in self.text_columns)
+        if len(self.values) > _MOST_SHORT_TEXTS and max(map(words_per_cell, starts)) < PROSE_WORDS:
+            return None, [f"{_NO_ENCODER}, since it is short and in many rows."]
+        try:
+            fetching = stage(progress, "fetching the text encoder", _LOADED, _FETCHED)
+            return sentences.chosen(fetching), []
+        except EncoderUnavailableError as error:
+            return None, [f"{_NO_ENCODER}. {error}"]
 
 
 def _conflict_notes(keys: Keys, codes: Codes) -> list[str]:
@@ -254,9 +278,5 @@ def texts_to_embed(
     table: Table, sentences: Encoders, progress: Progress
 ) -> tuple[EncoderId | None, list[str]]:
     """The encoder and the columns that preparing the table would come to."""
-    values, schema, keys = table.load(no_report), table.schema, table.keys
-    columns = _baseline_columns(
-        values.take(keys.labeled()[0]), schema, _screen(values, schema, keys)
-    )
-    encoder = _choose_encoder(sentences, values, columns, [], progress)
-    return encoder, [column.name for column in columns if column.type == "text"]
+    loaded = _LoadedTable.of(table, no_report)
+    return loaded.choose_encoder(sentences, progress)[0], loaded.text_columns

@@ -20,7 +20,7 @@ _NOVELTIES = np.array([0.5, 0.8, 0.9, 0.95])
 
 @dataclass(frozen=True)
 class Reference:
-    """Its parts are the columns' gauges, then the likeliest class, and then novelty."""
+    """Its parts are the columns' binnings, then the likeliest class, and then novelty."""
 
     columns: ColumnReference
     classes: tuple[str, ...]
@@ -58,15 +58,15 @@ class Reference:
 
     def bins(self, values: pa.Table, predicted: Ints, novelty: Floats) -> Ints:
         """(rows, parts)"""
-        pairs = zip(self.columns.names, self.columns.gauges, strict=True)
-        parts = [gauge.bins(values[name]) for name, gauge in pairs]
+        pairs = zip(self.columns.names, self.columns.binnings, strict=True)
+        parts = [binning.bins(values[name]) for name, binning in pairs]
         parts += [predicted, self.novelties.searchsorted(novelty)]
         return np.column_stack(parts) + self.starts[:-1]
 
     def events(self) -> Iterator[list[Event]]:
         """Of each part."""
-        for gauge in self.columns.gauges:
-            yield list(gauge.events())
+        for binning in self.columns.binnings:
+            yield list(binning.events())
         yield [Event(at, at + 1, f"look like {name!r}") for at, name in enumerate(self.classes)]
         yield [
             Event(at, len(self.novelty_counts), f"have a novelty over {edge:g}", True)

@@ -10,7 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
-from safelabel.learning.auto.candidates.kernel_families import Diffusions, GaussianSum, complete
+from safelabel.learning.auto.candidates.kernel_families import (
+    Diffusions,
+    GaussianSum,
+    extend_diffusions,
+)
 from safelabel.learning.auto.graph import Graph, Neighbourhood, ScaledRows, View
 from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.method import TrainingSet
@@ -78,7 +82,7 @@ def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms):
     heat = Diffusions(points, graph, times, Memo(2**24))
     heat.extend(30, len(times), no_report)
 
-    complete([(heat, 1), (heat, 0)], no_report)
+    extend_diffusions([(heat, 1), (heat, 0)], no_report)
 
     links = graph.neighbourhood.matrix(points)
     np.testing.assert_allclose(heat.grams, graph.heat_between(links, links, times)[:2], atol=1e-6)

@@ -15,7 +15,7 @@ from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
 from safelabel.learning.auto.candidates.kernel_ridge import Basis, kernels_from_labels
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.mixing import Mix, reweight
+from safelabel.learning.auto.mixing import Mix, fit_mix
 from safelabel.learning.auto.recipe import POWERS, RIDGES
 from safelabel.learning.auto.tether import tether
 from safelabel.learning.holdout import Holdout
@@ -160,7 +160,7 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     average = KernelAverage.fit("kernels", [candidate], labeled)
     average = replace(average, shares={candidate: np.eye(len(RIDGES))[4]})
 
-    solution = reweight(Mix({average: 1.0}, {average: 1.0}, None), labeled, 1e-5)
+    solution = fit_mix(Mix({average: 1.0}, {average: 1.0}, None), labeled, 1e-5)
 
     rho = RIDGES[4] * solution.scale
     features = Basis.of(candidate.parts, 24).features[labeled.copy_of]

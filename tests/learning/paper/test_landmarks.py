@@ -119,7 +119,7 @@ def test_the_search_follows_the_graph_and_its_choice_can_be_given_back(use_landm
     use_landmarks(unlabeled=60, searched=200)
     seen = []
 
-    result = l1.fit(training, l1.L1Params(), 0, lambda stage, done: seen.append(done))
+    result = l1._train_l1(training, l1.L1Params(), 0, lambda stage, done: seen.append(done))
     with threadpool_limits(2):
         again = fit("l1", training, **result.params)
 

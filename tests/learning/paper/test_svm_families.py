@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from safelabel.features.blocks import Features
 from safelabel.learning.paper.methods import safe_svm, svm
-from safelabel.learning.paper.methods.svm import balanced_signs, descend
+from safelabel.learning.paper.methods.svm import balanced_signs, local_search
 from safelabel.learning.paper.refitting import pose
 from tests.learning.problems import RAW, blobs, fit, gram, laplacian, outputs, training_set
 
@@ -98,7 +98,7 @@ def test_relabeling_lowers_the_objective_and_keeps_the_balance():
     start = problem.per_row(problem.targets, np.where(np.arange(100) < 30, 1, -1))
     costs = problem.per_row(10, 0.5)
 
-    machine, signs = descend(
+    machine, signs = local_search(
         problem.gram, start, costs, problem.unlabeled, lambda f: balanced_signs(f, -0.4)
     )
 

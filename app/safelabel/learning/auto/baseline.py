@@ -11,7 +11,7 @@ from safelabel.learning.auto.candidates.kernel_average import KernelAverage
 from safelabel.learning.auto.candidates.text import TextKernel
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.auto.mixing import Mix, Solution, readable, reweight
+from safelabel.learning.auto.mixing import Mix, MixFit, fit_mix, readable
 from safelabel.learning.auto.model import Baseline
 from safelabel.learning.auto.preparation import from_labeled_rows
 from safelabel.learning.method import TrainingSet
@@ -27,12 +27,12 @@ class BaselineFit:
     labeled: Labeled
     candidates: list[Teacher]
     mix: Mix
-    solution: Solution
+    fitted: MixFit
     model: Baseline
     held_out_probabilities: Floats
     """(l, c)."""
 
-    name = "twin"
+    name = "twin"  # As the API's `params` call it.
 
     @classmethod
     def fit(
@@ -45,10 +45,10 @@ class BaselineFit:
         candidates = [kind.fit(labeled, seed, part) for kind, part in kinds]
         is_favoured = labeled.rows.has_text or len(labeled.points) < recipe.KERNELS_FAVOURED_BELOW
         mix = Mix.of(candidates, labeled, recipe.KERNEL_FAVOUR * is_favoured, recipe.SURE_SHARE)
-        solution = reweight(mix, labeled, epsilon, part_of(report, 0.8, 1))
-        calibration, held_out = labeled.calibrate(mix.held_out, training.supervision, solution.mu)
-        model = Baseline(scales, solution.mixture(*candidates), calibration)
-        return cls(labeled, candidates, mix, solution, model, held_out)
+        fitted = fit_mix(mix, labeled, epsilon, part_of(report, 0.8, 1))
+        calibration, held_out = labeled.calibrate(mix.held_out, training.supervision, fitted.mu)
+        model = Baseline(scales, fitted.mixture(*candidates), calibration)
+        return cls(labeled, candidates, mix, fitted, model, held_out)
 
     @property
     def held_out(self) -> Floats:
@@ -66,7 +66,7 @@ class BaselineFit:
         return self.mix.without_each_fold(dict.fromkeys(self.candidates, rows))
 
     def refit(self, weights: Floats) -> Refit:
-        return Refit(self.solution.residuals**2, 0.0, None)
+        return Refit(self.fitted.residuals**2, 0.0, None)
 
     def fit_novelty(self, training: TrainingSet, seed: int) -> tuple[Novelty, Floats]:
         """By the baseline, since pseudo-labels make rows of any class look like known ones."""

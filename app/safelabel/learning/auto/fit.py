@@ -21,7 +21,7 @@ from safelabel.learning.auto.candidates.kernel_ridge import (
 )
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
-from safelabel.learning.auto.mixing import Mix, Solution, readable, reweight
+from safelabel.learning.auto.mixing import Mix, MixFit, fit_mix, readable
 from safelabel.learning.auto.model import AutoModel, SemiSupervised, score_all
 from safelabel.learning.auto.preparation import (
     ROWS_AT_ONCE,
@@ -68,7 +68,7 @@ class _Outcome:
     """What became of the unlabeled rows. Without their help it is all the baseline's."""
 
     semi_supervised: SemiSupervised | None
-    solution: Solution
+    fitted: MixFit
     weights: Floats
     """(n,) the μ of the unlabeled rows that have a term in the fit, and 0 elsewhere."""
     scores_to_audit: Floats
@@ -82,7 +82,7 @@ class _Outcome:
     def of(cls, baseline: BaselineFit, n_rows: int) -> Self:
         return cls(
             semi_supervised=None,
-            solution=baseline.solution,
+            fitted=baseline.fitted,
             weights=np.zeros(n_rows),
             scores_to_audit=baseline.held_out,
             held_out_probabilities=baseline.held_out_probabilities,
@@ -125,7 +125,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         all_rows.scales, task, training.labels, baseline.model, outcome.semi_supervised, novelty
     )
     scored, weights = training, outcome.weights
-    weights[training.labeled] = outcome.solution.mu * supervision.weights
+    weights[training.labeled] = outcome.fitted.mu * supervision.weights
     if training.scored is not None:
         scored, weights = training.only(training.scored), weights[training.scored]
     prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
@@ -140,7 +140,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         held_out=HeldOut(outcome.held_out_probabilities, held_out_novelty, labeled.holdout),
         audit=task.audit(to_audit, supervision, labeled.holdout, labeled.scale),
         safety=outcome.safety,
-        convergence=outcome.solution.convergence,
+        convergence=outcome.fitted.convergence,
         notes=outcome.notes,
     )
 
@@ -211,8 +211,8 @@ def _tether(
         fell_back = replace(outcome.safety, verdict="fell_back")
         return replace(outcome, safety=fell_back, notes=(*islands.notes(), _FELL_BACK))
 
-    solution = reweight(mix, labeled, epsilon, stage(progress, "weighting the labels", 0.7, 0.75))
-    calibration, probabilities = labeled.calibrate(held_out, training.supervision, solution.mu)
+    fitted = fit_mix(mix, labeled, epsilon, stage(progress, "weighting the labels", 0.7, 0.75))
+    calibration, probabilities = labeled.calibrate(held_out, training.supervision, fitted.mu)
     outcome.weights[student.unlabeled.rows] = student.pseudo_labels.mu[student.unlabeled.copy_of]
     choices = {"lambda": epsilon * (1 / slack - 1), "candidates": mix.by_name()}
     if kernels and kernels in mix.shares:
@@ -221,14 +221,14 @@ def _tether(
         outcome,
         semi_supervised=SemiSupervised(
             baseline_factor=mix.factors.get(baseline, 0.0),
-            student=solution.mixture(student),
-            shaped=solution.mixture(kernels),
+            student=fitted.mixture(student),
+            shaped=fitted.mixture(kernels),
             slack=slack,
             epsilon=epsilon,
             calibration=calibration,
             islands=islands.indicator,
         ),
-        solution=solution,
+        fitted=fitted,
         held_out_probabilities=probabilities,
         safety=safety,
         choices=outcome.choices | choices,

@@ -14,7 +14,7 @@ from scipy.special import ive
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
-from safelabel.learning.numerics.distances import squared_norms, times
+from safelabel.learning.numerics.distances import squared_norms, stable_product
 from safelabel.learning.numerics.memo import Digested, Memo
 from safelabel.learning.numerics.neighbours import InvertedFile, load_faiss
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
@@ -33,7 +33,11 @@ class View:
     """(d, k) to project on, or weights. By default the features are taken as they are."""
 
     def __call__(self, features: Floats) -> Floats:
-        return features * self.matrix if self.matrix.ndim == 1 else times(features, self.matrix)
+        return (
+            features * self.matrix
+            if self.matrix.ndim == 1
+            else stable_product(features, self.matrix)
+        )
 
 
 def relevance_view(points: Floats, targets: Floats, origins: Ints) -> View:

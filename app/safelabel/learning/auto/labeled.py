@@ -45,7 +45,7 @@ class Labeled:
         labels = supervision.labels
         holdout = supervision.holdout(identities := rows.identities())
         _, first, sorted_copy_of = np.unique(
-            np.c_[identities, holdout.fates()], axis=0, return_index=True, return_inverse=True
+            np.c_[identities, holdout.fold_keys()], axis=0, return_index=True, return_inverse=True
         )
         # Shuffle by position in the table, as an order by value would depend on the units.
         order = rng.permutation(np.argsort(first))
@@ -188,7 +188,7 @@ def posterior(
 
 
 @dataclass(frozen=True)
-class Choice:
+class BestSetting:
     """Among the settings of one candidate."""
 
     best: int

@@ -93,13 +93,13 @@ class Mixture:
             factor * term(rows) for term, factor in zip(self.terms, self.factors, strict=True)
         )
 
-    def pulls(self, rows: ScaledRows) -> Floats | float:
-        pulls = zip((term.pulls(rows) for term in self.terms), self.factors, strict=True)
-        return sum(factor * each for each, factor in pulls if each is not None)
+    def leverage(self, rows: ScaledRows) -> Floats | float:
+        leverage = zip((term.leverage(rows) for term in self.terms), self.factors, strict=True)
+        return sum(factor * each for each, factor in leverage if each is not None)
 
 
 @dataclass(frozen=True)
-class Solution:
+class MixFit:
     terms: dict[Candidate, Term]
     factors: dict[Candidate, float]
     mu: Floats
@@ -123,7 +123,7 @@ class _Step(NamedTuple):
     penalty: float
 
 
-def reweight(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_report) -> Solution:
+def fit_mix(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_report) -> MixFit:
     """The final fit, in which all candidates share one ℓ1 weight for each label.
 
     Fits m with shares π_m and penalties Ω_m minimise Σ_i cost_i φ(r_i) + s Σ_m π_m Ω_m, where
@@ -153,4 +153,4 @@ def reweight(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_rep
     )
     makers = {each: refit.term for each, refit in last.refits.items() if refit.term}
     terms = dict(zip(makers, in_threads(lambda make: make(), list(makers.values())), strict=True))
-    return Solution(terms, mix.factors, mu, last.residuals, scale, convergence)
+    return MixFit(terms, mix.factors, mu, last.residuals, scale, convergence)

@@ -72,7 +72,7 @@ class AutoModel:
     def scaled(self, table: Floats) -> Floats:
         return self.scales.scaler.apply(table)
 
-    def separations(self, features: Features) -> Floats:
+    def pairwise_distances(self, features: Features) -> Floats:
         assert self.novelty
         return self.novelty.metric.pairs(self.baseline.scales.rows(features.baseline()))
 
@@ -99,16 +99,21 @@ class AutoModel:
 
     def explain(self, features: Features) -> Explained:
         scores, rows = self.score(features), self.baseline.scales.rows(features.baseline())
-        pulls, terms = np.asarray(self.baseline.mixture.pulls(rows)), self.baseline.mixture.terms
+        leverage, terms = (
+            np.asarray(self.baseline.mixture.leverage(rows)),
+            self.baseline.mixture.terms,
+        )
         if semi := self.semi_supervised:
             offsets = (
-                (semi.baseline_factor - 1) * pulls
-                + semi.student.pulls(rows)
-                + semi.shaped.pulls(self.scales.rows(features.blocks))
+                (semi.baseline_factor - 1) * leverage
+                + semi.student.leverage(rows)
+                + semi.shaped.leverage(self.scales.rows(features.blocks))
             )
-            pulls, terms = pulls + scores.kept * offsets, terms + semi.student.terms
+            leverage, terms = leverage + scores.kept * offsets, terms + semi.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
-        return Explained(scores.model, pulls[:, :, None] * self.task.codes(self.labels), untraced)
+        return Explained(
+            scores.model, leverage[:, :, None] * self.task.codes(self.labels), untraced
+        )
 
 
 def score_all(

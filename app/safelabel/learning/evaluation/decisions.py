@@ -1,4 +1,4 @@
-"""Which predictions can be accepted at a precision, by the model's record on held-out labels.
+"""Which predictions can be accepted at a precision, by the model's held-out labels.
 
 This is Learn then Test (Angelopoulos et al., 2021). Thresholds on the probability are tried in a
 fixed order, from a high one downward, each by an exact binomial test of the labels above it. The
@@ -62,7 +62,7 @@ class _Trials(NamedTuple):
 
     thresholds: Floats
     sizes: Ints
-    worth: Floats
+    effective: Floats
     """How many independent labels those above it are worth."""
     errors: Floats
     expected_errors: Floats
@@ -136,7 +136,9 @@ class CalibrationSet:
             (self.unlabeled_probabilities, self.unlabeled_novelty),
         )
         if not len(confidence := np.sort(_confidence(*others, costs))[::-1]):
-            return _with_share(threshold, trials.sizes[last] / len(self.labels), self._worth_of_all)
+            return _with_share(
+                threshold, trials.sizes[last] / len(self.labels), self._effective_size_of_all
+            )
         # The final fit may be bolder than the held-out ones, but it may not accept more than they.
         if (place := trials.sizes[last] / trials.sizes[-1]) < 1:
             threshold = max(threshold, confidence[int(place * (confidence >= 0).sum())])
@@ -151,22 +153,24 @@ class CalibrationSet:
         return _Trials(
             confidence[order][sizes - 1],
             sizes,
-            np.array([self._worth(order[:size], wrong[:size]) for size in sizes]),
+            np.array([self._effective_size(order[:size], wrong[:size]) for size in sizes]),
             wrong.cumsum()[sizes - 1] / sizes,
             (1 - confidence[order]).cumsum()[sizes - 1] / sizes,
         )
 
-    def _worth(self, rows: Ints, wrong: Bools) -> float:
+    def _effective_size(self, rows: Ints, wrong: Bools) -> float:
         """A group's rows are taken to be right or wrong together, and a stretch's as they were."""
-        worth = len(rows) ** 2 / (np.bincount(self.groups[rows]) ** 2).sum()
+        effective = len(rows) ** 2 / (np.bincount(self.groups[rows]) ** 2).sum()
         if self.stretches is not None:
             scatter = (np.bincount(self.stretches[rows], wrong - wrong.mean()) ** 2).sum()
-            worth = min(worth, len(rows) ** 2 * wrong.var() / scatter) if scatter else worth
-        return float(worth)
+            effective = (
+                min(effective, len(rows) ** 2 * wrong.var() / scatter) if scatter else effective
+            )
+        return float(effective)
 
     @property
-    def _worth_of_all(self) -> float:
-        return self._worth(np.arange(len(self.labels)), np.zeros(len(self.labels), bool))
+    def _effective_size_of_all(self) -> float:
+        return self._effective_size(np.arange(len(self.labels)), np.zeros(len(self.labels), bool))
 
     def _unknown_odds(self, sizes: Ints) -> Floats:
         """Above each threshold, the rows of unknown classes for each row of a known one."""
@@ -176,23 +180,28 @@ class CalibrationSet:
 
     def _labels_needed(self, trials: _Trials, allowed: Floats) -> int | None:
         for growth in np.geomspace(1.1, _MOST_GROWTH, 40):
-            if _last_to_pass(trials._replace(worth=growth * trials.worth), allowed) is not None:
+            if (
+                _last_to_pass(trials._replace(effective=growth * trials.effective), allowed)
+                is not None
+            ):
                 return ceil(float(growth - 1) * len(self.labels))
         return None
 
 
 def _last_to_pass(trials: _Trials, allowed: Floats) -> int | None:
     """Neither the thresholds that are tried nor their order depend on which labels were wrong."""
-    bearable = _most_errors(trials.worth, allowed)
+    bearable = _most_errors(trials.effective, allowed)
     if not len(bearable) or bearable.max() < 0:
         return None
     expected = (trials.expected_errors + _SURPRISES).clip(max=1)
-    start = int(_at_most(bearable, trials.worth, expected).argmax())
+    start = int(_at_most(bearable, trials.effective, expected).argmax())
     # A threshold that bears no more errors than a higher one adds only a chance to fail.
     is_step = np.diff(np.maximum.accumulate(bearable[start:]), prepend=-2) > 0
     is_step[-1] = True
     tried = start + np.flatnonzero(is_step)
-    passes = _at_most(trials.errors * trials.worth, trials.worth, allowed) <= CHANCE_OF_FAILING
+    passes = (
+        _at_most(trials.errors * trials.effective, trials.effective, allowed) <= CHANCE_OF_FAILING
+    )
     passed = tried[np.logical_and.accumulate(passes[tried])]
     return int(passed[-1]) if len(passed) else None
 

@@ -39,7 +39,7 @@ def discover(fit: Fit, training: TrainingSet, pool: Ints, unknown_share: float) 
         return []
     labeled = np.random.default_rng(0).permutation(training.labeled)[:MOST_LABELS]
     rows, has_unknown = np.r_[pool, labeled], unknown_share >= _TELLING_SHARE
-    distances = fit.predictor.separations(training.features[rows])
+    distances = fit.predictor.pairwise_distances(training.features[rows])
     novelty = np.asarray(fit.prediction.novelty)[rows]
     tree = linkage(distances, "average")
     n_labels, total_novelty = _branch_totals(

@@ -1,1 +1,5 @@
-"""The twelve methods of the paper's study, in `methods`, and the dense solvers they share."""
+"""The twelve methods of the paper's study, in `methods`, and the solvers that they share.
+
+Each starts from a `baseline`. The RLS family then goes through `search`, or `landmark_search` on
+many rows. The others are solved again for every fold, by `refitting`.
+"""

@@ -18,7 +18,7 @@ from safelabel.learning.paper.kernels import (
     Expansion,
     Kernel,
     KernelFit,
-    Learner,
+    SupervisedSolver,
     decode,
     encode,
     fit_rls,
@@ -34,7 +34,7 @@ _RLS = partial(fit_rls, ridge=BASELINE_RIDGE)
 
 
 @dataclass(frozen=True)
-class Baseline:
+class KernelBaseline:
     """The supervised model, with the scaled rows, kernel and folds that it settled on."""
 
     training: TrainingSet
@@ -76,8 +76,8 @@ class Baseline:
 
 
 def fit_baseline(
-    training: TrainingSet, params: KernelParams, seed: int, learner: Learner = _RLS
-) -> Baseline:
+    training: TrainingSet, params: KernelParams, seed: int, learner: SupervisedSolver = _RLS
+) -> KernelBaseline:
     scaler = Scaler.fit(training.features.blocks, params.scaling, training.labeled)
     features = scaler.apply(training.table)
     support = features[training.labeled]
@@ -88,11 +88,11 @@ def fit_baseline(
         training.task.strata(training.labels), _FEW_LABELS if few else 5, seed
     )
 
-    def baseline_for(kernel: Kernel, width: float | None) -> Baseline:
+    def baseline_for(kernel: Kernel, width: float | None) -> KernelBaseline:
         gram = kernel(support, support)
         whole = learner(gram, targets)
         refits = tuple(_refit(learner, gram, targets, ~hidden) for hidden in folds.hidden)
-        return Baseline(
+        return KernelBaseline(
             training=training,
             seed=seed,
             scaler=scaler,
@@ -115,7 +115,7 @@ def fit_baseline(
     return baselines[best_setting(np.stack([baseline.held_out for baseline in baselines]), targets)]
 
 
-def _refit(learner: Learner, gram: Floats, targets: Floats, kept: Bools) -> KernelFit:
+def _refit(learner: SupervisedSolver, gram: Floats, targets: Floats, kept: Bools) -> KernelFit:
     fit = learner(gram[np.ix_(kept, kept)], targets[kept])
     alpha = np.zeros_like(targets)
     alpha[kept] = fit.alpha

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.numerics.distances import squared_distances, times
+from safelabel.learning.numerics.distances import squared_distances, stable_product
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.ridge import RidgeSystem
 
@@ -38,7 +38,7 @@ class Kernel:
 
     def __call__(self, rows: Floats, columns: Floats) -> Floats:
         if self.delta is None:
-            return times(rows, columns.T)
+            return stable_product(rows, columns.T)
         gram: Floats = np.exp(squared_distances(rows, columns) / (-2 * self.delta**2))
         return gram
 
@@ -54,7 +54,7 @@ class Expansion:
 
     def __call__(self, features: Floats) -> Floats:
         outputs = in_chunks(
-            lambda rows: times(self.kernel(rows, self.support), self.alpha), features
+            lambda rows: stable_product(self.kernel(rows, self.support), self.alpha), features
         )
         return outputs if self.intercept is None else outputs + self.intercept
 
@@ -114,7 +114,7 @@ class KernelFit:
         return outputs if self.corrections is None else outputs + self.corrections
 
 
-Learner = Callable[[Floats, Floats], KernelFit]
+SupervisedSolver = Callable[[Floats, Floats], KernelFit]
 """A supervised method: takes the Gram matrix of labeled rows, and their targets."""
 
 

@@ -26,7 +26,7 @@ from safelabel.learning.numerics.threads import (
     in_turn,
     no_report,
 )
-from safelabel.learning.paper.baseline import Baseline, best_setting, nested_settings
+from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_settings
 from safelabel.learning.paper.kernels import Expansion, decode, fit_rls
 from safelabel.learning.paper.landmark_space import (
     LandmarkSpace,
@@ -106,7 +106,7 @@ class LandmarkChoice(Choice):
 
 
 def cross_validate_on_landmarks(
-    baseline: Baseline,
+    baseline: KernelBaseline,
     params: GraphParams,
     lambda_: float | None,
     solve: FoldSolver,
@@ -138,7 +138,7 @@ def cross_validate_on_landmarks(
     return LandmarkChoice(baseline, best, at_best, decode(at_nested), space)
 
 
-def _draw_landmarks(baseline: Baseline, rng: np.random.Generator) -> Ints:
+def _draw_landmarks(baseline: KernelBaseline, rng: np.random.Generator) -> Ints:
     """With every labeled row among them, f can be the baseline."""
     labeled = rng.permutation(baseline.training.labeled)[:LABELED_LANDMARKS]
     return np.concatenate(
@@ -160,7 +160,7 @@ class LossRows:
     """(r, r) UᵀU over all the rows that these stand for."""
 
     @classmethod
-    def all(cls, baseline: Baseline, space: LandmarkSpace) -> Self:
+    def all(cls, baseline: KernelBaseline, space: LandmarkSpace) -> Self:
         counts = np.ones(len(space.basis), dtype=np.float32)
         counts[baseline.training.labeled] = 0
         gram = weighted_gram(space.basis, np.ones(len(counts)))
@@ -168,7 +168,7 @@ class LossRows:
 
     @classmethod
     def sample(
-        cls, baseline: Baseline, space: LandmarkSpace, size: int, rng: np.random.Generator
+        cls, baseline: KernelBaseline, space: LandmarkSpace, size: int, rng: np.random.Generator
     ) -> Self:
         """A row that few others are like is likelier to be drawn, and then counts for fewer."""
         labeled, leverage = baseline.training.labeled, squared_norms(space.basis).astype(np.float64)
@@ -183,7 +183,7 @@ class LossRows:
 
 
 def _try_all(
-    baseline: Baseline,
+    baseline: KernelBaseline,
     space: LandmarkSpace,
     rows: LossRows,
     solve: FoldSolver,
@@ -205,7 +205,7 @@ def _try_all(
 
 
 def _on_all_rows(
-    baseline: Baseline,
+    baseline: KernelBaseline,
     space: LandmarkSpace,
     solve: FoldSolver,
     plans: list[list[Setting]],
@@ -228,7 +228,7 @@ def _on_all_rows(
 
 
 def _gamma_grid(
-    baseline: Baseline, params: GraphParams, laplacian: csr_matrix
+    baseline: KernelBaseline, params: GraphParams, laplacian: csr_matrix
 ) -> list[tuple[float, float]]:
     """Pairs of γ_A and γ_I."""
     outputs = baseline.function(baseline.features)
@@ -239,7 +239,7 @@ def _gamma_grid(
     return list(product(given_or(params.gamma_a, _RIDGES), smoothing))
 
 
-def _lambda_grid(baseline: Baseline, given: float | None) -> tuple[float, ...]:
+def _lambda_grid(baseline: KernelBaseline, given: float | None) -> tuple[float, ...]:
     unit = len(baseline.targets) / len(baseline.training.unlabeled)
     return given_or(given, _scaled(_TETHER_SHARES, unit))
 
@@ -250,7 +250,7 @@ def _scaled(shares: tuple[float, ...], unit: float) -> tuple[float, ...]:
 
 
 class LandmarkFold:
-    def __init__(self, baseline: Baseline, rows: LossRows, number: int) -> None:
+    def __init__(self, baseline: KernelBaseline, rows: LossRows, number: int) -> None:
         self.rows, self.hidden = rows, baseline.folds.hidden[number]
         self.at_labels = rows.basis[rows.labeled].astype(np.float64)
         self.kept_gram = weighted_gram(self.at_labels, 1.0 - self.hidden)

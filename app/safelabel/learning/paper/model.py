@@ -10,7 +10,7 @@ from safelabel.features.blocks import Blocks, Features
 from safelabel.learning.method import Explained, Fit, HeldOut, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.paper.baseline import Baseline
+from safelabel.learning.paper.baseline import KernelBaseline
 from safelabel.learning.paper.kernels import (
     Expansion,
     Kernel,
@@ -89,7 +89,7 @@ class Classifier:
     correction: NearestCorrection | None = None
 
     @classmethod
-    def calibrated(cls, function: Expansion, held_out: Floats, baseline: Baseline) -> Self:
+    def calibrated(cls, function: Expansion, held_out: Floats, baseline: KernelBaseline) -> Self:
         training, scores = baseline.training, class_scores(held_out)
         calibration, _ = training.task.calibrate(scores, training.supervision, baseline.holdout)
         return cls(function, calibration)
@@ -115,7 +115,7 @@ class KernelModel:
     @classmethod
     def of(
         cls,
-        baseline: Baseline,
+        baseline: KernelBaseline,
         semi_supervised: Classifier | None = None,
         linear_influence: Influence | None = None,
     ) -> Self:
@@ -141,7 +141,7 @@ class KernelModel:
         novelty = self.novelty(Blocks.of(scaled), radii > 1) if self.novelty else None
         return Prediction(fade(probabilities, radii), fade(baseline, radii), radii > 1, novelty)
 
-    def separations(self, features: Features) -> Floats:
+    def pairwise_distances(self, features: Features) -> Floats:
         assert self.novelty
         return self.novelty.metric.pairs(Blocks.of(self.scaled(features.blocks.table)))
 
@@ -161,7 +161,7 @@ class KernelModel:
 
 
 def supervised_fit(
-    baseline: Baseline, params: KernelParams, linear_influence: LinearInfluence | None = None
+    baseline: KernelBaseline, params: KernelParams, linear_influence: LinearInfluence | None = None
 ) -> Fit:
     model = KernelModel.of(baseline, linear_influence=linear_influence)
     return Fit(
@@ -180,7 +180,7 @@ def supervised_fit(
 
 
 def semi_supervised_fit(
-    baseline: Baseline,
+    baseline: KernelBaseline,
     model: KernelModel,
     params: dict[str, Any],
     held_out: Floats,
@@ -212,24 +212,24 @@ def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
     return params.model_copy(update=known).model_dump(by_alias=True)
 
 
-def _as_if_new(held_out: Floats, baseline: Baseline, model: KernelModel) -> HeldOut:
+def _as_if_new(held_out: Floats, baseline: KernelBaseline, model: KernelModel) -> HeldOut:
     probabilities = model.classifier.calibration.probabilities(class_scores(held_out))
     return HeldOut(probabilities, baseline.novelty[1], baseline.holdout)
 
 
-def _judge(answers: Ints, baseline: Baseline) -> Safety:
+def _judge(answers: Ints, baseline: KernelBaseline) -> Safety:
     training = baseline.training
     return training.task.judge(
         answers, decode(baseline.held_out), training.labels, baseline.holdout
     )
 
 
-def _audit(held_out: Floats, baseline: Baseline) -> LabelAudit:
+def _audit(held_out: Floats, baseline: KernelBaseline) -> LabelAudit:
     training = baseline.training
     return training.task.audit(class_scores(held_out), training.supervision, baseline.holdout)
 
 
-def _residual(baseline: Baseline, model: KernelModel) -> Floats:
+def _residual(baseline: KernelBaseline, model: KernelModel) -> Floats:
     outputs = model.classifier.outputs(baseline.features)
     residual: Floats = np.linalg.norm(outputs - baseline.tether(), axis=1)
     return residual

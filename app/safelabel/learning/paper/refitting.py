@@ -12,7 +12,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import Baseline, best_setting, nested_classes
+from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection, class_scores
 from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
@@ -57,7 +57,7 @@ class Problem:
 class Refitting(Generic[P]):
     """A held-out row stays in the problem as an unlabeled one."""
 
-    fit_baseline: Callable[[TrainingSet, P, int], Baseline]
+    fit_baseline: Callable[[TrainingSet, P, int], KernelBaseline]
     solve: Callable[[Problem, P], KernelFit]
     settings: Callable[[P], Sequence[P]] | None = None
     """Those to choose among, if there is a choice."""
@@ -112,7 +112,7 @@ class Refitting(Generic[P]):
         return class_scores(outputs), class_scores(baseline.function(baseline.features))
 
 
-def pose(baseline: Baseline) -> Problem:
+def pose(baseline: KernelBaseline) -> Problem:
     gram = baseline.function.kernel(baseline.features, baseline.features)
     # Room for one more such matrix, or for the sparse graphs of a small table.
     memo = Memo(gram.nbytes + 2**20)
@@ -121,7 +121,7 @@ def pose(baseline: Baseline) -> Problem:
     )
 
 
-def _classifier(baseline: Baseline, fit: KernelFit, held_out: Floats) -> Classifier:
+def _classifier(baseline: KernelBaseline, fit: KernelFit, held_out: Floats) -> Classifier:
     labeled, unlabeled = baseline.training.labeled, baseline.training.unlabeled
     support = np.concatenate([labeled, unlabeled[fit.alpha[unlabeled].any(axis=1)]])
     function = Expansion(

@@ -16,7 +16,7 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Progress, stage
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import Baseline, best_setting, nested_classes
+from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_classes
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
 from safelabel.learning.paper.model import (
@@ -53,7 +53,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Choice(ABC):
-    baseline: Baseline
+    baseline: KernelBaseline
     setting: Setting
     held_out: Floats
     """(l, outputs) at this setting."""
@@ -148,7 +148,7 @@ FoldSolver = Callable[[FoldProblems], Floats]
 
 
 def fold_targets(
-    baseline: Baseline, supervised: Floats, labeled: Ints, hidden: Bools
+    baseline: KernelBaseline, supervised: Floats, labeled: Ints, hidden: Bools
 ) -> tuple[Floats, Floats, Bools]:
     """`targets`, `tethered` and `confirmed`, from each fold's g as (folds, n, outputs)."""
     targets = supervised.swapaxes(1, 2).astype(np.float32, order="C")
@@ -181,7 +181,7 @@ class ExactChoice(Choice):
 
 
 def cross_validate_exactly(
-    baseline: Baseline,
+    baseline: KernelBaseline,
     params: GraphParams,
     lambda_: float | None,
     solve: FoldSolver,

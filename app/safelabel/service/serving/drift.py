@@ -82,13 +82,13 @@ def compare(reference: Reference, traffic: Traffic) -> Drift:
     )
     parts = zip(reference.events(), reference.counts, counts, strict=True)
     findings = [largest_change(*part) if is_enough else None for part in parts]
-    gauges: dict[str, list[int]] = defaultdict(list)
+    binnings: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(reference.columns.names):
-        gauges[name].append(position)
+        binnings[name].append(position)
 
     def shift(*positions: int) -> Shift:
         found = min(filter(None, map(findings.__getitem__, positions)), default=None)
-        if found and found.chance * len(positions) * (len(gauges) + 2) < _FALSE_ALARMS:
+        if found and found.chance * len(positions) * (len(binnings) + 2) < _FALSE_ALARMS:
             return Shift(drifted=True, summary=found.summary)
         return Shift(drifted=False, summary=None)
 
@@ -99,7 +99,7 @@ def compare(reference: Reference, traffic: Traffic) -> Drift:
             missing=counts[own[0]][MISSING] / traffic.rows if traffic.rows else None,
             training_missing=reference.counts[own[0]][MISSING] / reference.counts[own[0]].sum(),
         )
-        for name, own in gauges.items()
+        for name, own in binnings.items()
     ]
     classes, novelty = shift(-2), shift(-1)
     named = quote_some(column.name for column in columns if column.drifted)

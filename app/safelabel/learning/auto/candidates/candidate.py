@@ -20,12 +20,12 @@ class Term(Protocol):
     def __call__(self, rows: ScaledRows) -> Floats:
         """(m, c) scores."""
 
-    def pulls(self, rows: ScaledRows) -> Floats | None:
+    def leverage(self, rows: ScaledRows) -> Floats | None:
         """(m, l) the factor on each label's code in those scores, if they are linear in them."""
 
     @property
     def untraced(self) -> str | None:
-        """A name for whatever in the scores the pulls leave out."""
+        """A name for whatever in the scores the leverage leaves out."""
 
 
 class Refit(NamedTuple):

@@ -16,7 +16,7 @@ from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Fold, Holdout
-from safelabel.learning.numerics.distances import squared_norms, times
+from safelabel.learning.numerics.distances import squared_norms, stable_product
 from safelabel.learning.numerics.ridge import RidgeSystem
 from safelabel.learning.numerics.threads import slices
 
@@ -158,7 +158,7 @@ class RidgeTerm:
     unlabeled_scores: Floats
     """What each unlabeled centre scores without its own pseudo-label. A copy of it gets these."""
     copy_within: float
-    # The rest serves only `pulls`.
+    # The rest serves only `leverage`.
     gain: float
     ridge: float
     weights: Floats
@@ -172,7 +172,7 @@ class RidgeTerm:
         if count > at_once:
             return np.concatenate([self(rows[part]) for part in slices(count, at_once)])
         kernel = self.block_kernel.between(rows, self.centres)
-        scores: Floats = times(kernel, self.alpha) + self.intercept
+        scores: Floats = stable_product(kernel, self.alpha) + self.intercept
         if n_unlabeled := len(self.unlabeled_scores):
             nearest = kernel[:, -n_unlabeled:].argmax(axis=1)
             closest = kernel[np.arange(count), nearest - n_unlabeled]
@@ -184,14 +184,14 @@ class RidgeTerm:
     def untraced(self) -> str | None:
         return "pseudo-labels" if len(self.unlabeled_scores) else None
 
-    def pulls(self, rows: ScaledRows) -> Floats:
+    def leverage(self, rows: ScaledRows) -> Floats:
         gram, ridge = self._system()
         kernel = gram.centred(self.block_kernel.between(rows, self.centres))
         per_weight = ridge.system.solve(kernel.T).T / self.weights - 1 / self.weights.sum()
         # Labels beyond the centres had no part.
         is_centre = self.copy_of < len(self.weights) - len(self.unlabeled_scores)
-        pulls: Floats = per_weight[:, self.copy_of * is_centre] * is_centre
-        return self.gain * self.label_weights * pulls
+        leverage: Floats = per_weight[:, self.copy_of * is_centre] * is_centre
+        return self.gain * self.label_weights * leverage
 
     def _system(self) -> tuple[Gram, Ridge]:
         """Solved again when asked for, since keeping it would cost the square of the centres."""

@@ -18,19 +18,16 @@ from safelabel.learning.auto.candidates.kernel_families import (
     KernelPart,
     KernelTerm,
     Smoother,
-    complete,
+    extend_diffusions,
 )
 from safelabel.learning.auto.candidates.kernel_ridge import (
     Basis,
-    Kernel,
+    KernelOption,
     KernelRidge,
     Trial,
     kernels_from_labels,
 )
-from safelabel.learning.auto.graph import (
-    NodeAverage,
-    ScaledRows,
-)
+from safelabel.learning.auto.graph import NodeAverage, ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.method import Size
 from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report, part_of
@@ -40,7 +37,7 @@ from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_
 class KernelAverage:
     name: str
     labeled: Labeled
-    shares: dict[Kernel, Floats]
+    shares: dict[KernelOption, Floats]
     """Of each ridge, for the kernels that have any."""
     held_out: Floats
     quick: bool
@@ -50,13 +47,15 @@ class KernelAverage:
     def fit(
         cls,
         name: str,
-        kernels: Sequence[Kernel],
+        kernels: Sequence[KernelOption],
         labeled: Labeled,
         report: Report = no_report,
         quick: bool = False,
     ) -> Self:
         kernels, listed, listed_without = _shortlist(kernels, labeled)
-        complete([part for kernel in kernels for part in kernel.parts], part_of(report, 0, 0.6))
+        extend_diffusions(
+            [part for kernel in kernels for part in kernel.parts], part_of(report, 0, 0.6)
+        )
         trials = _run_trials(kernels, labeled, part_of(report, 0.6, 1))
         holdout = labeled.point_holdout
         log_priors = np.log([kernel.prior for kernel in kernels])[:, None]
@@ -83,7 +82,7 @@ class KernelAverage:
         labeled = self.labeled
         (weights, targets), total = labeled.regression(), _Total(len(labeled.folds), labeled)
         for kernel, shares in self.shares.items():
-            bases: dict[Kernel, Basis] = {}
+            bases: dict[KernelOption, Basis] = {}
             for place, hidden in enumerate(labeled.folds.hidden):
                 if (form := kernel.blind_to(hidden)) not in bases:
                     bases[form] = form.basis(len(targets))
@@ -146,7 +145,9 @@ class _Total:
         }
 
 
-def _shortlist(kernels: Sequence[Kernel], labeled: Labeled) -> tuple[list[Kernel], Bools, Bools]:
+def _shortlist(
+    kernels: Sequence[KernelOption], labeled: Labeled
+) -> tuple[list[KernelOption], Bools, Bools]:
     """Every kernel or, when there are many labels, the few that do best on a sample.
 
     Also which of them count: (k,) for the model, and (k, p) for each point. A point of the sample
@@ -166,7 +167,7 @@ def _shortlist(kernels: Sequence[Kernel], labeled: Labeled) -> tuple[list[Kernel
     return [kernels[at] for at in tried], listed[tried, 0], listed[tried, 1:]
 
 
-def _run_trials(kernels: Sequence[Kernel], labeled: Labeled, report: Report) -> list[Trial]:
+def _run_trials(kernels: Sequence[KernelOption], labeled: Labeled, report: Report) -> list[Trial]:
     if len(labeled.points) <= recipe.KEPT_BASIS:
         return in_threads(lambda each: Trial.run(each, labeled), kernels, report)
     # One at a time takes less memory, and products this large fill the cores by themselves.

@@ -15,7 +15,7 @@ from scipy import sparse
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import Graph, NodeAverage, ScaledRows, View
-from safelabel.learning.numerics.distances import squared_distances, squared_norms, times
+from safelabel.learning.numerics.distances import squared_distances, squared_norms, stable_product
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_turn, slices
 
@@ -53,10 +53,10 @@ class GaussianSum:
         left[:, -2] = squared_norms(shifted)
         outputs = np.zeros((len(points), self.coefficients.shape[2]))
         for rows in slices(len(points), _CACHED_ROWS):
-            squared = times(left[rows], right)
+            squared = stable_product(left[rows], right)
             for rate, coefficients in zip(self.rates.tolist(), self.coefficients, strict=True):
                 exponents = -rate * squared
-                outputs[rows] += times(np.exp(exponents, out=exponents), coefficients)
+                outputs[rows] += stable_product(np.exp(exponents, out=exponents), coefficients)
         return outputs
 
     @cached_property
@@ -171,7 +171,7 @@ class Diffusions:
         return float(self.times[member]), 1
 
 
-def complete(members: Sequence[Member], report: Report) -> None:
+def extend_diffusions(members: Sequence[Member], report: Report) -> None:
     """Ready these, and no others, for all landmarks."""
     n_times: dict[Diffusions, int] = {}
     for family, member in members:
@@ -225,13 +225,13 @@ class Smoother:
 class KernelTerm:
     """At its final weights W a ridge fit is linear in the labels: f(x) = φ(x)ᵀ (ΦᵀWΦ + ρ)⁻¹ ΦᵀW y.
 
-    The factor on y_i is that label's pull on x.
+    The factor on y_i is that label's leverage on x.
     """
 
     intercept: Floats
     gaussians: tuple[GaussianSum, ...]
     averages: tuple[NodeAverage, ...]
-    # The rest serves only `pulls`.
+    # The rest serves only `leverage`.
     points: Floats
     copy_of: Ints
     weights: Floats
@@ -249,7 +249,7 @@ class KernelTerm:
             scores += average(rows)
         return scores
 
-    def pulls(self, rows: ScaledRows) -> Floats:
+    def leverage(self, rows: ScaledRows) -> Floats:
         features = rows.table
         ties = np.zeros((len(self.points), len(features)))
         for smoother in self.smoothers:
@@ -262,8 +262,8 @@ class KernelTerm:
             beta = factor @ (factor.T @ np.r_[centred, np.ones((1, len(features)))])
             outputs = self._apply(smoother, len(self.points), features[:0], beta[:-1])
             ties += outputs - outputs[:count].mean(axis=0) + beta[-1]
-        pulls: Floats = ties[self.copy_of].T * self.weights
-        return pulls
+        leverage: Floats = ties[self.copy_of].T * self.weights
+        return leverage
 
     def _apply(self, smoother: Smoother, count: int, rows: Floats, weights: Floats) -> Floats:
         """k(first `count` points, landmarks and rows) @ weights."""

@@ -72,12 +72,12 @@ class Basis:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class KernelOption:
     name: str
     parts: tuple[Member, ...]
     """The kernel is the mean of these, each centred and scaled to a unit mean diagonal."""
     prior: float = 1.0
-    blinded: tuple[tuple[Fold, "Kernel"], ...] = ()
+    blinded: tuple[tuple[Fold, "KernelOption"], ...] = ()
     """For a kernel that labels have shaped: each fold of the points, and its form without them."""
     _bases: dict[int, Basis] = field(default_factory=dict, init=False)
 
@@ -88,7 +88,7 @@ class Kernel:
             self._bases[n_points] = basis
         return basis
 
-    def blind_to(self, hidden: Bools) -> "Kernel":
+    def blind_to(self, hidden: Bools) -> "KernelOption":
         """The form that has seen the most labels, but none of these."""
         blind = [
             (fold.hidden.sum(), form) for fold, form in self.blinded if fold.hidden[hidden].all()
@@ -96,7 +96,7 @@ class Kernel:
         return min(blind, key=lambda each: each[0])[1] if blind else self
 
 
-def kernels_from_labels(labeled: Labeled) -> list[Kernel]:
+def kernels_from_labels(labeled: Labeled) -> list[KernelOption]:
     """Their priors sum to one. The first is the Gaussian that graph kernels are added to."""
     widths = [*recipe.WIDTHS, *[recipe.NARROW_WIDTH] * (len(labeled.points) >= recipe.NARROW_FROM)]
     plain = _each_width("gaussian", Gaussians(labeled.points, View(), widths))
@@ -113,18 +113,18 @@ def kernels_from_all_rows(
     labeled: Labeled,
     sample: Floats,
     graph: Graph,
-    gaussian: Kernel,
+    gaussian: KernelOption,
     seed: int,
     memo: Memo,
     report: Report,
-) -> list[Kernel]:
+) -> list[KernelOption]:
     """Kernels shaped by a shuffled sample of all rows and its graph. Their priors sum to one."""
     points = labeled.points
     strong_axes, stretched_axes = memo(principal_views, sample, seed)
     principal = Gaussians(points, strong_axes, recipe.PRINCIPAL_WIDTHS)
     powers = Powers(points, sample[-recipe.POWER_SAMPLE :].copy(), recipe.POWER_WIDTH)
     raised = [
-        Kernel(f"gaussian spectrum to the power {exponent}", ((powers, member),))
+        KernelOption(f"gaussian spectrum to the power {exponent}", ((powers, member),))
         for member, exponent in enumerate(recipe.POWERS)
     ]
     principal_graph = memo(Graph.build, sample, stretched_axes, recipe.PRINCIPAL_NEIGHBOURS)
@@ -135,17 +135,17 @@ def kernels_from_all_rows(
         heat = Diffusions(points, each, recipe.DIFFUSION_TIMES, memo)
         heat.extend(recipe.EXHAUSTIVE, len(heat.times), part)
         for member, time in enumerate(heat.times):
-            alone = Kernel(f"{name}, time {time}", ((heat, member),))
-            added = Kernel(f"{alone.name}, plus gaussian", (*alone.parts, *gaussian.parts))
+            alone = KernelOption(f"{name}, time {time}", ((heat, member),))
+            added = KernelOption(f"{alone.name}, plus gaussian", (*alone.parts, *gaussian.parts))
             diffused += [alone, added]
     kinds = (_each_width("gaussian on principal axes", principal), raised, diffused)
     return [kernel for kind in kinds for kernel in _sharing(1 / len(kinds), kind)]
 
 
-def _on_relevant_columns(labeled: Labeled) -> list[Kernel]:
+def _on_relevant_columns(labeled: Labeled) -> list[KernelOption]:
     points, (_, targets) = labeled.points, labeled.regression()
 
-    def shaped_by(seen: Bools) -> list[Kernel]:
+    def shaped_by(seen: Bools) -> list[KernelOption]:
         view = relevance_view(points[seen], targets[seen], labeled.rows.origins)
         family = Gaussians(points, view, recipe.RELEVANCE_WIDTHS)
         return _each_width("gaussian on relevant columns", family)
@@ -159,20 +159,20 @@ def _on_relevant_columns(labeled: Labeled) -> list[Kernel]:
     ]
 
 
-def _each_width(name: str, family: Gaussians) -> list[Kernel]:
+def _each_width(name: str, family: Gaussians) -> list[KernelOption]:
     return [
-        Kernel(f"{name}, width {width:g}", ((family, member),))
+        KernelOption(f"{name}, width {width:g}", ((family, member),))
         for member, width in enumerate(family.widths)
     ]
 
 
-def _sharing(prior: float, kernels: list[Kernel]) -> list[Kernel]:
+def _sharing(prior: float, kernels: list[KernelOption]) -> list[KernelOption]:
     return [replace(kernel, prior=prior / len(kernels)) for kernel in kernels]
 
 
 @dataclass(frozen=True)
 class Trial:
-    kernel: Kernel
+    kernel: KernelOption
     scores: Floats
     """(ridges, p, c), held out."""
     loss: Floats
@@ -181,7 +181,7 @@ class Trial:
     """(ridges, p) the same without each point's group."""
 
     @classmethod
-    def run(cls, kernel: Kernel, labeled: Labeled, report: Report = no_report) -> Self:
+    def run(cls, kernel: KernelOption, labeled: Labeled, report: Report = no_report) -> Self:
         (weights, targets), holdout = labeled.regression(), labeled.point_holdout
         count = len(targets)
         errors = np.tile(targets, (len(recipe.RIDGES), 1, 1))

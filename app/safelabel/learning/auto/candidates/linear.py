@@ -12,7 +12,7 @@ from safelabel.learning.auto.candidates.candidate import CandidateKind
 from safelabel.learning.auto.candidates.refitted import Refitted, has_enough
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
-from safelabel.learning.numerics.distances import times
+from safelabel.learning.numerics.distances import stable_product
 from safelabel.learning.tasks.classification import centred_logs
 
 
@@ -30,10 +30,12 @@ class LinearTerm:
         return centred_logs(self.chances(rows), self.least_chance) / self.slope
 
     def chances(self, rows: ScaledRows) -> Floats:
-        chances: Floats = softmax(times(_inputs(rows), self.coefficients) + self.intercept, axis=1)
+        chances: Floats = softmax(
+            stable_product(_inputs(rows), self.coefficients) + self.intercept, axis=1
+        )
         return chances
 
-    def pulls(self, rows: ScaledRows) -> None:
+    def leverage(self, rows: ScaledRows) -> None:
         return None
 
 

@@ -11,7 +11,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.candidate import Refit, Term
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import Choice, Labeled
+from safelabel.learning.auto.labeled import BestSetting, Labeled
 from safelabel.learning.numerics.threads import Report, in_threads
 from safelabel.learning.tasks.classification import centred_logs
 
@@ -56,7 +56,7 @@ class Refitted:
         held_out = np.zeros((n_settings, len(labeled.points), labeled.codes.shape[1]))
         for scored, part in parts:
             held_out[:, scored] = part
-        choice = Choice.among(list(held_out), labeled)
+        choice = BestSetting.among(list(held_out), labeled)
         return cls(learner, labeled, scorers, choice.best, choice.held_out)
 
     @property

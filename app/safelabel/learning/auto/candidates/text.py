@@ -17,7 +17,7 @@ from safelabel.learning.auto.candidates.exact_ridge import (
     RidgeTerm,
 )
 from safelabel.learning.auto.graph import ScaledRows
-from safelabel.learning.auto.labeled import Choice, Labeled, best_gain
+from safelabel.learning.auto.labeled import BestSetting, Labeled, best_gain
 from safelabel.learning.centres import Centres
 from safelabel.learning.numerics.threads import Report, in_threads
 
@@ -26,7 +26,7 @@ _SENTENCE_ENCODER, _EMBEDDING = 500 * 2**20, 3 * 4 * 384
 
 
 @dataclass(frozen=True)
-class Setting:
+class TextSetting:
     shares: dict[str, float]
     """By block."""
     sharpness: float
@@ -35,7 +35,7 @@ class Setting:
 
 @dataclass(frozen=True, eq=False)
 class TextKernel:
-    setting: Setting
+    setting: TextSetting
     problem: ExactProblem
     gain: float
     """The factor on its scores."""
@@ -48,7 +48,7 @@ class TextKernel:
         tried, settings = labeled.head(recipe.TEXT_TRIAL_POINTS), _settings(labeled)
         pose = _poser(tried, settings)
         trials = in_threads(lambda each: _held_out(pose(each))[0], settings, report)
-        choice = Choice.among(trials, tried)
+        choice = BestSetting.among(trials, tried)
         setting = settings[choice.best]
         problem = _poser(labeled, [setting])(setting)
         held_out, gain = _held_out(problem)
@@ -73,11 +73,11 @@ class TextKernel:
         return self.problem.refit(weights, self.held_out, self.gain)
 
 
-def _settings(labeled: Labeled) -> list[Setting]:
+def _settings(labeled: Labeled) -> list[TextSetting]:
     tables = recipe.TABLE_SHARES if labeled.has_table else (0.0,)
     embeddings = recipe.EMBEDDING_SHARES if labeled.rows.embedding is not None else (0.0,)
     return [
-        Setting(
+        TextSetting(
             {
                 "table": table,
                 "embedding": (1 - table) * embedding,
@@ -92,14 +92,14 @@ def _settings(labeled: Labeled) -> list[Setting]:
     ]
 
 
-def _poser(labeled: Labeled, settings: list[Setting]) -> Callable[[Setting], ExactProblem]:
+def _poser(labeled: Labeled, settings: list[TextSetting]) -> Callable[[TextSetting], ExactProblem]:
     """The distances are worked out once for all the settings."""
     centres = Centres.of(labeled.rows[: recipe.EXACT_POINTS])
     distances = centres.mutual_distances(
         {block for each in settings for block in each.shares if each.shares[block]}
     )
 
-    def pose(setting: Setting) -> ExactProblem:
+    def pose(setting: TextSetting) -> ExactProblem:
         block_kernel = BlockKernel.of(setting.shares, setting.sharpness, distances)
         return ExactProblem(
             labeled, centres, block_kernel, Gram.of(block_kernel(distances)), setting.ridge

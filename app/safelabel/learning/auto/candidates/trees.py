@@ -32,7 +32,7 @@ class Trees:
         chances = softmax(totals, axis=1) if self.gives_logs else totals
         return centred_logs(chances, self.least_chance) / self.slope
 
-    def pulls(self, rows: ScaledRows) -> None:
+    def leverage(self, rows: ScaledRows) -> None:
         return None
 
 

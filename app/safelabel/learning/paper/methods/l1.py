@@ -11,7 +11,7 @@ from pydantic import Field
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import minimise_l1
-from safelabel.learning.paper.baseline import Baseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.manifold import Solution
 from safelabel.learning.paper.methods.rls import cross_validate
 from safelabel.learning.paper.params import MAX_ROWS, TetherParams, grid_over_rows
@@ -29,7 +29,7 @@ class L1Params(TetherParams):
     )
 
 
-def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) -> Fit:
+def _train_l1(training: TrainingSet, params: L1Params, seed: int, progress: Progress) -> Fit:
     def on_iteration(iteration: int, _: Floats) -> None:
         progress("reweighting", SEARCH_SHARE + (1 - SEARCH_SHARE) * iteration / MAX_ITERATIONS)
 
@@ -38,7 +38,7 @@ def fit(training: TrainingSet, params: L1Params, seed: int, progress: Progress) 
     return graph_fit(params, choice, reweight(baseline, params, choice, on_iteration))
 
 
-def choose(baseline: Baseline, params: L1Params, progress: Progress) -> Choice:
+def choose(baseline: KernelBaseline, params: L1Params, progress: Progress) -> Choice:
     def solve_folds(problems: FoldProblems) -> Floats:
         return problems.minimise(
             partial(_shrink, epsilon=params.epsilon, confirmed=problems.confirmed)
@@ -53,7 +53,9 @@ class _Step(NamedTuple):
     penalty: float
 
 
-def reweight(baseline: Baseline, params: L1Params, choice: Choice, watch: OnIteration) -> Solution:
+def reweight(
+    baseline: KernelBaseline, params: L1Params, choice: Choice, watch: OnIteration
+) -> Solution:
     training, system = baseline.training, choice.system
     costs, targets = choice.costs(), baseline.tether()
     solver, iterations = system.solver(targets), itertools.count()
@@ -94,7 +96,7 @@ L1 = Method(
     name="l1",
     summary="Gan et al.'s ℓ1-norm safe learning, which gives every row an adaptive weight.",
     params=L1Params,
-    fit=fit,
+    fit=_train_l1,
     baseline="rls",
     max_labels=MAX_ROWS,
     memory=grid_over_rows,

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.baseline import Baseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.kernels import decode, fit_rls
 from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks
 from safelabel.learning.paper.manifold import solve_l2
@@ -40,7 +40,7 @@ class RlsParams(KernelParams):
     )
 
 
-def _fit_rls(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
+def _train_rls(training: TrainingSet, params: RlsParams, seed: int, progress: Progress) -> Fit:
     """Regularised least squares: min Σ_l (f − y)² + γ_A αᵀKα."""
     progress("fitting", 0)
     baseline = fit_baseline(training, params, seed, partial(fit_rls, ridge=params.gamma_a))
@@ -51,14 +51,28 @@ RLS = Method(
     name="rls",
     summary="Regularised least squares on the labeled rows alone.",
     params=RlsParams,
-    fit=_fit_rls,
+    fit=_train_rls,
     baseline="rls",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
 )
 
 
-def _fit_laprls(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
+def cross_validate(
+    baseline: KernelBaseline,
+    params: GraphParams,
+    lambda_: float | None,
+    solve: FoldSolver,
+    progress: Progress,
+) -> Choice:
+    """Try each setting that `params` and `lambda_` leave open."""
+    search = (
+        cross_validate_on_landmarks if len(baseline.features) > MAX_ROWS else cross_validate_exactly
+    )
+    return search(baseline, params, lambda_, solve, progress)
+
+
+def _train_laprls(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
     """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
     baseline = fit_baseline(training, params, seed)
     choice = cross_validate(baseline, params, _UNTETHERED, laprls_folds, progress)
@@ -73,14 +87,14 @@ LAPRLS = Method(
     name="laprls",
     summary="RLS that is also smooth on a neighbour graph of all rows. It has no safeguard.",
     params=GraphParams,
-    fit=_fit_laprls,
+    fit=_train_laprls,
     baseline="rls",
     max_labels=MAX_ROWS,
     memory=partial(grid_over_rows, lambdas=1),
 )
 
 
-def _fit_rslaprls(
+def _train_rslaprls(
     training: TrainingSet, params: TetherParams, seed: int, progress: Progress
 ) -> Fit:
     """Risk-based safe LapRLS: its objective plus λ Σ_u s_j (f_j − g_j)², with g from RLS."""
@@ -119,22 +133,8 @@ RSLAPRLS = Method(
     name="rslaprls",
     summary="LapRLS with risky unlabeled rows tied to the supervised model by a fixed rule.",
     params=TetherParams,
-    fit=_fit_rslaprls,
+    fit=_train_rslaprls,
     baseline="rls",
     max_labels=MAX_ROWS,
     memory=grid_over_rows,
 )
-
-
-def cross_validate(
-    baseline: Baseline,
-    params: GraphParams,
-    lambda_: float | None,
-    solve: FoldSolver,
-    progress: Progress,
-) -> Choice:
-    """Try each setting that `params` and `lambda_` leave open."""
-    search = (
-        cross_validate_on_landmarks if len(baseline.features) > MAX_ROWS else cross_validate_exactly
-    )
-    return search(baseline, params, lambda_, solve, progress)

@@ -17,26 +17,40 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.manifold import laplacian_of_nearest, ranked
-from safelabel.learning.paper.methods import svm as tsvm
 from safelabel.learning.paper.methods.svm import (
+    SvmParams,
+    TsvmParams,
+    anneal,
     balanced_signs,
-    descend,
+    local_search,
     one_against_rest,
     signs_of,
     supervised_svm,
+    svm_baseline,
 )
 from safelabel.learning.paper.refitting import Problem, Refitting
 
+# LEAD
 _METRICS = ("euclidean", "cosine", "manhattan")
 _NEIGHBORS = (3, 5, 7)
 _MARGIN = 0.999  # The solver puts a row on the margin only to within its tolerance.
 
+# S4VM
 _BALANCE_SLACK = 0.1
 _STARTS_NEAR_THE_SVM = 0.2
 _FLIPPED_IN_SUCH_A_START = 0.2
 
 
-class S3vmUsParams(tsvm.TsvmParams):
+def overrule(
+    problem: Problem, svm: KernelFit, signs: Floats, convergence: Convergence
+) -> KernelFit:
+    """The SVM, moved to its margin on each unlabeled row where `signs` disagrees with it."""
+    outputs = problem.on_unlabeled(svm)
+    corrections = np.where(signs == signs_of(outputs), 0, signs - outputs)
+    return replace(svm, corrections=problem.per_row(0, corrections), convergence=convergence)
+
+
+class S3vmUsParams(TsvmParams):
     epsilon: float = Field(
         0.1,
         ge=0,
@@ -54,7 +68,7 @@ def solve_s3vm_us(problem: Problem, params: S3vmUsParams) -> KernelFit:
 def _select(problem: Problem, params: S3vmUsParams) -> KernelFit:
     supervised, transductive = (
         supervised_svm(problem, params.c1),
-        tsvm.anneal(problem, params.c1, params.c2),
+        anneal(problem, params.c1, params.c2),
     )
     signs = signs_of(problem.on_unlabeled(supervised))
     disputed = signs != signs_of(problem.on_unlabeled(transductive))
@@ -81,7 +95,7 @@ def _merge_steps(features: Floats) -> Floats:
     return steps
 
 
-S3VM_US = Refitting(tsvm.svm_baseline, solve_s3vm_us).as_method(
+S3VM_US = Refitting(svm_baseline, solve_s3vm_us).as_method(
     name="s3vm-us",
     summary="The SVM, overruled by the TSVM only on rows where clustering supports that.",
     params=S3vmUsParams,
@@ -89,7 +103,7 @@ S3VM_US = Refitting(tsvm.svm_baseline, solve_s3vm_us).as_method(
 )
 
 
-class LeadParams(tsvm.SvmParams):
+class LeadParams(SvmParams):
     judge_c1: float = Field(
         1, ge=1e-9, le=1e6, description="C₁ of the linear TSVM that judges the graphs."
     )
@@ -105,7 +119,7 @@ def _judge_graphs(problem: Problem, params: LeadParams) -> KernelFit:
     graphs = problem.memo(_laplacians, problem.features)
     opinions = np.column_stack([harmonic(graph, problem) for graph in graphs])
     stacked = replace(problem, features=opinions, gram=opinions @ opinions.T)
-    judge = tsvm.anneal(stacked, params.judge_c1, params.judge_c2)
+    judge = anneal(stacked, params.judge_c1, params.judge_c2)
     verdict = stacked.on_unlabeled(judge)
     supervised = supervised_svm(problem, params.c1)
     outputs = np.where(np.abs(verdict) >= _MARGIN, verdict, problem.on_unlabeled(supervised))
@@ -127,7 +141,7 @@ def harmonic(laplacian: csr_matrix, problem: Problem) -> Floats:
     return problem.per_row(problem.targets, values)
 
 
-LEAD = Refitting(tsvm.svm_baseline, solve_lead).as_method(
+LEAD = Refitting(svm_baseline, solve_lead).as_method(
     name="lead",
     summary="The SVM, overruled where labels spread over several graphs give a wide margin.",
     params=LeadParams,
@@ -135,7 +149,7 @@ LEAD = Refitting(tsvm.svm_baseline, solve_lead).as_method(
 )
 
 
-class S4vmParams(tsvm.TsvmParams):
+class S4vmParams(TsvmParams):
     starts: int = Field(100, ge=1, le=1_000, description="Local searches for a separator.")
     separators: int = Field(10, ge=1, le=100, description="Unlike separators kept from those.")
     lambda_: float = Field(
@@ -179,7 +193,7 @@ def _search(
         else:
             scores = chance - 0.5
         signs = problem.per_row(problem.targets, relabel(scores))
-        found.append(descend(problem.gram, signs, costs, problem.unlabeled, relabel))
+        found.append(local_search(problem.gram, signs, costs, problem.unlabeled, relabel))
     return found
 
 
@@ -209,18 +223,9 @@ def safest_changes(disagrees: Bools, lambda_: float) -> Bools:
     return changes if (gains @ changes).min() > 0 else np.zeros_like(changes)
 
 
-S4VM = Refitting(tsvm.svm_baseline, solve_s4vm).as_method(
+S4VM = Refitting(svm_baseline, solve_s4vm).as_method(
     name="s4vm",
     summary="Departs from the SVM only where that pays under each of several good separators.",
     params=S4vmParams,
     baseline="svm",
 )
-
-
-def overrule(
-    problem: Problem, svm: KernelFit, signs: Floats, convergence: Convergence
-) -> KernelFit:
-    """The SVM, moved to its margin on each unlabeled row where `signs` disagrees with it."""
-    outputs = problem.on_unlabeled(svm)
-    corrections = np.where(signs == signs_of(outputs), 0, signs - outputs)
-    return replace(svm, corrections=problem.per_row(0, corrections), convergence=convergence)

@@ -9,7 +9,7 @@ from pydantic import Field
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.paper.baseline import Baseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.kernels import KernelFit, encode, fit_lssvm
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import (
@@ -35,11 +35,11 @@ class LssvmParams(KernelParams):
     )
 
 
-def lssvm_baseline(training: TrainingSet, params: LssvmParams, seed: int) -> Baseline:
+def lssvm_baseline(training: TrainingSet, params: LssvmParams, seed: int) -> KernelBaseline:
     return fit_baseline(training, params, seed, partial(fit_lssvm, costs=params.lambda1))
 
 
-def _fit_lssvm(training: TrainingSet, params: LssvmParams, seed: int, progress: Progress) -> Fit:
+def _train_lssvm(training: TrainingSet, params: LssvmParams, seed: int, progress: Progress) -> Fit:
     """The least-squares SVM: min ‖f‖² + λ₁ Σ_l ‖f − y‖², which is RLS with a free intercept."""
     progress("fitting", 0)
     return supervised_fit(lssvm_baseline(training, params, seed), params)
@@ -49,7 +49,7 @@ LSSVM = Method(
     name="lssvm",
     summary="Least squares with an intercept, on the labeled rows alone.",
     params=LssvmParams,
-    fit=_fit_lssvm,
+    fit=_train_lssvm,
     baseline="lssvm",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,

@@ -13,7 +13,7 @@ from safelabel.arrays import Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import in_turn
-from safelabel.learning.paper.baseline import Baseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, KernelParams, kernel_over_labels
@@ -27,7 +27,7 @@ _FIRST_COST = 1e-5
 _GROWTH = 1.5
 
 
-def separate(gram: Floats, signs: Floats, costs: Floats | float) -> KernelFit:
+def fit_binary_svm(gram: Floats, signs: Floats, costs: Floats | float) -> KernelFit:
     """Minimise ½ αᵀKα + Σ_i costs_i max(0, 1 − signs_i f_i)."""
     alpha = np.zeros(len(signs))
     if len(np.unique(signs)) < 2:
@@ -42,16 +42,16 @@ def separate(gram: Floats, signs: Floats, costs: Floats | float) -> KernelFit:
     return KernelFit(alpha, svm.intercept_[0], convergence)
 
 
-def descend(
+def local_search(
     gram: Floats, signs: Floats, costs: Floats, free: Ints, relabel: Callable[[Floats], Floats]
 ) -> tuple[KernelFit, Floats]:
     """Alternate an SVM with relabeling the `free` rows from its outputs, while that pays."""
-    fit = separate(gram, signs, costs)
+    fit = fit_binary_svm(gram, signs, costs)
     objective = list(fit.convergence.objective)
     for _ in range(_MAX_RELABELINGS):
         proposed = signs.copy()
         proposed[free] = relabel(fit.outputs(gram)[free])
-        refitted = fit if np.array_equal(proposed, signs) else separate(gram, proposed, costs)
+        refitted = fit if np.array_equal(proposed, signs) else fit_binary_svm(gram, proposed, costs)
         if refitted.convergence.objective[0] >= objective[-1]:
             stopped = fit.convergence.stopped
             break
@@ -76,7 +76,7 @@ def signs_of(scores: Floats) -> Floats:
 
 
 def fit_svm(gram: Floats, targets: Floats, cost: float) -> KernelFit:
-    return side_by_side([separate(gram, signs_of(column), cost) for column in targets.T])
+    return side_by_side([fit_binary_svm(gram, signs_of(column), cost) for column in targets.T])
 
 
 def side_by_side(fits: Sequence[KernelFit]) -> KernelFit:
@@ -102,7 +102,7 @@ def _summed(runs: Sequence[Convergence]) -> Convergence:
 
 
 def supervised_svm(problem: Problem, cost: float) -> KernelFit:
-    return problem.over_all_rows(separate(problem.labeled_gram, problem.targets, cost))
+    return problem.over_all_rows(fit_binary_svm(problem.labeled_gram, problem.targets, cost))
 
 
 def one_against_rest(
@@ -121,11 +121,11 @@ class SvmParams(KernelParams):
     c1: float = Field(100, ge=1e-9, le=1e6, description="C₁, the cost of a labeled row's loss.")
 
 
-def svm_baseline(training: TrainingSet, params: SvmParams, seed: int) -> Baseline:
+def svm_baseline(training: TrainingSet, params: SvmParams, seed: int) -> KernelBaseline:
     return fit_baseline(training, params, seed, partial(fit_svm, cost=params.c1))
 
 
-def _fit_svm(training: TrainingSet, params: SvmParams, seed: int, progress: Progress) -> Fit:
+def _train_svm(training: TrainingSet, params: SvmParams, seed: int, progress: Progress) -> Fit:
     """The support vector fit: min ½‖f‖² + C₁ Σ_l max(0, 1 − yf), one class against the rest."""
     progress("fitting", 0)
     return supervised_fit(svm_baseline(training, params, seed), params)
@@ -135,7 +135,7 @@ SVM = Method(
     name="svm",
     summary="A support vector fit on the labeled rows alone.",
     params=SvmParams,
-    fit=_fit_svm,
+    fit=_train_svm,
     baseline="svm",
     max_labels=MAX_ROWS,
     memory=kernel_over_labels,
@@ -166,7 +166,7 @@ def anneal(problem: Problem, c1: float, c2: float) -> KernelFit:
     for done, level in enumerate(levels):
         problem.report(done / len(levels))
         costs = problem.per_row(c1, level)
-        fit, signs = descend(problem.gram, signs, costs, problem.unlabeled, relabel)
+        fit, signs = local_search(problem.gram, signs, costs, problem.unlabeled, relabel)
     return fit
 
 
