@@ -13,7 +13,6 @@ from benchmarks.paper.tables import under_flips
 from safelabel.arrays import Floats
 from safelabel.learning.method import no_progress
 from safelabel.learning.paper.baseline import fit_baseline
-from safelabel.learning.paper.kernels import decode
 from safelabel.learning.paper.methods import l1
 
 CONVERGENCE_SETS = ("g241n", "usps")
@@ -56,7 +55,7 @@ def _accuracy_by_iteration(run: Run, chosen: dict[str, object]) -> list[float]:
     truth, accuracies = table(run.set).truth[training.unlabeled], []
 
     def record(_: int, outputs: Floats) -> None:
-        accuracies.append(percent_right(decode(outputs[training.unlabeled]), truth))
+        accuracies.append(percent_right(baseline.answers(outputs[training.unlabeled]), truth))
 
     baseline = fit_baseline(training, params, run.split)
     l1.reweight(baseline, params, l1.choose(baseline, params, no_progress), record)

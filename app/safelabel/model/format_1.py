@@ -94,7 +94,7 @@ def read(arrays: dict[str, Any]) -> Artifact:
         raise UnreadableModelError(f"it claims format {number}, but has no manifest")
     task = Classification((at / "classes").strings())
     header = at.part(Header, task=task, table_columns=(at / "table_columns").strings())
-    model = _auto(predictor, task) if header.method == "auto" else _paper(predictor)
+    model = _auto(predictor, task) if header.method == "auto" else _paper(predictor, task)
     artifact = Artifact(header, _pipeline(pipeline), None, model, kept_rows.part(KeptRows), None)
     if arrays:
         raise UnreadableModelError(f"it has an unknown array, {min(arrays)!r}")
@@ -136,11 +136,12 @@ def _scales(at: _Place) -> dict[str, Any]:
     }
 
 
-def _paper(at: _Place) -> KernelModel:
+def _paper(at: _Place, task: Task) -> KernelModel:
     influence, graph, semi_supervised = at / "lineage", at / "lineage.graph", at / "semi_supervised"
     system = graph.part(GraphSystem) if graph else None
     return at.part(
         KernelModel,
+        task=task,
         **_scales(at),
         linear_influence=influence.part(LinearInfluence, graph=system) if influence else None,
         novelty=None,

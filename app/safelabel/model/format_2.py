@@ -59,8 +59,8 @@ def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
             return fields | {"revision": None}
         case "header", {"classes": classes, **rest}:
             return rest | {"task": {"part": "classification", "fields": {"classes": classes}}}
-        case "model", {"header": {"fields": {"task": task}}, "predictor": {"part": "auto"} as auto}:
-            auto["fields"]["task"] = task
+        case "model", {"header": {"fields": {"task": task}}, "predictor": {"fields": predictor}}:
+            predictor["task"] = task
         case "encoder", _:
             return fields | {"text": None}
         case "likeness" | "metric", {"blocks": list(blocks)}:

@@ -1,3 +1,4 @@
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -170,7 +171,9 @@ def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trus
     if name == "l1":
         choice = l1.choose(baseline, params, no_progress)
     else:
-        solve = rls.laprls_folds if name == "laprls" else rls._rslaprls_folds
+        solve = (
+            rls.laprls_folds if name == "laprls" else partial(rls._rslaprls_folds, training.task)
+        )
         choice = cross_validate(baseline, params, lambda_, solve, no_progress)
 
     for fold in baseline.folds.hidden:

@@ -19,8 +19,6 @@ from safelabel.learning.paper.kernels import (
     Kernel,
     KernelFit,
     SupervisedSolver,
-    decode,
-    encode,
     fit_rls,
     mean_distance,
 )
@@ -74,6 +72,33 @@ class KernelBaseline:
         gram = self.function.kernel(self.features, self.function.support)
         return np.stack([refit.outputs(gram) for refit in self.refits])
 
+    def scores(self, outputs: Floats) -> Floats:
+        return self.training.task.expand(outputs)
+
+    def answers(self, outputs: Floats) -> Ints:
+        return self.training.task.answer(self.scores(outputs))
+
+    def best_setting(self, held_out: Floats, seen: Bools | slice = slice(None)) -> int:
+        """The most accurate on the labels `seen`, from (settings, l, outputs).
+
+        Few labels leave many ties, which squared error settles.
+        """
+        held_out = held_out[:, seen]
+        mistakes = (self.answers(held_out) != self.training.labels[seen]).sum(axis=1)
+        squared_error = ((held_out - self.targets[seen]) ** 2).sum(axis=(1, 2))
+        return int(np.lexsort((squared_error, mistakes))[0])
+
+    def nested_settings(self, held_out: Floats) -> list[int]:
+        """For each fold, the setting that the other folds choose."""
+        return [self.best_setting(held_out, ~hidden) for hidden in self.folds.hidden]
+
+    def nested_answers(self, held_out: Floats) -> Ints:
+        """Each fold's, with the setting that the other folds choose.
+
+        The best of hundreds of settings looks better than it is on the rows that chose it.
+        """
+        return self.answers(self.folds.own(held_out[self.nested_settings(held_out)]))
+
 
 def fit_baseline(
     training: TrainingSet, params: KernelParams, seed: int, learner: SupervisedSolver = _RLS
@@ -81,7 +106,7 @@ def fit_baseline(
     scaler = Scaler.fit(training.features.blocks, params.scaling, training.labeled)
     features = scaler.apply(training.table)
     support = features[training.labeled]
-    targets = encode(training.labels, len(training.task.classes))
+    targets = training.task.compact_codes(training.labels)
     few = len(targets) <= _FEW_LABELS
     holdout = training.supervision.holdout(support)
     folds = holdout.stratified_folds(
@@ -112,7 +137,8 @@ def fit_baseline(
     distance = training.memo(mean_distance, features, seed)
     widths = given_or(params.width, (1.0,) if few else WIDTHS)
     baselines = [baseline_for(Kernel(width * distance), width) for width in widths]
-    return baselines[best_setting(np.stack([baseline.held_out for baseline in baselines]), targets)]
+    held_out = np.stack([baseline.held_out for baseline in baselines])
+    return baselines[baselines[0].best_setting(held_out)]
 
 
 def _refit(learner: SupervisedSolver, gram: Floats, targets: Floats, kept: Bools) -> KernelFit:
@@ -120,26 +146,3 @@ def _refit(learner: SupervisedSolver, gram: Floats, targets: Floats, kept: Bools
     alpha = np.zeros_like(targets)
     alpha[kept] = fit.alpha
     return replace(fit, alpha=alpha)
-
-
-def best_setting(held_out: Floats, targets: Floats) -> int:
-    """The most accurate setting. Few labels leave many ties, which squared error settles."""
-    mistakes = (decode(held_out) != decode(targets)).sum(axis=1)
-    squared_error = ((held_out - targets) ** 2).sum(axis=(1, 2))
-    return int(np.lexsort((squared_error, mistakes))[0])
-
-
-def nested_classes(held_out: Floats, targets: Floats, folds: Folds) -> Ints:
-    """Classify each fold with the setting that the other folds choose.
-
-    The best of hundreds of settings looks better than it is on the rows that chose it.
-    """
-    classes = np.zeros(len(targets), dtype=np.intp)
-    for scored, chosen in zip(folds.scored, nested_settings(held_out, targets, folds), strict=True):
-        classes[scored] = decode(held_out[chosen, scored])
-    return classes
-
-
-def nested_settings(held_out: Floats, targets: Floats, folds: Folds) -> list[int]:
-    """For each fold, the setting that the other folds choose."""
-    return [best_setting(held_out[:, ~hidden], targets[~hidden]) for hidden in folds.hidden]

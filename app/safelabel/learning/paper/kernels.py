@@ -1,34 +1,17 @@
-"""Kernels, the functions that are sums of them, and fitting those by least squares.
-
-Classes are regression targets here: one output of ±1 for two classes, and one-hot for more.
-"""
+"""Kernels, the functions that are sums of them, and fitting those by least squares."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from safelabel.arrays import Floats, Ints
+from safelabel.arrays import Floats
 from safelabel.learning.numerics.distances import squared_distances, stable_product
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.ridge import RidgeSystem
 
 _ROWS_AT_ONCE = 2_000
 _DISTANCE_SAMPLE = 5_000
-
-
-def encode(labels: Ints, n_classes: int) -> Floats:
-    return 2.0 * labels[:, None] - 1 if n_classes == 2 else np.eye(n_classes)[labels]
-
-
-def class_scores(outputs: Floats) -> Floats:
-    """A score for each class, along the last axis."""
-    return np.concatenate([-outputs, outputs], axis=-1) if outputs.shape[-1] == 1 else outputs
-
-
-def decode(outputs: Floats) -> Ints:
-    classes: Ints = class_scores(outputs).argmax(axis=-1)
-    return classes
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ from safelabel.learning.numerics.threads import (
     in_turn,
     no_report,
 )
-from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_settings
-from safelabel.learning.paper.kernels import Expansion, decode, fit_rls
+from safelabel.learning.paper.baseline import KernelBaseline
+from safelabel.learning.paper.kernels import Expansion, fit_rls
 from safelabel.learning.paper.landmark_space import (
     LandmarkSpace,
     LandmarkSystem,
@@ -125,17 +125,15 @@ def cross_validate_on_landmarks(
     sample = LossRows.sample(baseline, space, SEARCHED_ROWS, rng)
     held_out = _try_all(baseline, space, sample, solve, gammas, lambdas, searching)
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = settings[best_setting(held_out, baseline.targets)]
-    nested = [
-        settings[place] for place in nested_settings(held_out, baseline.targets, baseline.folds)
-    ]
+    best = settings[baseline.best_setting(held_out)]
+    nested = [settings[place] for place in baseline.nested_settings(held_out)]
 
     checking = stage(progress, "holding labels out", 0.55, SEARCH_SHARE)
     at_best, at_nested = _on_all_rows(
         baseline, space, solve, [[best] * len(nested), nested], checking
     )
     progress("fitting", SEARCH_SHARE)
-    return LandmarkChoice(baseline, best, at_best, decode(at_nested), space)
+    return LandmarkChoice(baseline, best, at_best, baseline.answers(at_nested), space)
 
 
 def _draw_landmarks(baseline: KernelBaseline, rng: np.random.Generator) -> Ints:

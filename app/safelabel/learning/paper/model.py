@@ -11,17 +11,11 @@ from safelabel.learning.method import Explained, Fit, HeldOut, Prediction
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import KernelBaseline
-from safelabel.learning.paper.kernels import (
-    Expansion,
-    Kernel,
-    NearestCorrection,
-    class_scores,
-    decode,
-)
+from safelabel.learning.paper.kernels import Expansion, Kernel, NearestCorrection
 from safelabel.learning.paper.manifold import graph_laplacian
 from safelabel.learning.paper.params import KernelParams
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler
-from safelabel.learning.tasks.task import Calibration, LabelAudit, Safety
+from safelabel.learning.tasks.task import Calibration, LabelAudit, Safety, Task
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class LinearInfluence:
     graph: GraphSystem | None = None
 
     def influence(self, function: Expansion, features: Floats) -> Floats:
-        """(m, l, c). The systems are solved again here, since storing their inverses costs n²."""
+        """(m, l, outputs). The systems are solved again, since storing their inverses costs n²."""
         kernel, support = function.kernel, function.support
         similarity = kernel(support, features)
         if self.graph is None:
@@ -59,7 +53,7 @@ class LinearInfluence:
             of_targets[labeled] = 0
             baseline_gram = gram[np.ix_(labeled, labeled)]
             leverage = direct + self._through_baseline(baseline_gram, gram[labeled] @ of_targets)
-        return class_scores(leverage.T[:, :, None] * self.targets)
+        return np.asarray(leverage.T[:, :, None] * self.targets)
 
     def _through_baseline(self, gram: Floats, similarity: Floats) -> Floats:
         return np.linalg.solve(gram + self.ridge * np.eye(len(gram)), similarity)
@@ -74,9 +68,9 @@ class LandmarkInfluence:
     """(landmarks, l), such that α = to_alpha · targets."""
 
     def influence(self, function: Expansion, features: Floats) -> Floats:
-        """(m, l, c)."""
+        """(m, l, outputs)."""
         leverage = function.kernel(features, function.support) @ self.to_alpha
-        return class_scores(leverage[:, :, None] * self.targets)
+        return np.asarray(leverage[:, :, None] * self.targets)
 
 
 Influence = LinearInfluence | LandmarkInfluence
@@ -90,7 +84,7 @@ class Classifier:
 
     @classmethod
     def calibrated(cls, function: Expansion, held_out: Floats, baseline: KernelBaseline) -> Self:
-        training, scores = baseline.training, class_scores(held_out)
+        training, scores = baseline.training, baseline.scores(held_out)
         calibration, _ = training.task.calibrate(scores, training.supervision, baseline.holdout)
         return cls(function, calibration)
 
@@ -98,12 +92,10 @@ class Classifier:
         outputs = self.function(features)
         return outputs + self.correction(features) if self.correction else outputs
 
-    def probabilities(self, features: Floats) -> Floats:
-        return self.calibration.probabilities(class_scores(self.outputs(features)))
-
 
 @dataclass(frozen=True)
 class KernelModel:
+    task: Task
     scaler: Scaler
     domain: ApplicabilityDomain
     linear_influence: Influence | None
@@ -125,7 +117,15 @@ class KernelModel:
             rescaled, baseline.training.task.prior(baseline.training.labels)
         )
         novelty, _ = baseline.novelty
-        return cls(baseline.scaler, domain, linear_influence, novelty, supervised, semi_supervised)
+        return cls(
+            baseline.training.task,
+            baseline.scaler,
+            domain,
+            linear_influence,
+            novelty,
+            supervised,
+            semi_supervised,
+        )
 
     @property
     def classifier(self) -> Classifier:
@@ -134,9 +134,9 @@ class KernelModel:
     def predict(self, features: Features) -> Prediction:
         rescaled = self.scaler.rescale(features.blocks.table)
         scaled = self.scaler.limit(rescaled)
-        baseline = self.baseline.probabilities(scaled)
+        baseline = self._probabilities(self.baseline, scaled)
         model = self.semi_supervised
-        probabilities = model.probabilities(scaled) if model else baseline
+        probabilities = self._probabilities(model, scaled) if model else baseline
         radii, fade = self.domain.radii(rescaled), self.domain.fade
         novelty = self.novelty(Blocks.of(scaled), radii > 1) if self.novelty else None
         return Prediction(fade(probabilities, radii), fade(baseline, radii), radii > 1, novelty)
@@ -150,14 +150,17 @@ class KernelModel:
 
     def explain(self, features: Features) -> Explained:
         function, scaled = self.classifier.function, self.scaled(features.blocks.table)
-        scores = class_scores(self.classifier.outputs(scaled))
+        scores = self.task.expand(self.classifier.outputs(scaled))
         if self.linear_influence:
-            return Explained(scores, self.linear_influence.influence(function, scaled))
+            influence = self.linear_influence.influence(function, scaled)
+            return Explained(scores, self.task.expand(influence))
         labeled = self.baseline.function.support
         terms = function.kernel(scaled, labeled)[:, :, None] * function.alpha[: len(labeled)]
-        return Explained(
-            scores, class_scores(terms), ("unlabeled rows",) * bool(self.semi_supervised)
-        )
+        untraced = ("unlabeled rows",) * bool(self.semi_supervised)
+        return Explained(scores, self.task.expand(terms), untraced)
+
+    def _probabilities(self, classifier: Classifier, scaled: Floats) -> Floats:
+        return classifier.calibration.probabilities(self.task.expand(classifier.outputs(scaled)))
 
 
 def supervised_fit(
@@ -173,7 +176,7 @@ def supervised_fit(
         residual=_residual(baseline, model),
         held_out=_as_if_new(baseline.held_out, baseline, model),
         audit=_audit(baseline.held_out, baseline),
-        safety=_judge(decode(baseline.held_out), baseline).without_gain(),
+        safety=_judge(baseline.answers(baseline.held_out), baseline).without_gain(),
         convergence=baseline.convergence,
         notes=_solver_notes(baseline.convergence),
     )
@@ -187,7 +190,7 @@ def semi_supervised_fit(
     nested: Ints,
     convergence: Convergence,
 ) -> Fit:
-    """`nested` are held-out classes, with each fold left out of any choice of setting too."""
+    """`nested` are held-out answers, with each fold left out of any choice of setting too."""
     safety = _judge(nested, baseline)
     notes = _solver_notes(convergence)
     if safety.gain_interval[1] < 0:
@@ -213,20 +216,20 @@ def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
 
 
 def _as_if_new(held_out: Floats, baseline: KernelBaseline, model: KernelModel) -> HeldOut:
-    probabilities = model.classifier.calibration.probabilities(class_scores(held_out))
+    probabilities = model.classifier.calibration.probabilities(baseline.scores(held_out))
     return HeldOut(probabilities, baseline.novelty[1], baseline.holdout)
 
 
 def _judge(answers: Ints, baseline: KernelBaseline) -> Safety:
     training = baseline.training
     return training.task.judge(
-        answers, decode(baseline.held_out), training.labels, baseline.holdout
+        answers, baseline.answers(baseline.held_out), training.labels, baseline.holdout
     )
 
 
 def _audit(held_out: Floats, baseline: KernelBaseline) -> LabelAudit:
     training = baseline.training
-    return training.task.audit(class_scores(held_out), training.supervision, baseline.holdout)
+    return training.task.audit(baseline.scores(held_out), training.supervision, baseline.holdout)
 
 
 def _residual(baseline: KernelBaseline, model: KernelModel) -> Floats:

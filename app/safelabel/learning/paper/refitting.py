@@ -12,10 +12,11 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_classes
-from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection, class_scores
+from safelabel.learning.paper.baseline import KernelBaseline
+from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection
 from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
+from safelabel.learning.tasks.task import Task
 
 P = TypeVar("P", bound=KernelParams)
 
@@ -25,6 +26,7 @@ class Problem:
     features: Floats
     gram: Floats
     labeled: Ints
+    task: Task
     targets: Floats
     """(l, outputs), or (l,) signs in a problem of one class against the rest."""
     seed: int
@@ -92,14 +94,14 @@ class Refitting(Generic[P]):
         outputs = np.stack([fit.outputs(problem.gram)[problem.labeled] for fit in fits])
         by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
         held_out = baseline.folds.own(by_setting[:, 1:])
-        best = best_setting(held_out, baseline.targets)
+        best = baseline.best_setting(held_out)
         fit = fits[best * len(left_out)]
         return semi_supervised_fit(
             baseline,
             KernelModel.of(baseline, _classifier(baseline, fit, held_out[best])),
             as_used(settings[best], width=baseline.width),
             held_out[best],
-            nested_classes(held_out, baseline.targets, baseline.folds),
+            baseline.nested_answers(held_out),
             fit.convergence,
         )
 
@@ -109,7 +111,7 @@ class Refitting(Generic[P]):
         baseline = self.fit_baseline(training, params, seed)
         problem = replace(pose(baseline), report=partial(progress, "fitting"))
         outputs = self.solve(problem, params).outputs(problem.gram)
-        return class_scores(outputs), class_scores(baseline.function(baseline.features))
+        return baseline.scores(outputs), baseline.scores(baseline.function(baseline.features))
 
 
 def pose(baseline: KernelBaseline) -> Problem:
@@ -117,7 +119,13 @@ def pose(baseline: KernelBaseline) -> Problem:
     # Room for one more such matrix, or for the sparse graphs of a small table.
     memo = Memo(gram.nbytes + 2**20)
     return Problem(
-        baseline.features, gram, baseline.training.labeled, baseline.targets, baseline.seed, memo
+        baseline.features,
+        gram,
+        baseline.training.labeled,
+        baseline.training.task,
+        baseline.targets,
+        baseline.seed,
+        memo,
     )
 
 

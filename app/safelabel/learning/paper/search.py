@@ -16,7 +16,7 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Progress, stage
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import KernelBaseline, best_setting, nested_classes
+from safelabel.learning.paper.baseline import KernelBaseline
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
 from safelabel.learning.paper.model import (
@@ -58,7 +58,7 @@ class Choice(ABC):
     held_out: Floats
     """(l, outputs) at this setting."""
     nested: Ints
-    """(l,) held-out classes, with each fold left out of the choice as well."""
+    """(l,) held-out answers, with each fold left out of the choice as well."""
 
     @property
     @abstractmethod
@@ -210,8 +210,8 @@ def cross_validate_exactly(
     searching = stage(progress, "cross-validating", 0, SEARCH_SHARE)
     held_out = np.concatenate(in_reporting_threads(hold_out, groups, searching, MAX_THREADS))
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = best_setting(held_out, baseline.targets)
-    nested = nested_classes(held_out, baseline.targets, folds)
+    best = baseline.best_setting(held_out)
+    nested = baseline.nested_answers(held_out)
     progress("fitting", SEARCH_SHARE)
     return ExactChoice(baseline, settings[best], held_out[best], nested, manifold, params.neighbors)
 

@@ -73,6 +73,13 @@ class Classification:
         """One-hot, less 1/c."""
         return self._is_label(labels) - 1 / len(self.classes)
 
+    def compact_codes(self, labels: Ints) -> Floats:
+        """One output of ±1 for two classes, and one-hot for more."""
+        return 2.0 * labels[:, None] - 1 if len(self.classes) == 2 else 1.0 * self._is_label(labels)
+
+    def expand(self, outputs: Floats) -> Floats:
+        return np.concatenate([-outputs, outputs], axis=-1) if len(self.classes) == 2 else outputs
+
     def strata(self, labels: Ints) -> Ints:
         return labels
 
@@ -206,7 +213,7 @@ class Classification:
 
 
 def cheapest(probabilities: Floats, costs: Costs) -> Ints:
-    return np.asarray((probabilities * costs if costs else probabilities).argmax(axis=1))
+    return np.asarray((probabilities * costs if costs else probabilities).argmax(axis=-1))
 
 
 def centred_logs(chances: Floats, least_chance: float) -> Floats:

@@ -91,6 +91,12 @@ class Task(Protocol):
     def codes(self, labels: Ints) -> Floats:
         """(l, c) targets for least squares. Scores of 0 favour no label."""
 
+    def compact_codes(self, labels: Ints) -> Floats:
+        """(l, outputs) the targets of the paper's methods, in as few outputs as will do."""
+
+    def expand(self, outputs: Floats) -> Floats:
+        """(..., c) scores, from the (..., outputs) of a fit to those."""
+
     def strata(self, labels: Ints) -> Ints:
         """(l,) kinds of label, which a sample or a fold should each have some of."""
 
@@ -162,4 +168,4 @@ class Task(Protocol):
         """
 
     def answer(self, scores: Floats, costs: Costs = None) -> Ints:
-        """(m,) the best label of each row. With `costs`, the scores must be probabilities."""
+        """The best label for (..., c) scores. With `costs`, they must be probabilities."""

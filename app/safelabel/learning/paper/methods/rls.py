@@ -8,7 +8,7 @@ from pydantic import Field
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
-from safelabel.learning.paper.kernels import decode, fit_rls
+from safelabel.learning.paper.kernels import fit_rls
 from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks
 from safelabel.learning.paper.manifold import solve_l2
 from safelabel.learning.paper.model import LinearInfluence, supervised_fit
@@ -28,6 +28,7 @@ from safelabel.learning.paper.search import (
     cross_validate_exactly,
     graph_fit,
 )
+from safelabel.learning.tasks.task import Task
 
 _UNTETHERED = 0.0
 
@@ -99,32 +100,34 @@ def _train_rslaprls(
 ) -> Fit:
     """Risk-based safe LapRLS: its objective plus λ Σ_u s_j (f_j − g_j)², with g from RLS."""
     baseline = fit_baseline(training, params, seed)
-    choice = cross_validate(baseline, params, params.lambda_, _rslaprls_folds, progress)
+    solve_folds = partial(_rslaprls_folds, training.task)
+    choice = cross_validate(baseline, params, params.lambda_, solve_folds, progress)
     system, targets, unlabeled = choice.system, baseline.tether(), training.unlabeled
     costs = choice.costs()
 
     labels_only = costs.copy()
     labels_only[unlabeled] = 0
     untethered = system.outputs(system.solve(labels_only, targets))
-    costs[unlabeled] *= risk_degree(untethered, targets)[unlabeled]
+    costs[unlabeled] *= risk_degree(untethered, targets, training.task)[unlabeled]
     return graph_fit(params, choice, solve_l2(system, costs, targets))
 
 
-def risk_degree(laplacian: Floats, supervised: Floats) -> Floats:
+def risk_degree(laplacian: Floats, supervised: Floats, task: Task) -> Floats:
     """s_j from the outputs of LapRLS and RLS: small where LapRLS agrees and is the surer.
 
     This formula is our reconstruction from the paper's prose.
     """
     surer_by = np.abs(laplacian).max(axis=-1) - np.abs(supervised).max(axis=-1)
-    safe = (decode(laplacian) == decode(supervised)) & (surer_by >= 0)
+    ours, theirs = (task.answer(task.expand(each)) for each in (laplacian, supervised))
+    safe = (ours == theirs) & (surer_by >= 0)
     gap = np.minimum(np.abs(surer_by), _MAX_EXPONENT)
     degree: Floats = np.exp(np.where(safe, -gap, gap))
     return degree
 
 
-def _rslaprls_folds(problems: FoldProblems) -> Floats:
+def _rslaprls_folds(task: Task, problems: FoldProblems) -> Floats:
     untethered = laprls_folds(problems)[0]
-    degree = risk_degree(untethered.swapaxes(1, 2), problems.targets.swapaxes(1, 2))[:, None]
+    degree = risk_degree(untethered.swapaxes(1, 2), problems.targets.swapaxes(1, 2), task)[:, None]
     stiffness = np.where(problems.tethered, degree, 1)
     return problems.minimise(lambda residual: residual / (1 + stiffness))
 

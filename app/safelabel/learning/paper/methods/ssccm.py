@@ -10,7 +10,7 @@ from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
-from safelabel.learning.paper.kernels import KernelFit, encode, fit_lssvm
+from safelabel.learning.paper.kernels import KernelFit, fit_lssvm
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import (
     MAX_ROWS,
@@ -72,8 +72,7 @@ def solve_ssccm(problem: Problem, params: SsccmParams, tether: float = 0) -> Ker
     """
     fit = problem.over_all_rows(fit_lssvm(problem.labeled_gram, problem.targets, params.lambda1))
     outputs = supervised = problem.on_unlabeled(fit)
-    n_classes = max(2, problem.targets.shape[1])
-    codes = encode(np.arange(n_classes), n_classes)
+    codes = problem.task.compact_codes(np.arange(len(problem.task.classes)))
     objective: list[float] = []
     for iteration in range(_MAX_ITERATIONS):
         problem.report(iteration / _MAX_ITERATIONS)
