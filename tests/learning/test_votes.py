@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,31 +12,31 @@ from tests.learning.problems import blobs, fit
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])
 
 
+@cache
 def crowd(votes_a_row, n=360):
-    """The training set of majorities, the votes, and the truth."""
+    """The training set of majorities, the votes, the truth, and what the votes come to."""
     rng = np.random.default_rng(0)
     training, truth = blobs(n=n, n_labels=n, n_classes=3, spread=2.5)
     rows = np.arange(n).repeat(votes_a_row)
     who = rng.random((n, 5)).argsort(axis=1)[:, :votes_a_row].ravel()
     said = (truth[rows] + (rng.random(len(rows)) > SKILL[who]) * rng.integers(1, 3, len(rows))) % 3
     tally = np.eye(3)[said].reshape(n, -1, 3).sum(axis=1) + rng.random((n, 3)) / 2
-    return training.supervised(labels=tally.argmax(axis=1)), Votes(rows, who, said), truth
+    training, votes = training.supervised(labels=tally.argmax(axis=1)), Votes(rows, who, said)
+    return training, votes, truth, *aggregate_votes(training, votes, "auto", 0, no_report)
 
 
 @pytest.mark.parametrize(("votes_a_row", "tolerance"), [(1, 0.12), (3, 0.05)])
 def test_reliability_is_the_share_of_votes_that_are_right(votes_a_row, tolerance):
-    training, votes, truth = crowd(votes_a_row)
-
-    _, reliability = aggregate_votes(training, votes, "auto", 0, no_report)
+    _, votes, truth, _, reliability = crowd(votes_a_row)
 
     right = np.bincount(votes.annotators, votes.classes == truth[votes.rows])
     np.testing.assert_allclose(reliability, right / np.bincount(votes.annotators), atol=tolerance)
 
 
 def test_weighed_votes_beat_their_majority_and_risk_is_the_chance_of_what_is_left():
-    training, votes, truth = crowd(3)
+    training, _, truth, aggregated, _ = crowd(3)
 
-    audit = fit("auto", aggregate_votes(training, votes, "auto", 0, no_report)[0]).audit
+    audit = fit("auto", aggregated).audit
 
     wrong = audit.labels != truth
     assert wrong.mean() < (training.labels != truth).mean() / 2
@@ -43,9 +44,9 @@ def test_weighed_votes_beat_their_majority_and_risk_is_the_chance_of_what_is_lef
 
 
 def test_a_single_vote_weighs_and_risks_by_who_cast_it():
-    training, votes, _ = crowd(1)
+    _, votes, _, aggregated, _ = crowd(1)
 
-    result = fit("auto", aggregate_votes(training, votes, "auto", 0, no_report)[0])
+    result = fit("auto", aggregated)
 
     careful = votes.annotators < 2
     assert (result.audit.labels == votes.classes).all()

@@ -3,11 +3,14 @@ import json
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sqlalchemy import select
 
 from safelabel.errors import UnreadableModelError
 from safelabel.features.blocks import Features
+from safelabel.features.cells import TableCells
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning import scaling
 from safelabel.learning.auto import recipe
@@ -15,6 +18,7 @@ from safelabel.learning.auto.model import AutoModel
 from safelabel.model import archive
 from safelabel.service.db import blobs
 from safelabel.service.db.tables import Version
+from safelabel.tables.schema import Column, Notation
 from tests.learning.problems import fit, spirals
 from tests.support.api import refusal, two_clusters
 
@@ -66,6 +70,29 @@ def test_format_2_had_no_revision_of_its_encoder():
         del root["revision"]
 
     assert archive.read(EncoderId, altered(archive.write(encoder), as_released)) == encoder
+
+
+def test_format_2_had_no_pipeline_for_a_baseline_that_reads_only_text():
+    values, columns = pa.table({"note": ["ab cd", None]}), [Column(name="note", type="text")]
+    pipeline = Pipeline.fit(values, columns, Notation(), text_blocks=True)
+
+    def as_released(manifest, root, arrays):
+        counter = root["text"]["fields"]["counter"] | {"part": "spelling"}
+        old = {
+            "table": None,
+            "text_columns": ["note"],
+            "spelling": counter,
+            "sentence_encoder": None,
+        }
+        manifest.update(format=2, root={"part": "extra_encoder", "fields": old})
+        for name in arrays.keys() - {"manifest"}:
+            del arrays[name]
+
+    restored = archive.read(Pipeline, altered(archive.write(pipeline), as_released))
+
+    ours, theirs = (each.transform(TableCells(values), None) for each in (pipeline, restored))
+    assert ours.identities().any()
+    np.testing.assert_array_equal(ours.identities(), theirs.identities())
 
 
 def test_a_cut_file_and_a_pickle_are_refused(stored):

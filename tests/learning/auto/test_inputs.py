@@ -51,16 +51,17 @@ def test_a_cluster_with_no_label_follows_the_baseline():
     assert "33% of the rows lie in clusters with no label" in result.notes[0]
 
 
-@pytest.mark.parametrize("units", [1000, 1e-200, 1e200, [1, 2.54e4, 1, 1]])
 @pytest.mark.parametrize("decimals", [0, 8])
-def test_units_change_nothing(units, decimals):
+def test_units_change_nothing(decimals):
     training, _ = blobs(n=200, n_labels=30, spread=2.5)
-    training = replace(training, features=Features.of(training.table.round(decimals)))
 
-    converted = fit("auto", replace(training, features=Features.of(training.table * units)))
+    def probabilities(units):
+        features = Features.of(training.table.round(decimals) * units)
+        return fit("auto", replace(training, features=features)).prediction.probabilities
 
-    expected = fit("auto", training).prediction.probabilities
-    np.testing.assert_allclose(converted.prediction.probabilities, expected, atol=1e-5)
+    expected = probabilities(1)
+    for units in (1000, 1e-200, 1e200, [1, 2.54e4, 1, 1]):
+        np.testing.assert_allclose(probabilities(units), expected, atol=1e-5, err_msg=f"{units}")
 
 
 @pytest.mark.parametrize("informative", ["embedding", "numbers"])

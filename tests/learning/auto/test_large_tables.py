@@ -88,26 +88,19 @@ def test_heat_that_is_spread_in_two_goes_is_that_of_one(arms):
     np.testing.assert_allclose(heat.grams, graph.heat_between(links, links, times)[:2], atol=1e-6)
 
 
-def test_a_stored_model_scores_and_explains_rows_as_the_fit_did(arms):
-    training, truth = arms
-    result = fit("auto", training)
+def test_progress_rises_in_small_steps_to_a_model_that_scores_and_explains_as_the_fit_did(arms):
+    (training, truth), done = arms, []
+    result = auto.fit(training, auto.AutoParams(), 0, lambda _, share: done.append(share))
     model, rows = archive.read(AutoModel, archive.write(result.predictor)), training.table[::300]
 
     alone = [model.predict(Features.of(row[None])).probabilities[0] for row in rows]
 
+    steps = np.diff([0, *done, 1])
+    assert -1e-9 < steps.min() < steps.max() < 0.2
     assert model.semi_supervised.shaped.terms[0].averages[0].neighbourhood.inverted_file
     assert (result.prediction.probabilities.argmax(axis=1) == truth).mean() > 0.98
     np.testing.assert_allclose(alone, result.prediction.probabilities[::300], atol=1e-4)
     assert np.ptp(untraced_scores(model, rows), axis=0).max() < 1e-3
-
-
-def test_progress_only_rises_and_in_small_steps(arms):
-    done = []
-
-    auto.fit(arms[0], auto.AutoParams(), 0, lambda _, share: done.append(share))
-
-    steps = np.diff([0, *done, 1])
-    assert -1e-9 < steps.min() < steps.max() < 0.2
 
 
 def test_a_column_that_only_labeled_rows_vary_in_is_kept():

@@ -119,7 +119,7 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     else:
         outcome = _Outcome.of(baseline, len(training.table))
 
-    # 5. Every row's scores, and every label's risk.
+    # Every row's scores, and every label's risk.
     novelty, held_out_novelty = baseline.fit_novelty(training, seed)
     model = AutoModel(
         all_rows.scales, task, training.labels, baseline.model, outcome.semi_supervised, novelty

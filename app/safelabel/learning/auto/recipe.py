@@ -1,4 +1,4 @@
-"""Every number that shapes the default learner, in the order of the method, with its reason.
+"""The numbers that shape the default learner, in the order of the method, with their reasons.
 
 A stored model carries those that its predictions need, so a change here affects only new fits.
 Those that hold only for classes are in `tasks/`.
