@@ -4,7 +4,7 @@ A real key names one thing wherever it turns up. A counter starts again in every
 the values have to agree too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -62,8 +62,8 @@ class Pair:
     def share_equal(self, old: NDArray[np.intp], new: NDArray[np.intp]) -> NDArray[np.float64]:
         """Of the cells of each pair of rows."""
         equal = np.zeros(len(old))
-        for before, after, _ in self._cells(old, new):
-            equal += before == after
+        for codes, _ in self._cells(old, new):
+            equal += np.equal(*np.split(codes, 2))
         return equal / max(len(self._columns), 1)
 
     def mostly_differ(self, old: NDArray[np.intp], new: NDArray[np.intp]) -> bool:
@@ -71,25 +71,24 @@ class Pair:
 
         Plain shares would mislead: unrelated rows of a sparse table agree in most cells.
         """
-        votes = []
-        for before, after, is_filled in self._cells(old[:ROWS_COMPARED], new[:ROWS_COMPARED]):
-            before, after = before[is_filled], after[is_filled]
-            if len(before) and (by_chance := (before[:, None] != after).mean()):
+        old, new = old[:ROWS_COMPARED], new[:ROWS_COMPARED]
+        any_new = np.arange(min(len(self._both) - self._n_old, ROWS_COMPARED))
+        n, votes = len(old), []
+        for codes, is_filled in self._cells(old, np.r_[new, any_new]):
+            before, after, others = np.split(codes, [n, 2 * n])
+            both = is_filled[:n] & is_filled[n : 2 * n]
+            before, after = before[both], after[both]
+            if len(before) and (by_chance := (before[:, None] != others).mean()):
                 votes.append((before != after).mean() > by_chance / 2)
         return 2 * sum(votes) > len(votes)
 
     def _cells(
         self, old: NDArray[np.intp], new: NDArray[np.intp]
-    ) -> list[tuple[Codes, Codes, NDArray[np.bool_]]]:
-        """For each column: the codes on either side, and where both have a value."""
-        if not self._columns:
-            return []
-        rows, n, found = self._both.take(np.r_[old, self._n_old + new]), len(old), []
+    ) -> Iterator[tuple[Codes, NDArray[np.bool_]]]:
+        """For each column, of the old rows and then the new: the codes, and which are filled."""
         for column in self._columns:
-            cells = rows[column.name]
-            codes, is_valid = cell_codes(column, cells), np.asarray(cells.is_valid())
-            found.append((codes[:n], codes[n:], is_valid[:n] & is_valid[n:]))
-        return found
+            cells = self._both[column.name].take(np.r_[old, self._n_old + new])
+            yield cell_codes(column, cells), np.asarray(cells.is_valid())
 
 
 @dataclass(frozen=True)

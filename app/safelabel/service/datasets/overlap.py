@@ -30,6 +30,7 @@ MOST_TINY = 10
 """A feed's batches of so few rows may truly repeat."""
 
 _NEARLY_ALL = 0.9
+_ROWS_OF_CONTEXT = 100
 _HASHES_KEPT = 2**23
 
 
@@ -108,8 +109,12 @@ class _Incoming:
     def require_same_rows(self, rows: NDArray[np.intp], stored: pa.Table) -> None:
         ids, latest_first = self.batch.ids.values.take(rows), stored[::-1]
         sources = latest_first["source"].take(pc.index_in(ids[:ROWS_COMPARED], latest_first["id"]))
-        pairs = np.arange(len(sources))
-        if self._beside(sources.to_numpy(), rows[:ROWS_COMPARED]).mostly_differ(pairs, pairs):
+        # Other rows show how much a column varies, which a few known ones cannot.
+        shown = np.union1d(
+            rows[:ROWS_COMPARED], np.arange(min(self.source.n_rows, _ROWS_OF_CONTEXT))
+        )
+        pairs = np.arange(len(sources)), shown.searchsorted(rows[:ROWS_COMPARED])
+        if self._beside(sources.to_numpy(), shown).mostly_differ(*pairs):
             raise ConflictError(
                 f"The ids count the rows, and {len(ids):,} of them, such as {ids[0].as_py()!r}, "
                 "are in the dataset already with mostly different values. If these are other "
