@@ -8,7 +8,7 @@ serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal --durations=20 $(ARGS)
 
 check-install: .venv/.dev
 	$(BIN)/pytest -m install tests/e2e/test_install.py

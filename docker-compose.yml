@@ -70,7 +70,7 @@ services:
     <<: [*safelabel, *long-running]
     command: [worker]
     healthcheck:
-      test: [CMD, python, -m, safelabel.worker.probe]
+      test: [CMD, python, -m, safelabel.service.jobs.probe]
       interval: 30s
       timeout: 20s
       start_period: 30s

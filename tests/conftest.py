@@ -86,7 +86,20 @@ def database():
 
 @pytest.fixture
 def database_url(request, database):
-    return request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+    """Empty, unless the test takes the `db` of this file, which would only migrate it first."""
+    if database != "postgresql":
+        return None
+    postgres = request.getfixturevalue("postgres")
+    if "migrated_home" not in request.fixturenames:
+        return postgres.new_database()
+    return postgres.new_database(f"TEMPLATE {request.getfixturevalue('migrated_database')}")
+
+
+@pytest.fixture(scope="session")
+def migrated_database(postgres):
+    url = postgres.new_database()
+    open_database(Settings(database_url=url), upgrade=True).close()
+    return url.rpartition("/")[2]
 
 
 @pytest.fixture
@@ -112,7 +125,7 @@ def migrated_home(tmp_path_factory):
 @pytest.fixture
 def db(settings, migrated_home):
     shutil.copytree(migrated_home, settings.home, dirs_exist_ok=True)
-    db = open_database(settings, upgrade=True) if settings.database_url else Database(settings)
+    db = Database(settings)
     yield db
     db.close()
 
@@ -132,6 +145,12 @@ class InProcessApi(Api):
 def api(settings, db):
     with TestClient(create_app(settings, db), base_url="http://localhost") as http:
         yield InProcessApi(http)
+
+
+@pytest.fixture
+def queueing_api(api):
+    """Leaves its jobs to the workers of a `cluster`, and is seconds quicker to start than `serve`."""
+    return Api(api.http)
 
 
 @pytest.fixture

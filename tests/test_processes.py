@@ -11,7 +11,7 @@ from tests.support.api import ROOT
 # The lock is held as it is during `wait`, or during an earlier handler's `set`.
 SIGNALLED_WHILE_LOCKED = """
 import signal, threading
-from safelabel.processes import signal_safe_setter
+from safelabel.service.processes import signal_safe_setter
 
 stopping = threading.Event()
 stop = signal_safe_setter(stopping)

@@ -10,7 +10,7 @@ import pytest
 from safelabel.service.datasets.catalog import snapshot_of
 from safelabel.service.datasets.snapshot import load_at
 from safelabel.service.db.blobs import CHUNK_BYTES
-from safelabel.service.jobs.training import load_training_data
+from tests.support.working import prepared
 
 N_ROWS, N_COLUMNS = 60_000, 12
 
@@ -37,10 +37,10 @@ def test_any_row_is_read_back_alone(db, values):
 
 @pytest.mark.usefixtures("values")
 def test_excluding_a_label_leaves_the_features_of_the_other_rows_as_they_were(api, db):
-    before = load_training_data(db, snapshot_of(db, "d"), 0)
+    before = prepared(db)
     api.post("/v1/datasets/d/reviews", {"reviews": [{"id": "0", "action": "exclude"}]})
 
-    after = load_training_data(db, snapshot_of(db, "d"), 0)
+    after = prepared(db)
 
     assert np.array_equal(after.training.table, before.training.table[1:])
 
@@ -49,7 +49,7 @@ def test_excluding_a_label_leaves_the_features_of_the_other_rows_as_they_were(ap
 def test_loading_reports_its_progress_piece_by_piece(db):
     told = []
 
-    load_training_data(db, snapshot_of(db, "d"), 0, progress=lambda _, done: told.append(done))
+    prepared(db, progress=lambda _, done: told.append(done))
 
     assert told == sorted(told)
     assert len(set(told)) > 4

@@ -82,6 +82,7 @@ def test_corrections_and_a_refresh_under_real_keys_replace_rows(api):
     corrected = [row | {"x0": row["x0"] + 1, "x3": None} for row in FIRST]
     assert counts(api.upload(corrected)) == (0, 40)
     assert counts(api.upload(SECOND[7:8])) == (0, 1)
+    assert counts(api.upload([corrected[39] | {"x1": 0}, *SECOND[40:]])) == (10, 1)
 
     for key in (lambda i: str(UUID(int=i * 7919)), lambda i: 10_000 + 37 * i, "u{}@a.b".format):
         ok(api.upload(named(FIRST, key)))

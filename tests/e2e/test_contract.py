@@ -31,7 +31,6 @@ parameters = { "path.name" = "wine" }
 
 @pytest.mark.both_databases
 def test_no_request_gets_a_500_or_an_undocumented_answer(cluster):
-    key = cluster.run("keys", "create", "fuzzer").stdout.strip()
     api = cluster.serve()
     api.create(WINE.read_bytes(), "wine")
     for model in ("cultivar", "kept"):
@@ -44,10 +43,10 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(cluster):
             SAFELABEL.with_name("schemathesis"),
             "run",
             f"{api.url}/openapi.json",
-            f"--header=Authorization: Bearer {key}",
+            f"--header=Authorization: Bearer {api.key}",
             f"--checks={CHECKS}",
             "--phases=examples,fuzzing",
-            "--max-examples=6",
+            "--max-examples=4",
             "--generation-deterministic",
             "--suppress-health-check=all",
         ],

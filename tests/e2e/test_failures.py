@@ -11,7 +11,6 @@ import psutil
 import pytest
 from sqlalchemy import func, select, text
 
-from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Batch, Blob, BlobChunk, Sample, Version
 from tests.support.api import as_csv, ok, refusal, two_clusters
 from tests.support.cluster import is_gone, wait_until
@@ -19,13 +18,6 @@ from tests.support.cluster import is_gone, wait_until
 SLOW_FIT = {"method": "l1"}
 """Seconds of cross-validation on `FIT_ROWS`, with progress all along."""
 FIT_ROWS = two_clusters(n=300, labeled=40, columns=8)
-
-
-@pytest.fixture
-def db(settings):
-    db = Database(settings)
-    yield db
-    db.close()
 
 
 def many_rows(n):
@@ -88,7 +80,7 @@ def test_a_worker_killed_mid_save_shows_no_half_model(cluster, db):
     assert_one_complete_model(api, db, job, 60_000, attempts=2)
 
 
-def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster):
+def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster, queueing_api):
     api = cluster.serve(workers=0)
     acknowledged = api.create(FIT_ROWS)
     job = ok(api.submit())
@@ -100,7 +92,8 @@ def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster
         connection.sendall(f"{head}\r\n\r\n".encode() + body[: body.index(b"r40000")])
         api.process.kill()
 
-    api = cluster.serve()
+    api = queueing_api
+    cluster.start("worker")
     assert api.everything("/v1/datasets/d/batches") == [acknowledged]
     assert api.finish(job)["status"] == "succeeded"
     assert ok(api.upload(body))["unlabeled"] == 49_988
@@ -124,8 +117,8 @@ def test_an_api_killed_while_it_stores_a_batch_shows_none_of_it(cluster, db):
 
 
 @pytest.mark.both_databases
-def test_a_frozen_worker_that_wakes_late_stores_nothing_and_works_on(cluster, db):
-    api = cluster.serve(workers=0)
+def test_a_frozen_worker_that_wakes_late_stores_nothing_and_works_on(cluster, queueing_api, db):
+    api = queueing_api
     api.create(FIT_ROWS)
     job, frozen = ok(api.submit(**SLOW_FIT)), cluster.start("worker")
     reach(api, job, "cross-validating")
@@ -199,7 +192,7 @@ def test_a_disk_that_takes_no_write_at_all_is_got_over_without_a_restart(cluster
 
 
 @pytest.mark.both_databases
-def test_sigterm_hands_the_job_back(cluster, db):
+def test_sigterm_hands_the_job_back(cluster, queueing_api, db):
     api = cluster.serve(worker_timeout_seconds=600)
     api.create(FIT_ROWS)
     job = ok(api.submit(**SLOW_FIT))
@@ -210,18 +203,18 @@ def test_sigterm_hands_the_job_back(cluster, db):
 
     assert api.process.wait(60) == 0
     assert all(map(is_gone, family))
-    api = cluster.serve(workers=0)
+    api = queueing_api
     assert api.get(f"/v1/jobs/{job['id']}")["status"] == "queued"
     cluster.start("worker")
     assert_one_complete_model(api, db, job, len(FIT_ROWS), attempts=2)
 
 
-def test_cancel_stops_the_computation_and_frees_the_worker(cluster):
-    api = cluster.serve()
+def test_cancel_stops_the_computation_and_frees_the_worker(cluster, queueing_api):
+    api, worker = queueing_api, cluster.start("worker")
     api.create(two_clusters(n=2_000, labeled=40, columns=8))
     job = ok(api.submit(**SLOW_FIT))
     reach(api, job, "building the kernel and graph")
-    (child,) = worker_of(api).children()
+    (child,) = worker.children()
 
     assert api.post(f"/v1/jobs/{job['id']}/cancel")["status"] == "cancelled"
 
@@ -230,8 +223,9 @@ def test_cancel_stops_the_computation_and_frees_the_worker(cluster):
     assert api.get(f"/v1/jobs/{job['id']}")["status"] == "cancelled"
 
 
-def test_a_job_past_the_time_limit_fails_and_names_the_setting(cluster):
-    api = cluster.serve(job_timeout_seconds=1)
+def test_a_job_past_the_time_limit_fails_and_names_the_setting(cluster, queueing_api):
+    api = queueing_api
+    cluster.start("worker", job_timeout_seconds=1)
     api.create(two_clusters(n=4_000, labeled=40))
 
     job = api.finish(ok(api.submit(**SLOW_FIT)))
@@ -240,8 +234,9 @@ def test_a_job_past_the_time_limit_fails_and_names_the_setting(cluster):
     assert "SAFELABEL_JOB_TIMEOUT_SECONDS" in job["error"]
 
 
-def test_a_job_that_outgrows_its_estimate_is_stopped_at_the_limit(cluster):
-    api = cluster.serve(job_memory_mb=500)
+def test_a_job_that_outgrows_its_estimate_is_stopped_at_the_limit(cluster, queueing_api):
+    api = queueing_api
+    cluster.start("worker", job_memory_mb=500)
     # The estimate counts categories in the first rows, which here show two of 250.
     rows = [
         {
@@ -276,9 +271,9 @@ def test_a_job_that_keeps_killing_its_process_fails_with_the_reason(cluster, vic
 
 
 @pytest.mark.both_databases
-def test_fifty_jobs_over_three_workers_and_two_apis_each_run_once(cluster):
+def test_fifty_jobs_over_three_workers_and_two_apis_each_run_once(cluster, queueing_api):
     patient = {"worker_timeout_seconds": 30}
-    apis = [cluster.serve(workers=0, **patient) for _ in range(2)]
+    apis = [queueing_api, cluster.serve(workers=0, **patient)]
     workers = [cluster.start("worker", **patient) for _ in range(3)]
     apis[0].create(two_clusters())
     wait_until(lambda: "safelabel_workers 3.0" in apis[1].http.get("/metrics").text, "all are up")

@@ -86,9 +86,9 @@ def test_the_service_its_file_and_the_estimator_agree(client, tmp_path):
         "joined": "date",
         "spend": "number",
     }
-    assert model.text_encoder.name == ENCODER
+    assert (model.text_encoder.name, len(model.text_encoder.revision)) == (ENCODER, 40)
     assert b"c0-1" not in file.read_bytes()
-    with pytest.raises(safelabel.SafelabelError, match=f"needs the text encoder '{ENCODER}'"):
+    with pytest.raises(safelabel.SafelabelError, match=f"needs the text encoder '{ENCODER}@"):
         safelabel.load(file, text_encoder=tmp_path)
 
 

@@ -5,19 +5,11 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, text
 
-from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Step
 from safelabel.service.jobs.training import EMBEDDING_SHARD_ROWS
 from safelabel.settings import Settings
 from tests.support.api import ok, two_clusters
 from tests.support.cluster import wait_until
-
-
-@pytest.fixture
-def db(settings):
-    db = Database(settings)
-    yield db
-    db.close()
 
 
 def shards(db):
@@ -27,9 +19,11 @@ def shards(db):
         return [tuple(row) for row in session.execute(its)]
 
 
-def test_a_killed_worker_costs_one_shard_a_small_job_cuts_in_and_cancel_stops_the_rest(cluster, db):
+def test_a_killed_worker_costs_one_shard_a_small_job_cuts_in_and_cancel_stops_the_rest(
+    cluster, queueing_api, db
+):
     encoder = {"text_encoder": Settings.model_fields["text_encoder"].default}
-    api, n_shards = cluster.serve(workers=0), 12
+    api, n_shards = queueing_api, 12
     words = np.random.default_rng(0).choice(
         [*"abcdefghijklm"], (n_shards * EMBEDDING_SHARD_ROWS, 4)
     )

@@ -9,10 +9,11 @@ from safelabel.service.datasets.catalog import snapshot_of
 from safelabel.service.jobs import attempts
 from safelabel.service.jobs.admission import of_cgroup, require_trainable
 from safelabel.service.jobs.comparing import compare
-from safelabel.service.jobs.training import load_training_data, train
+from safelabel.service.jobs.training import train
 from safelabel.service.jobs.workspace import Workspace
 from safelabel.settings import MEGABYTE, Settings
 from tests.support.api import QUICK_L1, ok, refusal, two_clusters
+from tests.support.working import prepared
 
 ROWS = two_clusters(n=4_000, labeled=40)
 """Too many for the dense matrices of `l1` in 500 MB, and nothing for `rls`."""
@@ -64,7 +65,7 @@ def test_the_extent_foretells_the_features_of_every_type_of_column(api, db):
     api.create([row | {"embedding": [row["x0"], 1, 2]} for row in rows])
     snapshot = snapshot_of(db, "d")
 
-    extent, loaded = require_trainable(db, snapshot), load_training_data(db, snapshot, 0)
+    extent, loaded = require_trainable(db, snapshot), prepared(db)
 
     assert extent.features == len(loaded.pipeline.origins) == 2 + 5 + 7 + 3
     assert extent.feature_bytes == loaded.training.table.nbytes

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from safelabel.features.sentence_encoder import Network
 from safelabel.learning.auto import recipe
 from safelabel.learning.methods import METHODS
-from safelabel.model import preparation, report
+from safelabel.model import preparation
 from safelabel.model.memory import estimate
 from safelabel.service.datasets import batch_keys
 from safelabel.service.datasets.catalog import snapshot_of
@@ -18,8 +18,7 @@ from safelabel.service.datasets.embeddings import Library
 from safelabel.service.datasets.snapshot import load_keys, load_keys_in_parts
 from safelabel.service.db import queries
 from safelabel.service.db.tables import Blob, Sample, Step, Version
-from safelabel.service.jobs import admission, attempts
-from safelabel.service.jobs import training as scoring
+from safelabel.service.jobs import admission, attempts, saving, training
 from safelabel.service.jobs.admission import require_trainable
 from safelabel.service.jobs.attempts import SupersededError
 from safelabel.service.jobs.child import WORK
@@ -47,10 +46,10 @@ def moons(n=N_ROWS):
 def small_sizes(monkeypatch):
     monkeypatch.setattr(recipe, "STUDENT_ROWS", 100)
     monkeypatch.setattr(preparation, "POOL", 120)
-    monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", 200)
-    monkeypatch.setattr(scoring, "SHARD_ROWS", 150)
+    monkeypatch.setattr(training, "MOST_IN_ONE_GO", 200)
+    monkeypatch.setattr(training, "SHARD_ROWS", 150)
     monkeypatch.setattr(queries, "ROWS_PER_TRANSACTION", 100)
-    for module in (batch_keys, scoring, report):
+    for module in (batch_keys, training, saving):
         monkeypatch.setattr(module, "GROUP_ROWS", 300)
 
 
@@ -96,7 +95,7 @@ def test_shards_in_any_order_give_the_version_of_one_go(api, db, settings, fitte
         assert api.get("/v1/models")["items"] == []
         kinds.append(run_entry(db, fitted_job, entries[-1], Workspace(settings, db)))
         progress.append(api.get(f"/v1/jobs/{fitted_job['id']}")["progress"])
-    monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", N_ROWS)
+    monkeypatch.setattr(training, "MOST_IN_ONE_GO", N_ROWS)
     spread, whole = "/v1/models/m/versions/1", api.train(method="auto")
 
     assert Counter(kinds) == {"scoring": 6, "saving": 1}
@@ -243,7 +242,7 @@ def test_an_erasure_takes_the_shards_and_the_draft_with_it(api, db, fitted_job):
     "overrides", [{"text_encoder": Settings.model_fields["text_encoder"].default}]
 )
 def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkeypatch):
-    monkeypatch.setattr(scoring, "SHARD_ROWS", 100)
+    monkeypatch.setattr(training, "SHARD_ROWS", 100)
     api.create(b"\n".join((ROOT / "examples" / "requests.csv").read_bytes().splitlines()[:301]))
     job, kinds = ok(api.submit(method="auto")), []
 
@@ -258,6 +257,6 @@ def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkey
 
     assert kinds == ["training", *["embedding"] * 3, "fitting"]
     spread = f"/v1/models/m/versions/{api.finish(job)['version']}"
-    monkeypatch.setattr(scoring, "SHARD_ROWS", 300)
-    monkeypatch.setattr(scoring, "MOST_IN_ONE_GO", 300)
+    monkeypatch.setattr(training, "SHARD_ROWS", 300)
+    monkeypatch.setattr(training, "MOST_IN_ONE_GO", 300)
     assert_same_samples(api.samples(spread), api.samples(api.train(method="auto")))

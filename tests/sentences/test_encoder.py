@@ -233,7 +233,7 @@ class Hub(BaseHTTPRequestHandler):
 def test_the_hub_is_asked_again_after_a_429_and_by_revision_and_is_told_nothing(tmp_path):
     script = """if True:
         import json, huggingface_hub.constants as constants
-        from safelabel.sentences.encoder import LocalEncoders, fetch
+        from safelabel.features.sentence_encoder import LocalEncoders, fetch
         shares = []
         fetch("org/toy", shares.append)
         old, new = (LocalEncoders(name).chosen(print) for name in ("org/toy@v1", "org/toy"))
@@ -265,7 +265,7 @@ def test_the_hub_is_asked_again_after_a_429_and_by_revision_and_is_told_nothing(
 )
 def test_an_unreachable_hub_is_given_up_on_at_once(tmp_path, offline, cause):
     result = run(
-        f"from safelabel.sentences.files import fetch; fetch('{NAME}', print)",
+        f"from safelabel.features.encoder_files import fetch; fetch('{NAME}', print)",
         HF_HUB_CACHE=str(tmp_path),
         HF_HUB_OFFLINE=offline,
         HF_ENDPOINT=f"http://127.0.0.1:{free_port()}",
@@ -277,7 +277,8 @@ def test_an_unreachable_hub_is_given_up_on_at_once(tmp_path, offline, cause):
 
 
 def test_the_encoder_s_libraries_load_only_when_one_is_used():
-    loaded = run("import sys, safelabel.sentences.encoder; print(*sys.modules)").stdout.split()
+    script = "import sys, safelabel.features.sentence_encoder; print(*sys.modules)"
+    loaded = run(script).stdout.split()
 
     assert "safelabel.features.sentence_encoder" in loaded
     assert not {"onnxruntime", "tokenizers", "huggingface_hub", "sqlalchemy"} & set(loaded)

@@ -1,10 +1,12 @@
 """A throwaway PostgreSQL server, which a test may also stop and start."""
 
 import os
+import random
 import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,8 +14,11 @@ import psycopg
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those that the system lends to clients, which could take it while a server is down."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def find_programs():
@@ -45,6 +50,8 @@ class Postgres:
 
     def start(self):
         options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # Only the server ever crashes here, and never the machine.
+        options += " -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
 
     def crash(self):

@@ -1,6 +1,10 @@
 """Doing a worker's part in the test's own process, one queue entry at a time."""
 
+from safelabel.model.preparation import prepare
+from safelabel.service.datasets.catalog import snapshot_of
+from safelabel.service.datasets.snapshot import load_keys
 from safelabel.service.jobs import attempts
+from safelabel.service.jobs.admission import table_of
 from safelabel.service.jobs.child import WORK
 
 
@@ -13,3 +17,9 @@ def run_entry(db, job, entry, workspace):
     attempt = attempts.begin(db, job["id"], entry)
     WORK[kind := attempt.kind()](attempt, workspace)
     return kind
+
+
+def prepared(db, **options):
+    """Dataset `d` as a job would hand it to a method."""
+    snapshot = snapshot_of(db, "d")
+    return prepare(table_of(db, snapshot, load_keys(db, snapshot)), 0, "auto", **options)
