@@ -150,7 +150,7 @@ def api(settings, db):
 @pytest.fixture
 def queueing_api(api):
     """Leaves its jobs to the workers of a `cluster`, and is seconds quicker to start than `serve`."""
-    return Api(api.http)
+    return Api(api.http, method="rls")
 
 
 @pytest.fixture

@@ -100,10 +100,10 @@ def test_mending_flagged_labels_is_noted(api):
     api.create(
         [row | {"label": "high"} if at in (0, 2, 4, 6) else row for at, row in enumerate(rows)]
     )
-    flagged = api.samples(api.train(), labeled=True, flagged=True)
+    flagged = api.samples(api.train(method="rls"), labeled=True, flagged=True)
     reviews = [{"id": row["id"], "action": "relabel", "label": "low"} for row in flagged]
     api.post("/v1/datasets/d/reviews", {"reviews": reviews})
 
-    (note,) = api.get(api.train())["notes"]
+    (note,) = api.get(api.train(method="rls"))["notes"]
 
     assert note.startswith("4 labels were changed")

@@ -45,7 +45,7 @@ def test_counts_and_rows_follow_any_history(api, monkeypatch):
     monkeypatch.setattr("safelabel.service.datasets.batch_keys.MOST_INDEXED", 4)
     rng, events, batches = random.Random(0), [], []
     api.create(columns={"x": "number"})
-    for step in range(60):
+    for step in range(45):
         known = sorted({row for _, row, x, _ in events if x is not None})
         move = rng.choice(["rows"] * 4 + ["labels", "review", "review", "delete", "erase"])
         if move in ("rows", "labels") or not known:

@@ -28,7 +28,7 @@ def features(version):
 def test_without_a_group_column_the_flattery_is_noted(api):
     api.create(visits(), columns={"person": "ignore", "day": "ignore"})
 
-    version = api.get(api.train())
+    version = api.get(api.train(method="rls"))
 
     near_copies, column = version["notes"]
     assert version["safety"]["accuracy"] > 0.9
@@ -105,7 +105,7 @@ def test_a_measurement_that_settles_the_label_is_no_group(api):
     ages = np.random.default_rng(0).integers(20, 70, 300).tolist()
     api.create([{"age": age, "label": "old" if age > 45 else "young"} for age in ages])
 
-    assert api.get(api.train())["notes"] == []
+    assert api.get(api.train(method="rls"))["notes"] == []
 
 
 def test_labels_unlike_the_unlabeled_rows_are_noted(api):

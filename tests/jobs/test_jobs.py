@@ -29,7 +29,7 @@ def test_a_job_trains_on_the_dataset_as_it_was_at_submission(api):
         ({"method": "magic"}, "l1"),
         ({"method": "l1", "params": {"lamda": 1}}, "params.lamda: no such field"),
         ({"method": "l1", "params": {"lambda": -1}}, "params.lambda"),
-        ({"params": {"kernel": "poly"}}, "'rbf' or 'linear'"),
+        ({"method": "rls", "params": {"kernel": "poly"}}, "'rbf' or 'linear'"),
         ({"params": {"width": True}}, "params.width"),
         ({"seed": -1}, "seed"),
         ({"sead": 1}, "sead: no such field"),

@@ -38,7 +38,7 @@ def test_on_sqlite_a_job_larger_than_the_machine_is_refused_without_any_setting(
     monkeypatch.setitem(METHODS, "rls", replace(METHODS["rls"], memory=lambda size: 2**50))
     api.create(two_clusters())
 
-    assert "the worker's machine has" in refusal(api.submit())
+    assert "the worker's machine has" in refusal(api.submit(method="rls"))
 
 
 def test_a_worker_with_less_memory_than_the_api_knew_of_refuses_before_loading(api, db):

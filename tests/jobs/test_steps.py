@@ -242,7 +242,7 @@ def test_an_erasure_takes_the_shards_and_the_draft_with_it(api, db, fitted_job):
     "overrides", [{"text_encoder": Settings.model_fields["text_encoder"].default}]
 )
 def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkeypatch):
-    monkeypatch.setattr(training, "SHARD_ROWS", 100)
+    monkeypatch.setattr(training, "EMBEDDING_SHARD_ROWS", 100)
     api.create(b"\n".join((ROOT / "examples" / "requests.csv").read_bytes().splitlines()[:301]))
     job, kinds = ok(api.submit(method="auto")), []
 
@@ -257,6 +257,6 @@ def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkey
 
     assert kinds == ["training", *["embedding"] * 3, "fitting"]
     spread = f"/v1/models/m/versions/{api.finish(job)['version']}"
-    monkeypatch.setattr(training, "SHARD_ROWS", 300)
+    monkeypatch.setattr(training, "EMBEDDING_SHARD_ROWS", 300)
     monkeypatch.setattr(training, "MOST_IN_ONE_GO", 300)
     assert_same_samples(api.samples(spread), api.samples(api.train(method="auto")))

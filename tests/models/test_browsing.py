@@ -74,8 +74,8 @@ def test_the_histogram_counts_each_weight_once(api, job):
 def test_changes_have_their_totals_and_a_dataset_its_models(api):
     api.create(two_clusters())
     api.create(two_clusters(), "other")
-    api.train(dataset="other", model="unrelated")
-    api.train()
+    api.train(method="rls", dataset="other", model="unrelated")
+    api.train(method="rls")
     decisions = [
         {"id": "r0", "action": "relabel", "label": "high"},
         {"id": "r20", "action": "relabel", "label": "low"},
@@ -83,7 +83,7 @@ def test_changes_have_their_totals_and_a_dataset_its_models(api):
     ]
     api.post("/v1/datasets/d/reviews", {"reviews": decisions})
     api.upload([{"id": "late", "x0": 0, "x1": 0}])
-    version = api.train()
+    version = api.train(method="rls")
 
     whole, cut = (api.get(f"{version}/comparison", base=1, limit=limit) for limit in (9, 1))
 

@@ -23,7 +23,7 @@ def wines(n=240):
 @pytest.fixture
 def version(api):
     api.create(wines())
-    return api.train()
+    return api.train(method="rls")
 
 
 def test_an_unlabeled_class_is_found_described_offered_and_referred(api, version):

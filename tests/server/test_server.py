@@ -84,7 +84,7 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(api):
 def test_the_model_cache_stays_within_its_bound(api):
     rows = two_clusters(n=200, labeled=200, columns=250)
     api.create(rows)
-    versions = [api.train() for _ in range(4)]
+    versions = [api.train(method="rls") for _ in range(4)]
 
     answers = [api.predict(version, rows[:1]) for version in versions * 2]
 

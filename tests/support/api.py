@@ -47,8 +47,8 @@ def refusal(answer, status=422):
 
 
 class Api:
-    def __init__(self, http):
-        self.http = http
+    def __init__(self, http, method="auto"):
+        self.http, self.method = http, method
 
     def get(self, path, **query):
         return ok(self.http.get(path, params=query))
@@ -69,7 +69,7 @@ class Api:
         return ok(self.upload(rows, name)) if rows is not None else None
 
     def submit(self, headers=None, **job):
-        body = {"dataset": "d", "model": "m", "method": "rls", **job}
+        body = {"dataset": "d", "model": "m", "method": self.method, **job}
         return self.http.post("/v1/jobs", json=body, headers=headers)
 
     def finish(self, job):

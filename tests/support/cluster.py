@@ -73,7 +73,9 @@ class Cluster:
         """
         port = free_port()
         process = self.start("serve", f"--port={port}", f"--workers={workers}", **settings)
-        api = Api(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False))
+        http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False)
+        # These tests are about processes, so unless they name a method they take the quickest.
+        api = Api(http, method="rls")
         api.process, api.url = process, f"http://127.0.0.1:{port}"
 
         def is_ready():
