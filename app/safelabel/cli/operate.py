@@ -4,8 +4,11 @@ Each imports what it needs when called: the client commands start quickly that w
 can set thread counts before NumPy reads them.
 """
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -33,7 +36,8 @@ def serve(
         share = max(1, (os.cpu_count() or 1) // workers)
         worker_environment |= dict.fromkeys(BLAS_THREADS, str(share))
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
-    from safelabel.service.server import run_server
+    with _importing():
+        from safelabel.service.server import run_server
 
     run_server(settings, host, port, workers, worker_environment)
 
@@ -41,8 +45,9 @@ def serve(
 def worker() -> None:
     """Run one more training worker, on any machine that reaches the database."""
     settings = _prepare()
-    from safelabel.service.jobs.worker import run_worker
-    from safelabel.service.startup import open_database
+    with _importing():
+        from safelabel.service.jobs.worker import run_worker
+        from safelabel.service.startup import open_database
 
     run_worker(settings, open_database(settings, upgrade=False))
 
@@ -64,6 +69,17 @@ def _prepare() -> Settings:
     settings = load_settings()
     logs.configure(settings)
     return settings
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and looking for it among them takes a fifth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def create_key(
