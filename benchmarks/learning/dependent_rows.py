@@ -33,7 +33,7 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
         rng = np.random.default_rng([split, *name.encode()])
         for kind, draw in (("groups", _people), ("time", _drifting)):
             declared, new_rows, truth = draw(table, rng)
-            undeclared = declared.supervised(groups=None, times=None)
+            undeclared = declared.with_supervision(groups=None, times=None)
             for told, training in (("declared", declared), ("undeclared", undeclared)):
                 fit = auto.fit(training, auto.AutoParams(), 0, no_progress)
                 predicted = fit.predictor.predict(Features.of(new_rows)).probabilities.argmax(

@@ -51,7 +51,7 @@ def people():
     person = np.arange(200) // 4
     features = rng.normal(size=(50, 6))[person] + rng.normal(scale=0.01, size=(200, 6))
     training = training_set(features, rng.permutation(50)[person] % 2, np.arange(160))
-    return training, training.supervised(groups=person[:160])
+    return training, training.with_supervision(groups=person[:160])
 
 
 @pytest.mark.parametrize("method", ["auto", "rls", "lssvm"])
@@ -80,7 +80,7 @@ def wandering():
     features, truth = rng.normal(size=(360, 12)).cumsum(axis=0), rng.integers(2, size=45).repeat(8)
     labeled = np.sort(rng.permutation(360)[:320])
     training = training_set(features, truth, labeled)
-    return training, training.supervised(times=1.0 * labeled)
+    return training, training.with_supervision(times=1.0 * labeled)
 
 
 @pytest.mark.parametrize("method", ["auto", "rls", "svm"])
@@ -107,7 +107,7 @@ def test_with_time_a_comparison_scores_the_later_half_by_earlier_labels(wanderin
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_groups_and_time_together(method):
     training, truth = blobs(n=70, n_labels=48, spread=4)
-    training = training.supervised(groups=np.arange(48) // 2 % 6, times=np.arange(48.0))
+    training = training.with_supervision(groups=np.arange(48) // 2 % 6, times=np.arange(48.0))
     quick = {"gamma_a": 0.1, "gamma_i": 0.01} if method in ("l1", "laprls", "rslaprls") else {}
     quick |= {"starts": 5} if method == "s4vm" else {}
 
@@ -126,7 +126,7 @@ def test_claimed_accuracy_is_that_on_new_people():
         features += rng.normal(scale=0.1, size=features.shape)
         training = training_set(features[:600], kind[person], np.arange(600))
 
-        result = fit("auto", training.supervised(groups=person[:600]))
+        result = fit("auto", training.with_supervision(groups=person[:600]))
 
         predicted = result.predictor.predict(Features.of(features[600:])).probabilities.argmax(
             axis=1
@@ -142,7 +142,7 @@ def test_flipping_a_label_hardly_moves_its_own_held_out_probability():
 
     for row in range(6):
         labels = training.labels ^ (np.arange(400) == row)
-        after = fit("auto", training.supervised(labels=labels)).audit.held_out
+        after = fit("auto", training.with_supervision(labels=labels)).audit.held_out
         moves.append((after - before)[row, labels[row]])
 
     assert np.mean(moves) < 0.015

@@ -21,7 +21,7 @@ def crowd(votes_a_row, n=360):
     who = rng.random((n, 5)).argsort(axis=1)[:, :votes_a_row].ravel()
     said = (truth[rows] + (rng.random(len(rows)) > SKILL[who]) * rng.integers(1, 3, len(rows))) % 3
     tally = np.eye(3)[said].reshape(n, -1, 3).sum(axis=1) + rng.random((n, 3)) / 2
-    training, votes = training.supervised(labels=tally.argmax(axis=1)), Votes(rows, who, said)
+    training, votes = training.with_supervision(labels=tally.argmax(axis=1)), Votes(rows, who, said)
     return training, votes, truth, *aggregate_votes(training, votes, "auto", 0, no_report)
 
 

@@ -45,8 +45,8 @@ class TrainingSet:
     task: Task
     memo: Memo = field(default_factory=Memo)
     """What earlier fits on the same rows have worked out."""
-    scored: Ints | None = None
-    """For a method that streams: its `Fit` is to be that of `only(scored)`."""
+    rows_to_score: Ints | None = None
+    """For a method that streams: its `Fit` is to be that of `only(rows_to_score)`."""
 
     @classmethod
     def of_classes(cls, features: Features, supervision: Supervision) -> Self:
@@ -70,14 +70,14 @@ class TrainingSet:
     def unlabeled(self) -> Ints:
         return np.delete(np.arange(len(self.features)), self.labeled)
 
-    def supervised(self, **changes: Any) -> Self:
+    def with_supervision(self, **changes: Any) -> Self:
         """With these fields of its supervision changed."""
         return replace(self, supervision=replace(self.supervision, **changes))
 
     def only(self, rows: Ints) -> Self:
         """Of ascending rows, which include the labeled ones."""
-        some = replace(self, features=self.features[rows], scored=None)
-        return some.supervised(labeled=rows.searchsorted(self.labeled))
+        some = replace(self, features=self.features[rows], rows_to_score=None)
+        return some.with_supervision(labeled=rows.searchsorted(self.labeled))
 
     def without_labels(self, hidden: Bools) -> Self:
         """The rows of the hidden labels stay, as unlabeled ones."""

@@ -46,7 +46,7 @@ def aggregate_votes(
     # Every class must keep a label.
     while len(lost := np.setdiff1d(training.labels, labels)):
         labels = np.where(np.isin(training.labels, lost), training.labels, labels)
-    return training.supervised(labels=labels, votes=likelihood), reliability
+    return training.with_supervision(labels=labels, votes=likelihood), reliability
 
 
 def dawid_skene(

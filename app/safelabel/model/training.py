@@ -74,7 +74,7 @@ def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained
     data = prepare(table, seed, params.scaling, loading, sentences, plan.sentence_encoder)
 
     scored = None if plan.scores_all else _rows_learned_from(data, plan)
-    training = replace(data.training, memo=plan.memo, scored=scored)
+    training = replace(data.training, memo=plan.memo, rows_to_score=scored)
     found = fit(method, training, params, seed, between(progress, loaded, 1))
 
     data = data if scored is None else data.only(scored)

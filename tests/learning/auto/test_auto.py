@@ -20,7 +20,7 @@ def accuracy(probabilities, truth):
 def flip(training, rows):
     labels = training.labels.copy()
     labels[rows] = (labels[rows] + 1) % len(training.task.classes)
-    return training.supervised(labels=labels)
+    return training.with_supervision(labels=labels)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_wrong_labels_get_low_weights_high_risks_and_a_suggestion():
 def test_a_confirmed_label_keeps_its_full_weight_and_has_no_risk():
     training = flip(blobs(n=150, n_labels=40, spread=4)[0], [0, 1])
 
-    result = fit("auto", training.supervised(confirmed=np.arange(40) == 0))
+    result = fit("auto", training.with_supervision(confirmed=np.arange(40) == 0))
 
     assert (result.weight[0], result.audit.risk[0]) == (1, 0)
     assert result.audit.flagged[:2].tolist() == [False, True]

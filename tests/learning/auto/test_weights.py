@@ -120,7 +120,7 @@ def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypat
     training, _ = blobs(n=300, n_labels=LABELS, spread=1)
 
     def held_out(labels):
-        changed = training.supervised(labels=labels)
+        changed = training.with_supervision(labels=labels)
         scales, labeled = from_labeled_rows(changed, "auto", 0)
         unlabeled = Unlabeled.draw(changed, scales, labeled, 0)
         # One that labels shape, at one ridge, so that no choice among kernels is involved.

@@ -41,8 +41,8 @@ def test_near_copies_that_share_a_label_are_noticed(width, copies, spread):
     training = training_set(features, rng.integers(2, size=360)[person], np.arange(360))
 
     assert "`group_column`" in near_copies(training)[0]
-    assert near_copies(training.supervised(groups=person)) == []
-    assert near_copies(training.supervised(labels=rng.integers(2, size=360))) == []
+    assert near_copies(training.with_supervision(groups=person)) == []
+    assert near_copies(training.with_supervision(labels=rng.integers(2, size=360))) == []
 
 
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits, load_iris, None])

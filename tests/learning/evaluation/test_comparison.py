@@ -36,7 +36,7 @@ def entry_right_on(labels, model, baseline):
 
 def test_held_out_answers_are_those_of_a_plain_loop():
     training, truth = blobs(n=60, n_labels=30, n_classes=3, spread=1)
-    training = training.supervised(labeled=training.labeled + 30)
+    training = training.with_supervision(labeled=training.labeled + 30)
     shared = {"kernel": "linear", "scaling": "none"}
     graph = {"gamma_a": 0.1, "gamma_i": 1, **shared}
     folds, heard = SharedFolds.draw(training, 3, seed=0), []
@@ -60,7 +60,7 @@ def test_random_labels_are_not_learned_even_when_each_row_comes_thrice():
     rng = np.random.default_rng(0)
     features, labels = np.tile(rng.normal(size=(60, 5)), (3, 1)), np.tile(np.arange(60) % 2, 3)
     training = training_set(features, labels, np.arange(180))
-    training = training.supervised(confirmed=np.ones(180, dtype=bool))
+    training = training.with_supervision(confirmed=np.ones(180, dtype=bool))
     folds = SharedFolds.draw(training, 5, seed=0)
 
     accuracy = folds.accuracy(enter(folds, "rls", training, width=0.1))

@@ -63,7 +63,7 @@ def test_the_interval_covers_mistakes_that_gather_where_classes_meet():
     nearest = np.argsort(np.abs(training.table[:, 0] - training.table[:, 1]))[:90:2]
     labels = training.labels ^ np.isin(np.arange(300), nearest)
 
-    low, high = fit("auto", training.supervised(labels=labels)).audit.noise.interval
+    low, high = fit("auto", training.with_supervision(labels=labels)).audit.noise.interval
 
     assert low <= 0.15 <= high < 0.3
 

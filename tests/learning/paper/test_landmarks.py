@@ -49,7 +49,7 @@ def use_landmarks(monkeypatch):
 @pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.parametrize(("kernel", "n_classes"), [("rbf", 2), ("rbf", 3), ("linear", 3)])
 def test_with_every_row_a_landmark_the_fit_is_the_exact_one(use_landmarks, name, kernel, n_classes):
-    training = blobs(n_classes=n_classes)[0].supervised(confirmed=np.arange(15) < 2)
+    training = blobs(n_classes=n_classes)[0].with_supervision(confirmed=np.arange(15) < 2)
     exact = fit(name, training, kernel=kernel, **RAW, **SETTINGS[name])
     use_landmarks(unlabeled=45, searched=10)
 

@@ -163,7 +163,7 @@ def test_rls_error_on_the_benchmark_of_chapelle_scholkopf_and_zien(number, error
     ],
 )
 def test_the_search_matches_refitting_each_fold(n_classes, name, lambda_, n_trusted, tolerance):
-    training = blobs(n_classes=n_classes)[0].supervised(confirmed=np.arange(15) < n_trusted)
+    training = blobs(n_classes=n_classes)[0].with_supervision(confirmed=np.arange(15) < n_trusted)
     given = {**RAW, "gamma_a": 0.1, "gamma_i": 0.05, **({"lambda": lambda_} if lambda_ else {})}
     params = METHODS[name].params(**given)
     baseline = fit_baseline(training, params, seed=0)
@@ -201,7 +201,7 @@ def test_risk_finds_a_wrong_label_that_a_flexible_kernel_has_fitted():
     labels[3] = 1 - labels[3]
     flexible = {"width": 0.5, "gamma_a": 1e-6, "gamma_i": 1e-6, "lambda": 1e-6}
 
-    result = fit("l1", training.supervised(labels=labels), **flexible)
+    result = fit("l1", training.with_supervision(labels=labels), **flexible)
 
     assert result.weight[3] > 100
     assert result.audit.risk[3] > 5 * np.median(result.audit.risk)
@@ -226,7 +226,9 @@ def test_l1_keeps_a_trusted_label_at_full_weight_and_its_objective_still_falls()
     labels, trusted = training.labels.copy(), np.arange(15) == 3
     labels[3] = 1 - labels[3]
 
-    result = fit("l1", training.supervised(labels=labels, confirmed=trusted), **RAW, **SETTING)
+    result = fit(
+        "l1", training.with_supervision(labels=labels, confirmed=trusted), **RAW, **SETTING
+    )
 
     assert (result.weight[3], result.audit.risk[3]) == (1 / 1e-3, 0)
     assert result.residual[3] < 0.1

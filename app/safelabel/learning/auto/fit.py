@@ -126,8 +126,8 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     )
     scored, weights = training, outcome.weights
     weights[training.labeled] = outcome.fitted.mu * supervision.weights
-    if training.scored is not None:
-        scored, weights = training.only(training.scored), weights[training.scored]
+    if training.rows_to_score is not None:
+        scored, weights = training.only(training.rows_to_score), weights[training.rows_to_score]
     prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
     to_audit = outcome.scores_to_audit[labeled.copy_of]
     return Fit(

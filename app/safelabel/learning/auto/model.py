@@ -99,10 +99,8 @@ class AutoModel:
 
     def explain(self, features: Features) -> Explained:
         scores, rows = self.score(features), self.baseline.scales.rows(features.baseline())
-        leverage, terms = (
-            np.asarray(self.baseline.mixture.leverage(rows)),
-            self.baseline.mixture.terms,
-        )
+        leverage = np.asarray(self.baseline.mixture.leverage(rows))
+        terms = self.baseline.mixture.terms
         if semi := self.semi_supervised:
             offsets = (
                 (semi.baseline_factor - 1) * leverage
@@ -111,9 +109,8 @@ class AutoModel:
             )
             leverage, terms = leverage + scores.kept * offsets, terms + semi.student.terms
         untraced = tuple(term.untraced for term in terms if term.untraced)
-        return Explained(
-            scores.model, leverage[:, :, None] * self.task.codes(self.labels), untraced
-        )
+        influence = leverage[:, :, None] * self.task.codes(self.labels)
+        return Explained(scores.model, influence, untraced)
 
 
 def score_all(
@@ -127,11 +124,9 @@ def score_all(
     def fill(piece: tuple[Ints, Floats | None]) -> None:
         rows, codes = piece
         scores = model.score(training.features[rows], training.memo)
-        probabilities[rows], baseline[rows] = (
-            scores.prediction.probabilities,
-            scores.prediction.baseline,
-        )
-        unfamiliar[rows], novelty[rows] = scores.prediction.unfamiliar, scores.prediction.novelty
+        found = scores.prediction
+        probabilities[rows], baseline[rows] = found.probabilities, found.baseline
+        unfamiliar[rows], novelty[rows] = found.unfamiliar, found.novelty
         targets = scores.baseline if codes is None else codes
         residual[rows] = np.linalg.norm(scores.model - targets, axis=1)
 

@@ -47,9 +47,10 @@ class Scales:
 def from_labeled_rows(training: TrainingSet, scaling: Scaling, seed: int) -> tuple[Scales, Labeled]:
     """All that the baseline is given. No unlabeled row is read."""
     blocks = training.features[training.labeled].baseline()
-    alone = replace(training, features=Features(blocks)).supervised(labeled=np.arange(len(blocks)))
+    supervision = replace(training.supervision, labeled=np.arange(len(blocks)))
+    alone = TrainingSet(Features(blocks), supervision, training.task)
     scales, rng = Scales.fit(alone, scaling), np.random.default_rng(seed)
-    return scales, Labeled.merge(scales.rows(blocks), training.supervision, training.task, rng)
+    return scales, Labeled.merge(scales.rows(blocks), supervision, training.task, rng)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float
     merits = labeled.task.merits(mix[rows], labels) - labeled.task.merits(baseline[rows], labels)
     baseline_loss, mix_loss = (labeled.losses(best_gain(s, labeled) * s) for s in (baseline, mix))
     holdout = labeled.holdout
-    # A group is one piece of evidence, of which each of its judged rows has a part.
+    # A group is one piece of evidence, of which each of its scored rows has a part.
     parts = holdout.scored / np.maximum(holdout.totals(1.0 * holdout.scored), 1)[holdout.groups]
     gains = holdout.totals(parts[:, None] * np.c_[merits, baseline_loss - mix_loss])[holdout.groups]
     moments = parts[:, None] * np.c_[gains, gains**2, np.ones(len(gains))]

@@ -131,10 +131,8 @@ class CalibrationSet:
         allowed = 1 - precision * (1 + self._unknown_odds(trials.sizes))
         if (last := _last_to_pass(trials, allowed)) is None:
             return Threshold(None, 0, (0, 0), self._labels_needed(trials, allowed))
-        threshold, others = (
-            trials.thresholds[last],
-            (self.unlabeled_probabilities, self.unlabeled_novelty),
-        )
+        threshold = trials.thresholds[last]
+        others = (self.unlabeled_probabilities, self.unlabeled_novelty)
         if not len(confidence := np.sort(_confidence(*others, costs))[::-1]):
             return _with_share(
                 threshold, trials.sizes[last] / len(self.labels), self._effective_size_of_all

@@ -112,20 +112,12 @@ class KernelModel:
         linear_influence: Influence | None = None,
     ) -> Self:
         supervised = Classifier.calibrated(baseline.function, baseline.held_out, baseline)
-        rescaled = baseline.scaler.rescale(baseline.training.table)
+        training, scaler, (novelty, _) = baseline.training, baseline.scaler, baseline.novelty
+        task = training.task
         domain = ApplicabilityDomain.fit(
-            rescaled, baseline.training.task.prior(baseline.training.labels)
+            scaler.rescale(training.table), task.prior(training.labels)
         )
-        novelty, _ = baseline.novelty
-        return cls(
-            baseline.training.task,
-            baseline.scaler,
-            domain,
-            linear_influence,
-            novelty,
-            supervised,
-            semi_supervised,
-        )
+        return cls(task, scaler, domain, linear_influence, novelty, supervised, semi_supervised)
 
     @property
     def classifier(self) -> Classifier:

@@ -91,11 +91,9 @@ def audit_labels(
     held_out: Floats, supervision: Supervision, holdout: Holdout, prior: SlopePrior
 ) -> LabelAudit:
     """Weigh each label against (l, c) scores from fits that saw neither it nor its group."""
-    labels, votes, confirmed = (
-        supervision.labels,
-        supervision.votes,
-        supervision.is_confirmed,
-    )
+    labels = supervision.labels
+    votes = supervision.votes
+    confirmed = supervision.is_confirmed
     can_check = holdout.checkable(labels)
     noise_model, cautious = (
         NoiseModel.fit(held_out, supervision, can_check, prior, each)

@@ -192,17 +192,13 @@ class _Likelihood:
         prior: SlopePrior,
         noise_prior: NoisePrior,
     ) -> Self:
-        labels, n_classes, votes = (
-            supervision.labels[rows],
-            held_out.shape[1],
-            supervision.votes,
-        )
+        labels = supervision.labels[rows]
+        n_classes = held_out.shape[1]
+        votes = supervision.votes
         support = votes.support[rows] if votes else 1.0 * (labels[:, None] == np.arange(n_classes))
         has_many = not votes and len(rows) >= _LABELS_PER_CLASS * n_classes
-        confirmed, landing = (
-            supervision.is_confirmed[rows],
-            _landing(held_out, supervision.labels, rows),
-        )
+        confirmed = supervision.is_confirmed[rows]
+        landing = _landing(held_out, supervision.labels, rows)
         return cls(
             held_out[rows], labels, support, confirmed, landing, prior, noise_prior, has_many
         )

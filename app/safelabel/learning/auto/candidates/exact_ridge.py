@@ -22,9 +22,9 @@ from safelabel.learning.numerics.threads import slices
 
 _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512
 """Few rows keep their kernel in the processor's cache, but each piece of text has a fixed cost."""
-_NO_WEIGHT = 1e-9
-
 _ROWS_PER_KERNEL = 2_048
+"""Of the labeled points beyond the centres, which a fold scores in pieces."""
+_NO_WEIGHT = 1e-9
 
 
 @dataclass(frozen=True)
@@ -129,10 +129,8 @@ class Ridge:
         Its errors are ((K + ρ/w)⁻¹_GG)⁻¹ α_G.
         """
         if among is None:
-            among, inverse_root = (
-                np.arange(len(self.alpha)),
-                strtri(self.system.root, lower=True)[0],
-            )
+            among = np.arange(len(self.alpha))
+            inverse_root = strtri(self.system.root, lower=True)[0]
         else:
             units = (np.arange(len(self.alpha))[:, None] == among).astype(np.float32)
             inverse_root = solve_triangular(self.system.root, units, lower=True, check_finite=False)

@@ -66,10 +66,8 @@ def solve_s3vm_us(problem: Problem, params: S3vmUsParams) -> KernelFit:
 
 
 def _select(problem: Problem, params: S3vmUsParams) -> KernelFit:
-    supervised, transductive = (
-        supervised_svm(problem, params.c1),
-        anneal(problem, params.c1, params.c2),
-    )
+    supervised = supervised_svm(problem, params.c1)
+    transductive = anneal(problem, params.c1, params.c2)
     signs = signs_of(problem.on_unlabeled(supervised))
     disputed = signs != signs_of(problem.on_unlabeled(transductive))
     leaning = _leaning(problem)
