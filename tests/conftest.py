@@ -149,7 +149,7 @@ def api(settings, db):
 
 @pytest.fixture
 def queueing_api(api):
-    """Leaves its jobs to the workers of a `cluster`, and is seconds quicker to start than `serve`."""
+    """Leaves its jobs to the workers of a `cluster`, and starts seconds sooner than `serve`."""
     return Api(api.http, method="rls")
 
 

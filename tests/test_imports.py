@@ -19,6 +19,15 @@ def test_the_command_starts_without_numpy():
     assert {"numpy", "fastapi", "sqlalchemy", "safelabel.learning"}.isdisjoint(loaded)
 
 
+def test_an_estimator_and_a_model_file_load_nothing_of_the_service():
+    script = "import sys; from safelabel import SafeLabelClassifier, load; print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert "safelabel.model.training" in loaded
+    assert {"fastapi", "sqlalchemy", "safelabel.service"}.isdisjoint(loaded)
+
+
 def test_every_imported_package_is_declared():
     def names(requirements):
         return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from tests.models.test_discoveries import wines
+from tests.service.audit.test_discoveries import wines
 from tests.support.api import as_csv, ok, two_clusters
 from tests.support.cluster import wait_until
 

@@ -33,11 +33,11 @@ from safelabel.model.model import Model
 from safelabel.model.preparation import Table
 from safelabel.tables.batch import parse_batch
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import name_key
 from safelabel.tables.options import LabeledReadOptions, ReadOptions
 from safelabel.tables.reader import read_arrow
 from safelabel.tables.schema import ColumnType, Schema
 from safelabel.tables.source import Expected
-from safelabel.tables.spelling import name_key
 
 _LABEL = "(label)"
 """A name that no column of X is likely to have."""

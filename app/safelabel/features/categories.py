@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from safelabel.features.cells import Cells, Encoded
+from safelabel.tables.names import category_key
 from safelabel.tables.schema import Column
-from safelabel.tables.spelling import level_key
 
 _MOST_LEVELS = 50_000
 _NO_VALUE = ""
@@ -46,7 +46,7 @@ class Category:
 
     def encode(self, cells: Cells) -> Encoded:
         given = cells.strings(self.name)
-        found = {cell: self._position(level_key(cell or _NO_VALUE)) for cell in set(given)}
+        found = {cell: self._position(category_key(cell or _NO_VALUE)) for cell in set(given)}
         levels = np.array([found[cell] for cell in given])
         features = np.zeros((len(given), self.n_exact + self.signs.shape[1]), np.float32)
         features[:, : self.n_exact] = levels[:, None] == np.arange(self.n_exact)
@@ -89,5 +89,5 @@ def count_levels(cells: pa.ChunkedArray) -> Counter[str]:
     tally = pc.value_counts(cells)
     counts: Counter[str] = Counter()
     for cell, count in zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True):
-        counts[level_key(cell or _NO_VALUE)] += count
+        counts[category_key(cell or _NO_VALUE)] += count
     return counts

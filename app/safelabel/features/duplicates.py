@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from safelabel.features.cells import as_matrix
+from safelabel.tables.names import category_key
 from safelabel.tables.schema import Column
-from safelabel.tables.spelling import level_key
 
 Codes = NDArray[np.uint64]
 
@@ -48,7 +48,7 @@ def cell_codes(column: Column, cells: pa.ChunkedArray) -> Codes:
     if column.type == "vector":
         return np.concatenate([np.zeros(0, np.uint64), *map(_vector_codes, cells.chunks)])
     spellings = cells.unique()
-    levels = pa.array([level_key(cell or "") for cell in spellings.to_pylist()], pa.string())
+    levels = pa.array([category_key(cell or "") for cell in spellings.to_pylist()], pa.string())
     codes = pc.index_in(levels, levels).take(pc.index_in(cells, spellings))
     return np.asarray(codes).astype(np.uint64)
 

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from safelabel.features.categories import count_levels
 from safelabel.features.cells import Doubles, as_days, matrices
 from safelabel.features.text import WORDS, Tokeniser
+from safelabel.tables.names import category_key
 from safelabel.tables.schema import Column
-from safelabel.tables.spelling import level_key
 
 Bins = NDArray[np.integer]
 Hashes = NDArray[np.uint32]
@@ -181,7 +181,7 @@ class Levels:
 
     def bins(self, cells: pa.ChunkedArray) -> Bins:
         distinct = cells.unique()
-        levels = [level_key(cell or "") for cell in distinct.to_pylist()]
+        levels = [category_key(cell or "") for cell in distinct.to_pylist()]
         places = {"": MISSING} | {level: _FIRST_LEVEL + at for at, level in enumerate(self.watched)}
         others = np.where(np.isin(_hashes(levels), self.known), _OTHER, _UNSEEN)
         bins = np.array(list(map(places.get, levels, others)), np.intp)

@@ -17,8 +17,8 @@ from safelabel.arrays import Ints
 from safelabel.features.categories import count_levels
 from safelabel.features.duplicates import cell_codes
 from safelabel.features.text import shares_terms
+from safelabel.tables.names import name_key, name_words, quote_some
 from safelabel.tables.schema import Column, Schema
-from safelabel.tables.spelling import name_key, name_words, quote_some
 
 _EMPTY = "they have no values"
 _CONSTANT = "they are the same in every row"

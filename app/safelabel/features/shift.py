@@ -21,8 +21,8 @@ from safelabel.arrays import Ints
 from safelabel.features.histograms import Event, totals_of
 from safelabel.features.pipeline import Pipeline
 from safelabel.features.screening import usable_columns
+from safelabel.tables.names import quote_some
 from safelabel.tables.schema import Column, Notation
-from safelabel.tables.spelling import quote_some
 
 Doubles = NDArray[np.float64]
 

@@ -18,7 +18,7 @@ from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import Decision, Predictions, RowPrediction
 from safelabel.tables.export import export
 from safelabel.tables.labels import class_named
-from safelabel.tables.spelling import quote_some
+from safelabel.tables.names import quote_some
 
 _LARGEST_COST = 1e9
 

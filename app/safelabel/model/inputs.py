@@ -14,10 +14,10 @@ from safelabel.learning.method import Prediction
 from safelabel.model import plain_rows
 from safelabel.model.artifact import Artifact
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import name_key
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import read_arrow, read_rows, read_table
 from safelabel.tables.source import Chunk, Expected, Source
-from safelabel.tables.spelling import name_key
 from safelabel.tables.values import ValueReader
 
 _VALUES_AT_ONCE = 2**20

@@ -25,8 +25,8 @@ from safelabel.tables.cells.dates import MOMENT
 from safelabel.tables.cells.numbers import LARGEST, VECTOR
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import name_key, require_names
 from safelabel.tables.schema import Column
-from safelabel.tables.spelling import name_key, require_names
 
 MOST_BYTES = 2**16
 

@@ -30,8 +30,8 @@ from safelabel.learning.votes import aggregate_votes
 from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import Counts
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
+from safelabel.tables.names import quote_some
 from safelabel.tables.schema import Column, Schema
-from safelabel.tables.spelling import quote_some
 
 _CONFLICTS_LISTED = 5
 _NO_ENCODER = "Text was learned by its spelling alone"

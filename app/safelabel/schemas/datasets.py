@@ -20,9 +20,9 @@ from safelabel.schemas.common import (
     Timestamp,
 )
 from safelabel.schemas.reviews import RowId, Text
+from safelabel.tables.names import MAX_NAME_LENGTH, name_key
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.schema import Column, ColumnType, Schema
-from safelabel.tables.spelling import MAX_NAME_LENGTH, name_key
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=PRINTABLE)]
 

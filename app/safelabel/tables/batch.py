@@ -8,15 +8,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.annotated import read_annotators
+from safelabel.tables.annotations import read_annotators
 from safelabel.tables.cells import quantities
 from safelabel.tables.cells.column import RawColumn
 from safelabel.tables.inference import code_hints, declared_unit, infer_types, is_prose, is_text
 from safelabel.tables.labels import read_labels
+from safelabel.tables.names import name_key, quote_some
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.schema import EDITION, Column, Schema
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import name_key, quote_some
 from safelabel.tables.values import ValueReader
 
 _CELLS_TO_SHOW_PROSE, _CELLS_JUDGED = 20, 2_000

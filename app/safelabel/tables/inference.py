@@ -15,9 +15,9 @@ from safelabel.tables.cells import quantities
 from safelabel.tables.cells.column import RawColumn, without_missing
 from safelabel.tables.cells.dates import is_date
 from safelabel.tables.cells.numbers import is_number, is_vector
+from safelabel.tables.names import name_key, name_words, quote_some
 from safelabel.tables.schema import ColumnType
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import name_key, name_words, quote_some
 
 _MOST_CELLS_PER_COLUMN = 20_000
 _MOST_CELLS = 2_000_000

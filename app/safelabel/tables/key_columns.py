@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from safelabel.errors import InvalidInputError
 from safelabel.tables.cells.column import RawColumn, without_missing
+from safelabel.tables.names import MAX_NAME_LENGTH
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import MAX_NAME_LENGTH
 
 _ID_WORDS = {"id", "key", "uuid", "guid"}
 _LABEL_WORDS = {"label", "labels", "class", "target", "y", "outcome"}

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.tables.cells.column import MISSING
+from safelabel.tables.names import category_key, quote_some, tidy
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import level_key, quote_some, tidy
 
 MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
 _MOST_WARNINGS = 10
@@ -50,13 +50,13 @@ def read_labels(
     source.limits.check("max_classes", len(tally) / _MOST_SPELLINGS, fault)
     given = tally.field("values").to_pylist()
     cleaned = {each: each for each in given} if exact else _cleaned(given, known, marker)
-    classes = {level_key(name): name for name in known}
-    no_label = ("", level_key(marker or ""))
+    classes = {category_key(name): name for name in known}
+    no_label = ("", category_key(marker or ""))
     spellings: dict[str, set[str]] = {}
     counts: dict[str, int] = {}
     names: list[str | None] = []
     for spelling, count in zip(given, tally.field("counts").to_pylist(), strict=True):
-        if (key := level_key(cleaned[spelling])) in no_label:
+        if (key := category_key(cleaned[spelling])) in no_label:
             names.append(None)
             continue
         names.append(name := classes.setdefault(key, spell(cleaned[spelling])))
@@ -78,25 +78,27 @@ def read_labels(
 def class_named(label: str | float, known: Sequence[str]) -> str:
     """One label in the spelling of its class."""
     spelt = tidy(label) if isinstance(label, str) else _plain(str(label))
-    key = level_key(spelt)
-    return next((name for name in known if level_key(name) == key), spelt)
+    key = category_key(spelt)
+    return next((name for name in known if category_key(name) == key), spelt)
 
 
 def _cleaned(given: list[str], known: Sequence[str], marker: str | None) -> dict[str, str]:
     """What each spelling stands for. A known class, or the marker, stands for itself."""
-    settled = set(map(level_key, [*known, marker or ""]))
+    settled = set(map(category_key, [*known, marker or ""]))
     cleaned = {
-        spelling: spelling if level_key(spelling) in settled else unwrapped(spelling)
+        spelling: spelling if category_key(spelling) in settled else unwrapped(spelling)
         for spelling in given
     }
     # Of those that differ by a last stop, a known class comes first, and then one without it.
-    bare_first = sorted(cleaned.values(), key=lambda s: without_stop(level_key(s)) != level_key(s))
+    bare_first = sorted(
+        cleaned.values(), key=lambda s: without_stop(category_key(s)) != category_key(s)
+    )
     firsts: dict[str, str] = {}
     for spelling in (*known, marker or "", *bare_first):
-        firsts.setdefault(without_stop(level_key(spelling)), spelling)
+        firsts.setdefault(without_stop(category_key(spelling)), spelling)
     for spelling, label in cleaned.items():
-        first = firsts[without_stop(key := level_key(label))]
-        if key not in settled and level_key(first) != key:
+        first = firsts[without_stop(key := category_key(label))]
+        if key not in settled and category_key(first) != key:
             cleaned[spelling] = first
     return cleaned
 
@@ -113,12 +115,12 @@ def unwrapped(label: str) -> str:
 def without_stop(key: str) -> str:
     """Unlike the marks of C#, A+ or `yes?`, one stop at the end never makes another class."""
     bare = key[:-1].rstrip()
-    return level_key(bare) if key[-1:] in _STOPS and bare[-1:].isalnum() else key
+    return category_key(bare) if key[-1:] in _STOPS and bare[-1:].isalnum() else key
 
 
 def _plain(label: str) -> str:
     """Numbers and truth values have one spelling, whatever tool saved them."""
-    key = level_key(label)
+    key = category_key(label)
     return key if key in ("true", "false") or key.removeprefix("-").isdecimal() else tidy(label)
 
 
@@ -157,7 +159,7 @@ def _is_odd_one_out(counts: dict[str, int], classes: list[str]) -> bool:
 
 def _punctuation_warnings(seen: Iterable[str], classes: Collection[str]) -> list[str]:
     """Warnings about those of a batch's classes that may not be classes of their own."""
-    keys = {level_key(name): name for name in classes}
+    keys = {category_key(name): name for name in classes}
     stems: dict[str, list[str]] = {}
     for key, name in keys.items():
         stems.setdefault(key.rstrip(_DOUBTFUL_ENDS) or key, []).append(name)
@@ -195,5 +197,5 @@ def _joining_several(seen: list[str], classes: Collection[str]) -> list[str]:
 
 
 def _parts(label: str) -> list[str]:
-    parts = (level_key(part.strip(" []{}'\"")) for part in _JOINS.split(label))
+    parts = (category_key(part.strip(" []{}'\"")) for part in _JOINS.split(label))
     return [part for part in parts if part] or [label]

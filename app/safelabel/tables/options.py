@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from safelabel.tables.spelling import MAX_NAME_LENGTH
+from safelabel.tables.names import MAX_NAME_LENGTH
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]

@@ -13,7 +13,7 @@ import chardet
 import pyarrow as pa
 
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.tables import annotated
+from safelabel.tables import annotations
 from safelabel.tables.formats import compression, delimited, json_rows, parquet, records, workbook
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
@@ -48,11 +48,11 @@ def read_table(
                 (name, _read_text(member, options, Source(limits, expected)))
                 for name, member in compression.members(plain, limits, check_start)
             )
-            if not (expected.label_column and annotated.by_annotator(files, source)):
+            if not (expected.label_column and annotations.by_annotator(files, source)):
                 compression.refuse_several(plain)
     _with_rows(source)
-    if expected.label_column and annotated.is_annotated(source):
-        return annotated.as_tasks(source)
+    if expected.label_column and annotations.is_annotated(source):
+        return annotations.as_tasks(source)
     return source
 
 

@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from safelabel.errors import InvalidInputError
+from safelabel.tables.names import name_key, quote_some, require_names
 from safelabel.tables.options import DateOrder, DecimalMark
-from safelabel.tables.spelling import name_key, quote_some, require_names
 
 ColumnType = Literal["number", "category", "date", "text", "vector", "ignore"]
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from safelabel.settings import MEGABYTE
 from safelabel.tables.cells.column import TAGS, RawColumn
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import name_key, require_names, tidy
 from safelabel.tables.schema import ColumnType, Schema
-from safelabel.tables.spelling import name_key, require_names, tidy
 
 _HELD_IN_MEMORY = 32 * MEGABYTE
 

@@ -12,10 +12,10 @@ from safelabel.errors import InvalidInputError
 from safelabel.tables.cells import dates, numbers, quantities
 from safelabel.tables.cells.column import RawColumn, declare_advice, moment_text
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import quote_some
 from safelabel.tables.options import DateOrder, DecimalMark, ReadOptions
 from safelabel.tables.schema import Column, Notation
 from safelabel.tables.source import Chunk, Source
-from safelabel.tables.spelling import quote_some
 
 _ARROW_TYPES = {"number": pa.float64(), "date": dates.MOMENT, "vector": numbers.VECTOR}
 

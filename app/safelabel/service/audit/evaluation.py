@@ -20,9 +20,9 @@ from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Sample
 from safelabel.service.models.versions import find_version, present
 from safelabel.tables.labels import read_labels
+from safelabel.tables.names import quote_some
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import quote_some
 
 NOTABLE_RISK_CHANGE = 0.1
 

@@ -32,7 +32,7 @@ from safelabel.service.db.tables import Version
 from safelabel.service.models.spot_checks import findings, population, tally
 from safelabel.service.models.versions import find_model, find_version, present
 from safelabel.tables.limits import Limits
-from safelabel.tables.spelling import quote_some
+from safelabel.tables.names import quote_some
 
 _NOVEL_SHARE, _OF_EACH = 0.25, 3
 """At most this much of a batch is set aside for discoveries, and so many rows for each."""

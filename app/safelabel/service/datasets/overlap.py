@@ -22,8 +22,8 @@ from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Batch
 from safelabel.tables.batch import ParsedBatch
+from safelabel.tables.names import quote_some
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import quote_some
 from safelabel.tables.values import as_json_rows
 
 MOST_TINY = 10

@@ -27,7 +27,7 @@ from safelabel.service.db.queries import in_parts, paginate, reused
 from safelabel.service.db.tables import AdvisedRow, Dataset, Review
 from safelabel.tables.labels import class_named
 from safelabel.tables.limits import Limits
-from safelabel.tables.spelling import level_key, quote_some
+from safelabel.tables.names import category_key, quote_some
 
 AnyDecision = Decision | GroupDecision
 
@@ -80,16 +80,16 @@ def list_all(db: Database, name: str, wanted: ReviewFilter) -> Page[ReviewAnswer
 
 class Classes:
     def __init__(self, known: Sequence[str], limits: Limits) -> None:
-        self._by_key, self._limits = {level_key(name): name for name in known}, limits
+        self._by_key, self._limits = {category_key(name): name for name in known}, limits
         self.known = known
         self.added: list[str] = []
 
     def named(self, label: Label) -> str:
         spelt = class_named(label, ())
-        return self._by_key.get(level_key(spelt), spelt)
+        return self._by_key.get(category_key(spelt), spelt)
 
     def admit(self, name: str, where: str) -> None:
-        if (key := level_key(name)) not in self._by_key:
+        if (key := category_key(name)) not in self._by_key:
             fault = f"{where}.label: the dataset would have over {{}} classes"
             self._limits.check("max_classes", len(self._by_key) + 1, fault)
             self._by_key[key] = name

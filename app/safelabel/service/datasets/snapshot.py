@@ -17,7 +17,7 @@ from safelabel.service.datasets.review_effects import Effect, apply_effects, loa
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import among
 from safelabel.service.db.tables import Annotation, Dataset
-from safelabel.tables.annotated import LABEL_COLUMN
+from safelabel.tables.annotations import LABEL_COLUMN
 from safelabel.tables.schema import Schema
 
 

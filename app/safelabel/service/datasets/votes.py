@@ -23,14 +23,14 @@ from safelabel.service.db import queries
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import paginate
 from safelabel.service.db.tables import Annotation, Dataset
-from safelabel.tables.annotated import ANNOTATOR, read_annotators
+from safelabel.tables.annotations import ANNOTATOR, read_annotators
 from safelabel.tables.batch import read_ids
 from safelabel.tables.labels import read_labels, without_stop
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import category_key, quote_some
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.reader import Upload, read_table
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import level_key, quote_some
 
 _ROWS_PREVIEWED = 5
 
@@ -179,4 +179,4 @@ def store_votes(db: Database, session: Session, dataset: Dataset, votes: pa.Tabl
 
 
 def _key(name: str) -> str:
-    return without_stop(level_key(name))
+    return without_stop(category_key(name))

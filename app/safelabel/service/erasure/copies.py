@@ -31,7 +31,7 @@ from safelabel.service.db.tables import (
 )
 from safelabel.service.serving.log import FED_BACK
 from safelabel.tables.labels import unwrapped, without_stop
-from safelabel.tables.spelling import level_key
+from safelabel.tables.names import category_key
 from safelabel.tables.values import as_json_rows
 
 BLANK = "[erased]"
@@ -156,7 +156,7 @@ def classes_in_use(
 
 
 def _class_key(quoted: str) -> str:
-    return without_stop(level_key(unwrapped(quoted)))[:_TELLING_START]
+    return without_stop(category_key(unwrapped(quoted)))[:_TELLING_START]
 
 
 def erase_from_remarks(session: Session, dataset: Dataset, traces: Traces) -> None:

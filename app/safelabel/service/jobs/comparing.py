@@ -18,7 +18,7 @@ from safelabel.service.db.tables import ComparisonJob
 from safelabel.service.jobs.admission import require_trainable, table_of
 from safelabel.service.jobs.attempts import Attempt
 from safelabel.service.jobs.workspace import Reporter, Workspace, explain
-from safelabel.tables.spelling import quote_some
+from safelabel.tables.names import quote_some
 
 logger = logging.getLogger(__name__)
 

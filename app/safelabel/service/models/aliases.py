@@ -38,7 +38,7 @@ from safelabel.service.db.tables import Alias, AliasMove, ModelLine, TrainingJob
 from safelabel.service.models.cache import ModelCache
 from safelabel.service.models.versions import find_model, find_version, load_version, locate
 from safelabel.tables.labels import class_named
-from safelabel.tables.spelling import quote_some
+from safelabel.tables.names import quote_some
 from safelabel.tables.values import conform
 
 _LEAST_DISTINCT = 0.5

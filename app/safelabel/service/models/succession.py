@@ -30,7 +30,7 @@ from safelabel.service.db.tables import (
     Version,
 )
 from safelabel.tables.limits import Limits
-from safelabel.tables.spelling import level_key, name_key
+from safelabel.tables.names import category_key, name_key
 
 _SETTINGS = {"id_column", "label_column", "group_column", "time_column", "declared"}
 
@@ -118,11 +118,11 @@ def _datasets_of(session: Session, model: str) -> list[Snapshot]:
 def _is_same_target(old: Snapshot, heir: Snapshot) -> bool:
     """Decisions about other classes mean nothing here. A file for votes may have no class yet."""
     before, after = old.table_schema, heir.table_schema
-    classes = set(map(level_key, after.classes))
+    classes = set(map(category_key, after.classes))
     return (
         old.dataset_id != heir.dataset_id
         and name_key(before.label_column) == name_key(after.label_column)
-        and (not classes or not classes.isdisjoint(map(level_key, before.classes)))
+        and (not classes or not classes.isdisjoint(map(category_key, before.classes)))
     )
 
 

@@ -28,7 +28,7 @@ from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Tally, Version, now
 from safelabel.service.models.versions import find_version
 from safelabel.service.serving.predicting import Served
-from safelabel.tables.spelling import quote_some
+from safelabel.tables.names import quote_some
 
 FEWEST_ROWS = 100
 _FALSE_ALARMS = 0.02

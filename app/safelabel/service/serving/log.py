@@ -28,10 +28,10 @@ from safelabel.service.models.versions import find_model
 from safelabel.service.serving.predicting import Served
 from safelabel.tables.export import FileFormat, export
 from safelabel.tables.limits import Limits
+from safelabel.tables.names import MAX_NAME_LENGTH
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.reader import Upload
 from safelabel.tables.schema import Column, Notation, Schema
-from safelabel.tables.spelling import MAX_NAME_LENGTH
 from safelabel.tables.values import ValueReader, arrow_schema, as_json_rows, as_source
 
 _ROWS_AT_ONCE = 2_000

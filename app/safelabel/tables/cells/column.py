@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from safelabel.errors import InvalidInputError
-from safelabel.tables.spelling import MAX_NAME_LENGTH
+from safelabel.tables.names import MAX_NAME_LENGTH
 
 MIXED = pa.struct({"text": pa.string(), "number": pa.float64()})
 """For a column of JSON or of a sheet in which some cells are numbers and some are not."""

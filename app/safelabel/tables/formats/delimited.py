@@ -14,9 +14,9 @@ from safelabel.tables import export
 from safelabel.tables.cells.numbers import PLAIN_NUMBER
 from safelabel.tables.formats import grid
 from safelabel.tables.limits import MAX_ROW_LENGTH, Limits, refuse_long_row
+from safelabel.tables.names import name_key
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key
 
 _SEPARATORS = ("\t", ";", "|", ",")
 """The first wins a tie, since it is the least likely to be part of a cell."""

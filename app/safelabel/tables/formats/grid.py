@@ -23,8 +23,8 @@ from safelabel.tables.formats.header import (
 )
 from safelabel.tables.formats.records import to_array
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
+from safelabel.tables.names import require_names
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import require_names
 
 HEAD_ROWS = 50
 _MOST_WARNINGS = 3

@@ -6,8 +6,8 @@ from typing import Any
 
 from safelabel.errors import InvalidInputError
 from safelabel.tables.cells.dates import is_date
+from safelabel.tables.names import name_key, tidy
 from safelabel.tables.source import Expected
-from safelabel.tables.spelling import name_key, tidy
 
 Row = Sequence[Any]
 

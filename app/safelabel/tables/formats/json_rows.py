@@ -11,9 +11,9 @@ from safelabel.errors import InvalidInputError
 from safelabel.settings import MEGABYTE
 from safelabel.tables.formats import grid, label_studio, records
 from safelabel.tables.limits import MAX_ROW_LENGTH, JsonLimits, refuse_long_row
+from safelabel.tables.names import name_key, quote_some
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key, quote_some
 
 _START = re.compile(
     r'\s*(?:(?:```|//|/\*).*\n\s*)?(?:\{\s*(?:["\'}/]|\w+\s*:|$)|\[\s*(?:[\[\]{"\d]|$))'

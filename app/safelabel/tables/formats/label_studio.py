@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from safelabel.errors import InvalidInputError
+from safelabel.tables.names import name_key
 from safelabel.tables.source import Expected
-from safelabel.tables.spelling import name_key
 
 _CLASSES = ("choices", "taxonomy", "rating")
 """The kinds of result that put a whole task in a class."""

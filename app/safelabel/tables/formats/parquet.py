@@ -15,8 +15,8 @@ from safelabel.tables.formats import damage_refused
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.formats.parquet_sizes import MeasuredFile, is_list, is_text
 from safelabel.tables.limits import rows_per_chunk
+from safelabel.tables.names import name_key
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key
 
 _DAMAGE = (pa.ArrowException, OSError, ValueError, TypeError, OverflowError)
 _SECONDS_PER_DAY, _DAYS_PER_MONTH = 86_400, 30

@@ -14,8 +14,8 @@ from safelabel.settings import MEGABYTE
 from safelabel.tables.cells.column import MIXED, NESTED, as_tags
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, Limits, rows_per_chunk
+from safelabel.tables.names import name_key, require_names
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key, require_names
 
 _EXACT_IN_A_FLOAT = 2**53
 _UNNAMED_SKIPPED = "Columns without a name were skipped."

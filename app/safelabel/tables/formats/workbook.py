@@ -17,9 +17,9 @@ from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.settings import MEGABYTE
 from safelabel.tables.formats import compression, damage_refused, grid
 from safelabel.tables.formats.header import Row, is_blank
+from safelabel.tables.names import name_key, quote_some
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Expected, Source
-from safelabel.tables.spelling import name_key, quote_some
 
 _MOST_ROWS, _MOST_CELLS = 2**20, 50_000_000
 _SPARE_GAPS, _GAPS_PER_VALUE = 2_000_000, 200

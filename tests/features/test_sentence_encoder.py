@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download
 
 from safelabel.features.encoder_files import EncoderFiles, EncoderUnavailableError, fetch
 from safelabel.features.sentence_encoder import EncoderId, LocalEncoders
-from tests.sentences.variants import (
+from tests.features.variants import (
     MEAN,
     REFERENCE,
     TEXTS,

@@ -18,7 +18,7 @@ from safelabel.service.db import blobs
 from safelabel.service.db.tables import Blob, BlobChunk, Embedding, now
 from safelabel.service.startup import open_database
 from safelabel.settings import Settings
-from tests.sentences import variants
+from tests.features import variants
 
 NAME, COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 TEXTS = ["My card was stolen.", "A thief took my wallet.", "My pasta was delicious."]

@@ -28,7 +28,7 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
 
 
-def level_key(text: str) -> str:
+def category_key(text: str) -> str:
     """Classes and categories match without regard to case, and `1.0` or `+1` is `1`."""
     folded = _fold(text).replace("−", "-")
     whole = _WHOLE_NUMBER.fullmatch(folded)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from safelabel.tables.names import name_key, quote_some, tidy
 from safelabel.tables.source import Source
-from safelabel.tables.spelling import name_key, quote_some, tidy
 
 ANNOTATOR = "annotator"
 LABEL_COLUMN = "(label column)"
