@@ -83,13 +83,13 @@ def fit_binnings(
 ) -> list[tuple[Binning, Bins]]:
     """Each with the bins of the sample, as they would be if its rows were new."""
     some = cells.take(sample)
-    if column.type == "category":
-        return [_fit_levels(cells, some)]
+    if column.type in ("number", "date"):
+        return [_fit_ranges("date" if column.type == "date" else "value", some)]
     if column.type == "text":
         return [_fit_ranges("length", some), _fit_new_words(some)]
     if column.type == "vector":
         return [_fit_ranges("norm", some), *_fit_direction(some)]
-    return [_fit_ranges("date" if column.type == "date" else "value", some)]
+    return [_fit_levels(cells, some)]
 
 
 @dataclass(frozen=True)

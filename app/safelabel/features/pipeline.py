@@ -139,6 +139,10 @@ class Pipeline:
         return tuple(column.name for column in self.columns)
 
     @cached_property
+    def types(self) -> frozenset[ColumnType]:
+        return frozenset(column.type for column in self.columns)
+
+    @cached_property
     def origins(self) -> NDArray[np.intp]:
         """For each feature, the position in `columns` of the column that it came from."""
         widths = [width for part in self.parts for _, width in part.widths]

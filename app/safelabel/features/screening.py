@@ -1,7 +1,4 @@
-"""Columns that cannot help a model, and columns that would help it too much.
-
-Columns that would teach a model how the table was made, and not what its rows are.
-"""
+"""Finding the columns that a model is better without: useless ones, ids, and leaks of the label."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -141,7 +138,9 @@ def why_values_are_useless(column: Column, cells: pa.ChunkedArray) -> str | None
         return _CONSTANT if (codes == codes[0]).all() else None
     n_distinct = pc.count_distinct(cells).as_py()
     is_unique = n_values > 4 and n_distinct > _NEARLY_ALL * n_values
-    if is_unique and not (column.type == "text" and shares_terms(cells)):
+    if is_unique and column.type == "category":
+        return _UNIQUE
+    if is_unique and column.type == "text" and not shares_terms(cells):
         return _UNIQUE
     return _CONSTANT if n_distinct < 100 and len(count_levels(cells)) == 1 else None
 

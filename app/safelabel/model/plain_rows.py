@@ -3,8 +3,6 @@
 It takes only rows about which there is nothing to guess or refuse, and gives None for all others,
 which then go the general way. The result is the same either way, and `benchmarks.tables.one_row`
 shows what it saves.
-
-The cells of several requests as one typed table, however each was read.
 """
 
 from collections.abc import Mapping, Sequence
@@ -33,6 +31,8 @@ MOST_BYTES = 2**16
 Row = Mapping[str, Any]
 
 _NUMBERS = {float, int, type(None)}
+_PLAIN_TYPES = {"number", "category", "date", "text", "vector"}
+"""Those that `_PlainCells` reads just as a `ValueReader` does."""
 
 
 class _NotPlainError(Exception):
@@ -55,6 +55,8 @@ def encode(
     pipeline: Pipeline, rows: Sequence[Row], id_column: str, limits: Limits
 ) -> tuple[list[str | None], Encoded, Cells] | None:
     """The rows' ids, features and cells."""
+    if not pipeline.types <= _PLAIN_TYPES:
+        return None
     if not rows or any(row.keys() != rows[0].keys() for row in rows[1:]):
         return None
     try:
@@ -143,6 +145,7 @@ def _numbers(rows: list[list[Any]]) -> Doubles:
 
 
 def gather(parts: Sequence[Cells], pipeline: Pipeline) -> pa.Table:
+    """The cells of several requests as one typed table, however each was read."""
     names = tuple(column.name for column in pipeline.columns if column.type == "number")
     numbers = dict(zip(names, np.vstack([part.numbers(names) for part in parts]).T, strict=True))
     return pa.table(
