@@ -1,8 +1,7 @@
-"""Rows that are read as the service reads a file, by the same code.
+"""Reading the estimator's rows, with any group and time columns.
 
-Rows that are features already: an array of numbers, or a sparse matrix.
-
-The estimator's group and time columns, in an array or a DataFrame.
+A table is read as the service reads a file, by the same code. An array of numbers or a sparse
+matrix is features already.
 """
 
 from collections.abc import Mapping

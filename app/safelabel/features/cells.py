@@ -1,7 +1,4 @@
-"""What a column encoder is, and what it reads from.
-
-The cells of an Arrow table, as a dataset stores them and a `ValueReader` gives them.
-"""
+"""What a column encoder is, and the typed cells that it reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

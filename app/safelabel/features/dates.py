@@ -1,7 +1,4 @@
-"""A date column as a trend, and a place in the day, the week and the year.
-
-A time of day as a place on the clock, where 23:59 is next to midnight, and as a number.
-"""
+"""Dates and times of day as features: a trend, and a place in each cycle that they go through."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,6 +19,8 @@ _DAY = 86_400
 
 @dataclass(frozen=True)
 class Date:
+    """Its cycles are the day, the week and the year."""
+
     name: str
     median: float
     """In days since 1970."""
@@ -63,6 +62,8 @@ class Date:
 
 @dataclass(frozen=True)
 class TimeOfDay:
+    """A place on the clock, where 23:59 is next to midnight, and a number."""
+
     name: str
     median: float
 

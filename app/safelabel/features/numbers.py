@@ -1,7 +1,4 @@
-"""Number columns: missing values imputed, and heavy tails drawn in.
-
-A vector column as it is, with the mean for a missing vector.
-"""
+"""Number and vector columns as features: gaps are filled, and numbers' heavy tails drawn in."""
 
 from dataclasses import dataclass
 from functools import cached_property

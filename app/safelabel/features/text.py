@@ -1,7 +1,4 @@
-"""Free text as TF-IDF, reduced to a dense block by latent semantic analysis.
-
-Text as counts of its words, pairs of words and pieces of words. No row is needed to fit it.
-"""
+"""Text as features: its topics, by latent semantic analysis of TF-IDF, or its n-grams."""
 
 import re
 import unicodedata
@@ -146,6 +143,8 @@ def _unit_rows(weights: csr_matrix) -> csr_matrix:
 
 @dataclass(frozen=True)
 class NgramCounter:
+    """Counts words, pairs of words and pieces of words. No row is needed to fit it."""
+
     tokeniser: Tokeniser = WORDS
     longest_piece: int = 4
     """In characters. Pieces catch endings, typing errors and scripts without spaces."""

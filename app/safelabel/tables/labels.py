@@ -139,7 +139,7 @@ def _cleaning_warnings(cleaned: dict[str, str]) -> list[str]:
 
 
 def _marker_warnings(counts: dict[str, int], classes: dict[str, str]) -> list[str]:
-    """About classes that may stand for no label. Both arguments are by `level_key`."""
+    """About classes that may stand for no label. Both arguments are by `category_key`."""
     return [
         f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
         f"no label, send the batch with the option `unlabeled={classes[key]}`."

@@ -226,8 +226,8 @@ def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.C
 
 
 def as_source(name: str, stored: pa.ChunkedArray) -> Source:
-    # The rows were within the limits when they came, whatever those were.
     """A stored column, to be read again as another type."""
+    # The rows were within the limits when they came, whatever those were.
     source = Source(Limits(**dict.fromkeys(Limits.model_fields, 2**31 - 1)))
     for piece in stored.chunks:
         source.add([name], [piece], np.arange(len(piece)) + source.n_rows + 1)

@@ -7,7 +7,7 @@ from safelabel.learning.methods import METHODS
 from safelabel.model.memory import estimate
 from safelabel.service.datasets.catalog import snapshot_of
 from safelabel.service.jobs import attempts
-from safelabel.service.jobs.admission import of_cgroup, require_trainable
+from safelabel.service.jobs.admission import limit_of_cgroup, require_trainable
 from safelabel.service.jobs.comparing import compare
 from safelabel.service.jobs.training import train
 from safelabel.service.jobs.workspace import Workspace
@@ -130,6 +130,6 @@ def test_a_containers_limit_is_found_under_both_versions(tmp_path, membership, f
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
 
-    found = of_cgroup(tmp_path)
+    found = limit_of_cgroup(tmp_path)
 
     assert (found and found.max_bytes) == limit

@@ -91,7 +91,26 @@ def preview(
     snapshot = catalog.snapshot_of(db, name)
     source = read_table(upload.file, options, limits, Expected.of(snapshot.table_schema))
     parsed, found = _parse(db, snapshot, source, options, upload)
-    return dry_run(parsed, source, len(found.known))
+    return _describe(parsed, source, len(found.known))
+
+
+def preview_table(upload: Upload, options: PreviewOptions, limits: Limits) -> TablePreview:
+    """A refusal of the settings still tells what there is to choose from."""
+    schema = options.first_schema(options.types)
+    source = read_table(upload.file, options, limits, Expected.of(schema))
+    choices = Choices(
+        header=list(source.names.values()),
+        id_candidates=id_candidates(source),
+        label_candidates=label_candidates(source),
+    )
+    try:
+        batch = _describe(parse_batch(source, schema, options, options.unlabeled), source)
+        if not batch.columns:
+            raise InvalidInputError("The table has no column besides its ids and labels.")
+    except InvalidInputError as error:
+        error.facts = dict(choices)
+        raise
+    return TablePreview(**dict(batch), **dict(choices))
 
 
 def list_all(db: Database, name: str, paging: Paging) -> Page[BatchAnswer]:
@@ -103,6 +122,13 @@ def list_all(db: Database, name: str, paging: Paging) -> Page[BatchAnswer]:
 def get(db: Database, name: str, batch_id: str) -> BatchAnswer:
     with db.read() as session:
         return BatchAnswer.model_validate(find(session, catalog.find(session, name), batch_id))
+
+
+def find(session: Session, dataset: Dataset, batch_id: str) -> Batch:
+    batch = session.get(Batch, batch_id)
+    if batch is None or batch.dataset_id != dataset.id:
+        raise NotFoundError(f"Dataset {dataset.name!r} has no batch {batch_id!r}.")
+    return batch
 
 
 def take_out(session: Session, dataset: Dataset, batch: Batch) -> None:
@@ -207,33 +233,7 @@ def _replay(session: Session, dataset: Dataset, idempotency: Idempotency) -> Bat
     return earlier
 
 
-def find(session: Session, dataset: Dataset, batch_id: str) -> Batch:
-    batch = session.get(Batch, batch_id)
-    if batch is None or batch.dataset_id != dataset.id:
-        raise NotFoundError(f"Dataset {dataset.name!r} has no batch {batch_id!r}.")
-    return batch
-
-
-def preview_table(upload: Upload, options: PreviewOptions, limits: Limits) -> TablePreview:
-    """A refusal of the settings still tells what there is to choose from."""
-    schema = options.first_schema(options.types)
-    source = read_table(upload.file, options, limits, Expected.of(schema))
-    choices = Choices(
-        header=list(source.names.values()),
-        id_candidates=id_candidates(source),
-        label_candidates=label_candidates(source),
-    )
-    try:
-        batch = dry_run(parse_batch(source, schema, options, options.unlabeled), source)
-        if not batch.columns:
-            raise InvalidInputError("The table has no column besides its ids and labels.")
-    except InvalidInputError as error:
-        error.facts = dict(choices)
-        raise
-    return TablePreview(**dict(batch), **dict(choices))
-
-
-def dry_run(parsed: ParsedBatch, source: Source, replaced: int = 0) -> BatchPreview:
+def _describe(parsed: ParsedBatch, source: Source, replaced: int = 0) -> BatchPreview:
     first = parsed.values_at(source, np.arange(min(source.n_rows, _ROWS_SHOWN)))
     labels = _with_majorities(parsed)
     keys = {parsed.schema.id_column: parsed.ids.values, parsed.schema.label_column: labels}

@@ -88,10 +88,10 @@ def limit_known_to_api(settings: Settings) -> MemoryLimit | None:
 
 def limit_of_worker(settings: Settings) -> MemoryLimit:
     machine = _of_machine()
-    return _lowest(_of_setting(settings), machine, of_cgroup(Path("/"))) or machine
+    return _lowest(_of_setting(settings), machine, limit_of_cgroup(Path("/"))) or machine
 
 
-def of_cgroup(root: Path) -> MemoryLimit | None:
+def limit_of_cgroup(root: Path) -> MemoryLimit | None:
     """The lowest limit on this process's control group and those above it."""
     limits = []
     with suppress(OSError):

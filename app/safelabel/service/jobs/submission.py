@@ -96,6 +96,36 @@ def submit_training(submission: Submission, new: NewJob, settings: Settings, cal
     return submission.enqueue(new, plan, method.streaming)
 
 
+def submit_comparison(submission: Submission, new: NewComparison) -> Job:
+    """Refuse what can be seen to fail, and queue the rest."""
+    chosen = {name: find_method(name, "methods") for name in new.methods or METHODS}
+    given = []
+    for name, params in new.params.items():
+        method = find_method(name, "params")
+        if name not in chosen:
+            raise InvalidInputError(f"params: {name!r} is not among the chosen `methods`.")
+        given.append(read_params(method, params, f"params.{name}"))
+
+    def plan(extent: Extent) -> Job:
+        limit = submission.memory_limit
+        if sum(labels > 1 for labels in extent.counts.classes.values()) < 2:
+            raise InvalidInputError(TOO_FEW_LABELS)
+        # Only a method that nobody named is passed over.
+        for name in new.methods or new.params:
+            require_fits(chosen[name], extent, limit)
+        for each in given:
+            each.require_suited_to(extent.counts.rows)
+        reasons = {name: why_too_large(method, extent, limit) for name, method in chosen.items()}
+        left_out = {name: reason for name, reason in reasons.items() if reason}
+        if not (fitting := [name for name in chosen if name not in left_out]):
+            raise InvalidInputError(" ".join(left_out.values()))
+        return ComparisonJob(
+            **new.model_dump(exclude={"methods"}), methods=fitting, left_out=left_out
+        )
+
+    return submission.enqueue(new, plan)
+
+
 def get(db: Database, kind: type[AnyJob], job_id: str) -> AnyJob:
     with db.read() as session:
         return _find(session, kind, job_id)
@@ -141,36 +171,6 @@ def _find(session: Session, kind: type[AnyJob], job_id: str, *, lock: bool = Fal
     if not isinstance(job, kind):
         raise NotFoundError(f"Job {job_id} is a {job.kind} job, which has routes of its own.")
     return job
-
-
-def submit_comparison(submission: Submission, new: NewComparison) -> Job:
-    """Refuse what can be seen to fail, and queue the rest."""
-    chosen = {name: find_method(name, "methods") for name in new.methods or METHODS}
-    given = []
-    for name, params in new.params.items():
-        method = find_method(name, "params")
-        if name not in chosen:
-            raise InvalidInputError(f"params: {name!r} is not among the chosen `methods`.")
-        given.append(read_params(method, params, f"params.{name}"))
-
-    def plan(extent: Extent) -> Job:
-        limit = submission.memory_limit
-        if sum(labels > 1 for labels in extent.counts.classes.values()) < 2:
-            raise InvalidInputError(TOO_FEW_LABELS)
-        # Only a method that nobody named is passed over.
-        for name in new.methods or new.params:
-            require_fits(chosen[name], extent, limit)
-        for each in given:
-            each.require_suited_to(extent.counts.rows)
-        reasons = {name: why_too_large(method, extent, limit) for name, method in chosen.items()}
-        left_out = {name: reason for name, reason in reasons.items() if reason}
-        if not (fitting := [name for name in chosen if name not in left_out]):
-            raise InvalidInputError(" ".join(left_out.values()))
-        return ComparisonJob(
-            **new.model_dump(exclude={"methods"}), methods=fitting, left_out=left_out
-        )
-
-    return submission.enqueue(new, plan)
 
 
 def _require_room(session: Session, max_queued: int) -> None:
