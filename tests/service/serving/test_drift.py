@@ -106,12 +106,13 @@ def test_traffic_like_the_training_rows_seldom_raises_an_alarm_on_a_hundred_colu
     counted = drift.recent(db, 1, reference).counts[reference.starts[-3] :]
 
     def raises_alarm():
-        new, gauges = (
+        new, binnings = (
             pa.table(table(500)),
-            zip(reference.columns.names, reference.columns.gauges, strict=True),
+            zip(reference.columns.names, reference.columns.binnings, strict=True),
         )
         counts = [
-            np.bincount(gauge.bins(new[name]), minlength=gauge.size) for name, gauge in gauges
+            np.bincount(binning.bins(new[name]), minlength=binning.size)
+            for name, binning in binnings
         ]
         traffic = drift.Traffic(500, np.concatenate([*counts, counted]), None, None)
         return drift.compare(reference, traffic).drifted
