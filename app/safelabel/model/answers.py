@@ -13,7 +13,7 @@ from safelabel.errors import InvalidInputError
 from safelabel.learning.evaluation.decisions import Threshold
 from safelabel.learning.method import Prediction
 from safelabel.learning.tasks.task import Costs, Task
-from safelabel.model.inputs import Part
+from safelabel.model.inputs import RowSlice
 from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import Decision, Predictions, RowPrediction
 from safelabel.tables.export import export
@@ -76,10 +76,14 @@ def read_cost(text: str, classes: Sequence[str]) -> tuple[str, float]:
 @dataclass(frozen=True)
 class Scored:
     task: Task
-    part: Part
+    sliced: RowSlice
     prediction: Prediction
     warnings: dict[int, list[str]]
     policy: Policy
+
+    @property
+    def ids(self) -> list[str | None]:
+        return self.sliced.ids
 
     @cached_property
     def labels(self) -> list[str]:
@@ -94,7 +98,7 @@ class Scored:
         novelty, decisions = self.prediction.novelty, self.policy.decide(self.prediction)
         for row, probabilities in enumerate(self.prediction.probabilities):
             yield {
-                "id": self.part.ids[row],
+                "id": self.ids[row],
                 "label": self.labels[row],
                 "probabilities": dict(zip(self.task.classes, probabilities.tolist(), strict=True)),
                 "baseline": self.baselines[row],
@@ -107,12 +111,10 @@ class Scored:
         return map(RowPrediction.model_validate, self.records())
 
     def table(self, schema: pa.Schema) -> pa.Table:
-        warnings = [
-            " ".join(self.warnings.get(row, ())) or None for row in range(len(self.part.ids))
-        ]
+        warnings = [" ".join(self.warnings.get(row, ())) or None for row in range(len(self.ids))]
         probabilities, novelty = self.prediction.probabilities.T, self.prediction.novelty
-        columns = [self.part.ids, self.labels, self.baselines, *probabilities, warnings]
-        columns.append(pa.nulls(len(self.part.ids), pa.float64()) if novelty is None else novelty)
+        columns = [self.ids, self.labels, self.baselines, *probabilities, warnings]
+        columns.append(pa.nulls(len(self.ids), pa.float64()) if novelty is None else novelty)
         if decisions := self.policy.decide(self.prediction):
             columns.append(decisions)
         return pa.table(columns, schema=schema)

@@ -28,7 +28,7 @@ Sent = Callable[[str], pa.Array]
 
 
 @dataclass(frozen=True)
-class Part:
+class RowSlice:
     ids: list[str | None]
     encoded: Encoded
     cells: Cells
@@ -41,7 +41,7 @@ class Part:
 class Input:
     """Rows that have all been checked."""
 
-    parts: Iterable[Part]
+    parts: Iterable[RowSlice]
     warnings: list[str]
     """About the table as a whole."""
 
@@ -68,12 +68,12 @@ def from_rows(artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Lim
 
 def _plain_part(
     artifact: Artifact, rows: Sequence[Mapping[str, Any]], limits: Limits
-) -> Part | None:
+) -> RowSlice | None:
     """None if the rows need the general reader."""
     if len(rows) * len(artifact.pipeline.origins) > _VALUES_AT_ONCE:
         return None
     plain = plain_rows.encode(artifact.pipeline, rows, artifact.header.id_column, limits)
-    return Part(*plain, partial(_sent_in_rows, rows)) if plain else None
+    return RowSlice(*plain, partial(_sent_in_rows, rows)) if plain else None
 
 
 def from_arrow(artifact: Artifact, table: pa.Table, options: ReadOptions) -> Input:
@@ -92,7 +92,7 @@ def from_source(artifact: Artifact, source: Source, options: ReadOptions) -> Inp
     for chunk in source:
         last_read = read(chunk)
 
-    def parts() -> Iterator[Part]:
+    def parts() -> Iterator[RowSlice]:
         for each in [last_read] if source.is_one_chunk else map(read, source):
             yield from _parts(artifact, *each)
 
@@ -116,13 +116,13 @@ def expected_by(artifact: Artifact) -> Expected:
     )
 
 
-def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table, chunk: Chunk) -> Iterator[Part]:
+def _parts(artifact: Artifact, ids: pa.Array, values: pa.Table, chunk: Chunk) -> Iterator[RowSlice]:
     pipeline = artifact.pipeline
     step = 1 + _VALUES_AT_ONCE // (len(pipeline.origins) + len(artifact.header.classes))
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
         encoded, sent = pipeline.encode(values[rows]), partial(_sent_in_chunk, chunk, rows)
-        yield Part(ids[rows].to_pylist(), encoded, TableCells(values[rows]), sent)
+        yield RowSlice(ids[rows].to_pylist(), encoded, TableCells(values[rows]), sent)
 
 
 def _sent_in_chunk(chunk: Chunk, rows: slice, name: str) -> pa.Array:

@@ -13,7 +13,7 @@ from safelabel.learning.numerics.threads import slices
 from safelabel.learning.tasks.task import Task
 from safelabel.model.answers import Answer, Policy, Scored, read_cost
 from safelabel.model.artifact import Artifact
-from safelabel.model.inputs import Input, Part
+from safelabel.model.inputs import Input, RowSlice
 from safelabel.schemas.predictions import ClassRates, Coverage, CoverageLevel, Deciding
 
 UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
@@ -103,12 +103,12 @@ class Model:
         artifact = replace(self.artifact, kept_rows=KeptRows.none())
         return Model(self.name, self.number, artifact, self.sentences)
 
-    def features(self, part: Part) -> Features:
+    def features(self, part: RowSlice) -> Features:
         pipeline, own = self.artifact.pipeline, self.artifact.baseline_pipeline
         for_baseline = own.transform(part.cells, self.sentences.embed) if own else None
         return Features(Blocks(part.encoded.features, pipeline.origins), for_baseline)
 
-    def _score(self, part: Part, policy: Policy) -> Scored:
+    def _score(self, part: RowSlice, policy: Policy) -> Scored:
         prediction = part.prediction or self.artifact.predictor.predict(self.features(part))
         warnings = dict(part.encoded.warnings)
         for row in prediction.unfamiliar.nonzero()[0].tolist():

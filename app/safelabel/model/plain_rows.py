@@ -16,15 +16,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from safelabel.errors import InvalidInputError
-from safelabel.features.cells import MICROSECONDS_PER_DAY, Cells, Doubles, Encoded, as_days
+from safelabel.features.cells import Cells, Doubles, Encoded, as_days
 from safelabel.features.pipeline import Pipeline
 from safelabel.tables.cells.column import trim
 from safelabel.tables.cells.dates import MOMENT
-from safelabel.tables.cells.numbers import LARGEST, VECTOR
+from safelabel.tables.cells.numbers import LARGEST
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import Limits
 from safelabel.tables.names import name_key, require_names
-from safelabel.tables.schema import Column
 
 MOST_BYTES = 2**16
 
@@ -142,29 +141,3 @@ def _numbers(rows: list[list[Any]]) -> Doubles:
     if (np.abs(numbers) > LARGEST).any():
         raise _NotPlainError
     return numbers
-
-
-def gather(parts: Sequence[Cells], pipeline: Pipeline) -> pa.Table:
-    """The cells of several requests as one typed table, however each was read."""
-    names = tuple(column.name for column in pipeline.columns if column.type == "number")
-    numbers = dict(zip(names, np.vstack([part.numbers(names) for part in parts]).T, strict=True))
-    return pa.table(
-        {
-            column.name: pa.array(numbers[column.name], from_pandas=True)
-            if column.type == "number"
-            else _gather_other(parts, column, pipeline)
-            for column in pipeline.columns
-        }
-    )
-
-
-def _gather_other(parts: Sequence[Cells], column: Column, pipeline: Pipeline) -> pa.Array:
-    if column.type == "date":
-        days = np.concatenate([part.days(column.name) for part in parts])
-        microseconds = pa.array((days * MICROSECONDS_PER_DAY).round(), from_pandas=True)
-        return microseconds.cast(pa.int64(), safe=False).cast(MOMENT)
-    if column.type == "vector":
-        missing = np.full(pipeline.notation.vector_lengths[column.name], np.nan, np.float32)
-        vectors = np.vstack([part.vectors(column.name, missing) for part in parts])
-        return pa.array(list(vectors), VECTOR, mask=np.isnan(vectors[:, 0]))
-    return pa.array([cell for part in parts for cell in part.strings(column.name)], pa.string())

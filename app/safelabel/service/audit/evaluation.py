@@ -42,7 +42,7 @@ def evaluate(
     ids: list[str | None] = []
     model, baseline, is_own_baseline = [], [], True
     for part in audited.answer(rows).scored:
-        ids += part.part.ids
+        ids += part.ids
         model.append(audited.task.answer(part.prediction.probabilities))
         baseline.append(audited.task.answer(part.prediction.baseline))
         is_own_baseline &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)

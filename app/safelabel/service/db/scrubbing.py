@@ -6,10 +6,12 @@ other writers wait. After a mere deletion they must not wait, so only tables tha
 copy are written anew, one at a time. Either way the log is then emptied.
 """
 
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
 from datetime import timedelta
+from pathlib import Path
 
 from sqlalchemy import Table, delete, select, update
 from sqlalchemy.orm import Session
@@ -25,7 +27,9 @@ RETRY_AFTER = {True: timedelta(minutes=10), False: timedelta(seconds=10)}
 _WAIT_SECONDS = 20
 _BRIEF_SECONDS = 0.1
 _QUICK_BYTES, _QUICK_ROWS = 8 * MEGABYTE, 100_000
-"""A table of this size is copied in under a second, and within the room that is kept in reserve."""
+"""A table of this size is copied in under a second."""
+_LEAST_FREE = 128 * MEGABYTE
+"""With less, copying could take the room that is kept for deleting, so it waits."""
 
 
 def owe(db: Database, session: Session, *, whole: bool) -> None:
@@ -75,6 +79,9 @@ def _rewrite_tables(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA temp_store = MEMORY")
     # First of all, since that needs no room and makes some.
     _empty_log(connection, 1)
+    _, _, file = connection.execute("PRAGMA database_list").fetchone()
+    if shutil.disk_usage(Path(file).parent).free < _LEAST_FREE:
+        raise sqlite3.OperationalError("the disk is nearly full")
     for table in Base.metadata.sorted_tables:
         if _is_quick_to_copy(connection, table):
             started = time.monotonic()

@@ -23,7 +23,7 @@ from safelabel.service.jobs.queue import Producer
 
 STEP_IS_WANTED = and_(Job.id == Step.job_id, Job.attempt == Step.attempt, Job.status == "running")
 
-Task = dict[str, Any]
+Instructions = dict[str, Any]
 _SWEPT_AT_ONCE = 8
 
 
@@ -191,7 +191,7 @@ def hand_on(
     attempt: Attempt,
     queue: Producer,
     stage: Stage,
-    task: Callable[[Session], Task],
+    task: Callable[[Session], Instructions],
     carried: pa.Table | None = None,
 ) -> None:
     """End the work in hand, and queue the shards. Every new step gets the `task`."""
@@ -206,12 +206,12 @@ def hand_on(
             queue_afresh(session, step, queue)
 
 
-def task_of(attempt: Attempt) -> Task:
+def instructions_of(attempt: Attempt) -> Instructions:
     with attempt.db.write() as session:
         return attempt.step(session).task
 
 
-def read(attempt: Attempt) -> tuple[Task, pa.Table]:
+def read(attempt: Attempt) -> tuple[Instructions, pa.Table]:
     """What the step in hand was given."""
     with attempt.db.write() as session:
         step = attempt.step(session)

@@ -115,7 +115,7 @@ def _spread_embedding(
 
 def _encoder_of_shards(attempt: Attempt) -> EncoderId | None:
     """Those before this step. This worker's own setting may name another."""
-    return EncoderId(**attempts.task_of(attempt)["encoder"]) if attempt.step_id else None
+    return EncoderId(**attempts.instructions_of(attempt)["encoder"]) if attempt.step_id else None
 
 
 def embed_shard(attempt: Attempt, workspace: Workspace) -> None:
@@ -142,7 +142,7 @@ def _spread_scoring(
     attempts.add_shards(attempt, SCORING, shards)
     with blobs.staged(db, archive.write(artifact)) as blob_id:
 
-        def task(session: Session) -> attempts.Task:
+        def task(session: Session) -> attempts.Instructions:
             draft = new_draft(session, attempt, described)
             draft.blob_id = blob_id
             blobs.claim(session, blob_id)

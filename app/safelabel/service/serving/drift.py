@@ -155,7 +155,7 @@ def append_tallies(db: Database, parts: Sequence[Served], values: pa.Table) -> N
             "version_id": version_id,
             "counted_at": last.at,
             "request_id": last.request_id
-            if len(last.scored.part.cells) == len(bins[rows])
+            if len(last.scored.sliced.cells) == len(bins[rows])
             else None,
             "rows": len(bins[rows]),
             "counts": _packed(np.bincount(bins[rows].ravel(), minlength=reference.starts[-1])),
@@ -190,8 +190,8 @@ def _merged(parts: Sequence[Served]) -> Iterator[tuple[slice, Served]]:
     """The rows of each tally, and the last part in it."""
     start = stop = 0
     for part, following in zip(parts, [*parts[1:], None], strict=True):
-        stop += len(part.scored.part.cells)
-        if not following or stop - start + len(following.scored.part.cells) > _MERGED_ROWS:
+        stop += len(part.scored.sliced.cells)
+        if not following or stop - start + len(following.scored.sliced.cells) > _MERGED_ROWS:
             yield slice(start, stop), part
             start = stop
 

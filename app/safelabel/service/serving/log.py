@@ -74,7 +74,7 @@ def _with_roles(db: Database, parts: Sequence[Served], values: pa.Table) -> pa.T
         schema = Schema.model_validate(stored["table_schema"])
         for column in filter(None, map(schema.column_named, schema.roles.values())):
             if column.name not in values.column_names:
-                sent = [part.scored.part.sent(column.name) for part in parts]
+                sent = [part.scored.sliced.sent(column.name) for part in parts]
                 values = values.append_column(column.name, _typed(sent, column, schema.notation))
     return values
 

@@ -302,9 +302,7 @@ def _data(output: str, part: Scored) -> Any:
             return part.policy.decide(part.prediction)
         case "warnings":
             shared = part.policy.warnings
-            return [
-                " ".join(part.warnings.get(row, []) + shared) for row in range(len(part.part.ids))
-            ]
+            return [" ".join(part.warnings.get(row, []) + shared) for row in range(len(part.ids))]
     if output.startswith(PROBABILITY_OF):
         column = part.task.classes.index(output.removeprefix(PROBABILITY_OF))
         return part.prediction.probabilities[:, column].tolist()

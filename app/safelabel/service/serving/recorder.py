@@ -9,10 +9,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from threading import Lock, Timer
 
-from safelabel.model.plain_rows import gather
+import numpy as np
+import pyarrow as pa
+
+from safelabel.features.cells import MICROSECONDS_PER_DAY, Cells
+from safelabel.features.pipeline import Pipeline
 from safelabel.service.db.engine import UNAVAILABLE, Database
 from safelabel.service.serving import drift, log
 from safelabel.service.serving.predicting import Served
+from safelabel.tables.cells.dates import MOMENT
+from safelabel.tables.cells.numbers import VECTOR
+from safelabel.tables.schema import Column
 
 logger = logging.getLogger(__name__)
 
@@ -63,8 +70,8 @@ class Recorder:
     def _write(self, parts: list[Served]) -> None:
         unlogged = _rows_to_log(parts)
         try:
-            values = gather(
-                [each.scored.part.cells for each in parts], parts[0].version.artifact.pipeline
+            values = _as_table(
+                [each.scored.sliced.cells for each in parts], parts[0].version.artifact.pipeline
             )
             for written in log.append(self._db, parts, values):
                 unlogged -= written
@@ -78,11 +85,37 @@ class Recorder:
 
 
 def _rows_to_log(parts: Sequence[Served]) -> int:
-    return sum(len(each.scored.part.cells) for each in parts if each.version.is_logged)
+    return sum(len(each.scored.sliced.cells) for each in parts if each.version.is_logged)
 
 
 def _weight(served: Served) -> int:
     artifact = served.version.artifact
-    return _OVERHEAD + len(served.scored.part.cells) * (
+    return _OVERHEAD + len(served.scored.sliced.cells) * (
         len(artifact.pipeline.origins) + 2 * len(artifact.header.classes)
     )
+
+
+def _as_table(parts: Sequence[Cells], pipeline: Pipeline) -> pa.Table:
+    """The cells of several requests as one typed table, however each was read."""
+    names = tuple(column.name for column in pipeline.columns if column.type == "number")
+    numbers = dict(zip(names, np.vstack([part.numbers(names) for part in parts]).T, strict=True))
+    return pa.table(
+        {
+            column.name: pa.array(numbers[column.name], from_pandas=True)
+            if column.type == "number"
+            else _as_column(parts, column, pipeline)
+            for column in pipeline.columns
+        }
+    )
+
+
+def _as_column(parts: Sequence[Cells], column: Column, pipeline: Pipeline) -> pa.Array:
+    if column.type == "date":
+        days = np.concatenate([part.days(column.name) for part in parts])
+        microseconds = pa.array((days * MICROSECONDS_PER_DAY).round(), from_pandas=True)
+        return microseconds.cast(pa.int64(), safe=False).cast(MOMENT)
+    if column.type == "vector":
+        missing = np.full(pipeline.notation.vector_lengths[column.name], np.nan, np.float32)
+        vectors = np.vstack([part.vectors(column.name, missing) for part in parts])
+        return pa.array(list(vectors), VECTOR, mask=np.isnan(vectors[:, 0]))
+    return pa.array([cell for part in parts for cell in part.strings(column.name)], pa.string())
