@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import psycopg
 import pyarrow as pa
 import pyarrow.csv
+from anyio import to_thread
 from sqlalchemy import Row, Select, text
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -29,6 +30,11 @@ ROWS_PER_TRANSACTION = 25_000
 """A fraction of a second's work, for which SQLite's other writers wait."""
 _SQLITE_CACHE_KB = 65_536
 """Rows land all over an index, and the default cache of 2 MB would write each page many times."""
+
+
+async def look_up(query: Callable[..., Item], db: Database, *arguments: str) -> Item:
+    """Run a one-row query. SQLite's readers never wait, and are quicker than a thread's start."""
+    return query(db, *arguments) if db.embedded else await to_thread.run_sync(query, db, *arguments)
 
 
 def among(

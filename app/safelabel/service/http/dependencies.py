@@ -7,7 +7,6 @@ from typing import Annotated, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Header, Path, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
@@ -15,6 +14,7 @@ from safelabel.schemas.common import NAME_PATTERN, PRINTABLE, Id, ModelName, Pag
 from safelabel.service import access
 from safelabel.service.access import ANONYMOUS, Caller
 from safelabel.service.db.engine import Database
+from safelabel.service.db.queries import look_up
 from safelabel.settings import Settings
 from safelabel.tables.limits import Limits
 
@@ -48,11 +48,6 @@ class Resources:
     async def probe(self, check: Callable[[Database], T]) -> T:
         """In a thread that no other request can have taken."""
         return await to_thread.run_sync(check, self.db, limiter=self._probe_threads)
-
-
-async def look_up(query: Callable[..., T], db: Database, *arguments: str) -> T:
-    """Run a one-row query. SQLite's readers never wait, and are quicker than a thread's start."""
-    return query(db, *arguments) if db.embedded else await run_in_threadpool(query, db, *arguments)
 
 
 # These are async only because FastAPI would send a plain function to a thread.

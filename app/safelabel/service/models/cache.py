@@ -54,8 +54,8 @@ class ModelCache:
     def size(self) -> float:
         return self._entries.currsize
 
-    def version(self, model: str, at: Location, artifact: Artifact | None = None) -> LoadedVersion:
-        artifact = artifact or self.get(at.blob_id)
+    def version(self, model: str, at: Location) -> LoadedVersion:
+        artifact = self.get(at.blob_id)
         return LoadedVersion(
             model, at.number, artifact, self.sentences, at.version_id, at.is_logged
         )

@@ -1,11 +1,13 @@
 """The routes that predict, and those that show the traffic."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import from_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from pydantic import ValidationError
 
-from safelabel.schemas.common import DatasetName, Page, Scope
+from safelabel.errors import InvalidInputError
+from safelabel.schemas.common import DatasetName, Page, Scope, describe_faults
 from safelabel.schemas.predictions import (
     AddedFromLog,
     Drift,
@@ -56,26 +58,43 @@ UP_TO_DATE = Depends(_flush)
 """So that a client finds what it has just had predicted, if this process served it."""
 
 
+def _options(request: Request) -> PredictOptions:
+    """FastAPI would inspect every field anew, which takes a fifth of a one-row request."""
+    query = request.query_params
+    try:
+        return PredictOptions.model_validate({**query, "cost": query.getlist("cost")})
+    except ValidationError as error:
+        raise InvalidInputError(describe_faults(error.errors())) from None
+
+
+def _documented_options() -> list[dict[str, Any]]:
+    return [
+        {"name": name, "in": "query", "required": False, "schema": schema}
+        | {key: schema[key] for key in ("description",) if key in schema}
+        for name, schema in PredictOptions.model_json_schema()["properties"].items()
+    ]
+
+
 @predictions_router.post(
     "/models/{name}/versions/{version}/predict",
     response_model=Predictions,
     responses=also_as_files(_CSV),
-    openapi_extra=ROWS_BODY,
+    openapi_extra=ROWS_BODY | {"parameters": _documented_options()},
 )
 async def predict(
     request: Request,
     name: ModelPath,
     version: VersionPath,
-    options: Annotated[PredictOptions, Query()],
 ) -> Response:
     """Score rows. Columns are matched by name, and extra ones are passed over. Every row is
     checked before the answer begins, and a long answer is streamed.
     """
     batcher: Batcher = request.app.state.batcher
+    options = _options(request)
     kind = wanted_format(request, options.format)
     async with received(request) as file:
         asked = Asked(file, options, await live_request(request), kind)
-        answer = await batcher(name, version, asked, is_small=not holds_slot(request))
+        answer = await batcher(name, version, asked, is_heavy=holds_slot(request))
     if kind == "json" and isinstance(answer, bytes):
         return Response(answer, media_type=MEDIA_TYPES[kind])
     return download(
