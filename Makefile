@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
 
+# One more than two cores, since many tests wait for other processes.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal --durations=20 $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal --durations=20 $(ARGS)
 
 check-install: .venv/.dev
 	$(BIN)/pytest -m install tests/e2e/test_install.py

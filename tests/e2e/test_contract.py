@@ -29,7 +29,8 @@ parameters = { "path.name" = "wine" }
 """
 
 
-@pytest.mark.both_databases
+# It is the stricter of the two about what can be stored.
+@pytest.mark.parametrize("database", ["postgresql"])
 def test_no_request_gets_a_500_or_an_undocumented_answer(cluster):
     api = cluster.serve()
     api.create(WINE.read_bytes(), "wine")
@@ -46,7 +47,7 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(cluster):
             f"--header=Authorization: Bearer {api.key}",
             f"--checks={CHECKS}",
             "--phases=examples,fuzzing",
-            "--max-examples=4",
+            "--max-examples=5",
             "--generation-deterministic",
             "--suppress-health-check=all",
         ],

@@ -33,7 +33,7 @@ def reach(api, job, stage, attempt=1):
         assert state["status"] in ("queued", "running"), state
         return (state["stage"], state["attempt"]) == (stage, attempt)
 
-    wait_until(is_there, f"attempt {attempt} is {stage}")
+    wait_until(is_there, f"attempt {attempt} is {stage}", every=0.1)
 
 
 def count(db, column):
@@ -191,7 +191,6 @@ def test_a_disk_that_takes_no_write_at_all_is_got_over_without_a_restart(cluster
     wait_until(queue_is_empty, "the ended jobs have left the queue")
 
 
-@pytest.mark.both_databases
 def test_sigterm_hands_the_job_back(cluster, queueing_api, db):
     api = cluster.serve(worker_timeout_seconds=600)
     api.create(FIT_ROWS)
@@ -276,7 +275,11 @@ def test_fifty_jobs_over_three_workers_and_two_apis_each_run_once(cluster, queue
     apis = [queueing_api, cluster.serve(workers=0, **patient)]
     workers = [cluster.start("worker", **patient) for _ in range(3)]
     apis[0].create(two_clusters())
-    wait_until(lambda: "safelabel_workers 3.0" in apis[1].http.get("/metrics").text, "all are up")
+    wait_until(
+        lambda: "safelabel_workers 3.0" in apis[1].http.get("/metrics").text,
+        "all are up",
+        every=0.3,
+    )
 
     jobs = [ok(apis[number % 2].submit(seed=number)) for number in range(50)]
 

@@ -13,7 +13,7 @@ def test_from_a_discovery_to_a_promotion_and_on_to_live_traffic(cluster):
     api = cluster.serve()
 
     def run(command):
-        done = cluster.run(*command.split(), url=api.url)
+        done = cluster.call(*command.split(), url=api.url)
         assert done.returncode == 0, done.stderr
         return " ".join(done.stdout.split())
 
@@ -31,7 +31,7 @@ def test_from_a_discovery_to_a_promotion_and_on_to_live_traffic(cluster):
     assert "'production' now points to version 2" in run(
         "retrain m --promote production --if-better-on test"
     )
-    refused = cluster.run(
+    refused = cluster.call(
         "alias", "m", "production", "--version=1", "--if-better-on=test", url=api.url
     )
     assert "stays at version 2" in refused.stderr

@@ -5,9 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.api import ROOT
 from tests.support.cluster import Cluster
@@ -35,10 +37,24 @@ def run(*command):
     subprocess.run(command, check=True)
 
 
+def dependencies(name, extras):
+    for line in distribution(name).requires or ():
+        wanted = Requirement(line)
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            yield distribution(wanted.name)
+            yield from dependencies(wanted.name, wanted.extras)
+
+
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("environment")
     run(sys.executable, "-m", "venv", folder)
+    # Only the dependencies that the package declares, but linked from here, as they are compiled.
+    (packages,) = folder.glob("lib/*/site-packages")
+    for each in dependencies("safelabel", set()):
+        for top in {file.parts[0] for file in each.files} - {"..", "__pycache__"}:
+            if not (packages / top).exists():
+                (packages / top).symlink_to(each.locate_file(top))
     return folder
 
 

@@ -18,7 +18,7 @@ FLIPPED = {"w009", "w021", "w076", "w114", "w152", "w162"}
 
 
 def output_of(cluster, api, *arguments):
-    result = cluster.run(*arguments, url=api.url)
+    result = cluster.call(*arguments, url=api.url)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

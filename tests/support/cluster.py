@@ -1,26 +1,31 @@
 """Real safelabel processes that share one database."""
 
+import io
 import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+import warnings
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import psutil
+import pytest
 
+from safelabel.cli import main
 from tests.support.api import Api
 from tests.support.postgres import free_port
 
 SAFELABEL = Path(sys.executable).with_name("safelabel")
 
 
-def wait_until(condition, what, seconds=90):
+def wait_until(condition, what, seconds=90, every=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 
@@ -66,6 +71,23 @@ class Cluster:
             timeout=150,
         )
 
+    def call(self, *arguments, **settings):
+        """As `run`, in this process, for a command that only calls a service. It saves a second."""
+        with (
+            patch.dict(os.environ, self._with(settings)),
+            patch("sys.argv", ["safelabel", *map(str, arguments)]),
+            chdir(self.folder),
+            warnings.catch_warnings(),
+            redirect_stdout(io.StringIO()) as out,
+            redirect_stderr(io.StringIO()) as err,
+            pytest.raises(SystemExit) as ending,
+        ):
+            main()
+        code, said = ending.value.code, err.getvalue()
+        return subprocess.CompletedProcess(
+            arguments, int(bool(code)), out.getvalue(), code if isinstance(code, str) else said
+        )
+
     def serve(self, workers=1, **settings):
         """An API on a free port, once it is ready, called with the owner's key if it made one.
 
@@ -83,7 +105,7 @@ class Cluster:
             with suppress(httpx.TransportError):
                 return api.http.get("/health/ready", timeout=2).is_success
 
-        wait_until(is_ready, "the API is ready")
+        wait_until(is_ready, "the API is ready", every=0.1)
         if (file := self.folder / "home" / "key").exists():
             api.key = file.read_text().strip()
             api.http.headers["Authorization"] = f"Bearer {api.key}"

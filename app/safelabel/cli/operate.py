@@ -4,11 +4,8 @@ Each imports what it needs when called: the client commands start quickly that w
 can set thread counts before NumPy reads them.
 """
 
-import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,7 +14,7 @@ from safelabel.cli import display
 from safelabel.errors import SetupError
 from safelabel.schemas.common import Scope
 from safelabel.service import logs
-from safelabel.service.processes import BLAS_THREADS, child_environment
+from safelabel.service.processes import BLAS_THREADS, child_environment, importing
 from safelabel.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -36,7 +33,7 @@ def serve(
         share = max(1, (os.cpu_count() or 1) // workers)
         worker_environment |= dict.fromkeys(BLAS_THREADS, str(share))
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
-    with _importing():
+    with importing():
         from safelabel.service.server import run_server
 
     run_server(settings, host, port, workers, worker_environment)
@@ -45,7 +42,7 @@ def serve(
 def worker() -> None:
     """Run one more training worker, on any machine that reaches the database."""
     settings = _prepare()
-    with _importing():
+    with importing():
         from safelabel.service.jobs.worker import run_worker
         from safelabel.service.startup import open_database
 
@@ -69,17 +66,6 @@ def _prepare() -> Settings:
     settings = load_settings()
     logs.configure(settings)
     return settings
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Modules are never garbage, and looking for it among them takes a fifth of a start."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def create_key(

@@ -1,12 +1,14 @@
 """Starting safelabel's own processes, stopping them, and tying their lives to the parent's."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 _PARENT = "_SAFELABEL_PARENT"
@@ -65,3 +67,14 @@ def signal_safe_setter(event: threading.Event) -> Callable[[], None]:
 
     threading.Thread(target=relay, name="relay-signal", daemon=True).start()
     return lambda: requests.put(None)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Modules are never garbage, and looking for it among them takes a fifth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -64,7 +64,3 @@ def _run(attempt: Attempt, workspace: Workspace) -> Outcome:
         logger.exception("The job failed", extra={"job": attempt.job_id})
         return Outcome(kind="failed", reason=explain(error))
     return Outcome(kind="ended")
-
-
-if __name__ == "__main__":
-    main()

@@ -193,7 +193,7 @@ class Trainer:
 
 def _spawn() -> subprocess.Popen[bytes]:
     process = subprocess.Popen(
-        child_command("safelabel.service.jobs.child"),
+        child_command("safelabel.service.jobs"),
         env=SLEEPING_THREADS | child_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
