@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -34,6 +35,11 @@ def pytest_configure():
     os.environ.update(SLEEPING_THREADS, OMP_NUM_THREADS="1")
     # The libraries that this file imports have read the environment already.
     threadpool_limits(1)
+
+
+def pytest_collection_finish():
+    # All is imported by now, and the collector need not go through it again in every test.
+    gc.freeze()
 
 
 def pytest_generate_tests(metafunc):
