@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from safelabel import frames
 from safelabel.errors import InvalidInputError, UnreadableModelError, warn
@@ -24,7 +24,7 @@ from safelabel.model import archive, inputs
 from safelabel.model.answers import Answer
 from safelabel.model.artifact import Artifact
 from safelabel.model.model import Model
-from safelabel.schemas.common import describe_faults, format_of
+from safelabel.schemas.common import faults_refused, format_of
 from safelabel.schemas.models import TextEncoder
 from safelabel.schemas.predictions import Predicting, Predictions, PredictOptions, deciding
 from safelabel.tables.limits import Limits
@@ -155,9 +155,7 @@ class LocalModel:
 
 
 def _options(options: Predicting) -> PredictOptions:
-    try:
+    with faults_refused():
         return PredictOptions.model_validate(
             {**options, **deciding(options.get("precision"), options.get("cost"))}
         )
-    except ValidationError as error:
-        raise InvalidInputError(describe_faults(error.errors())) from None

@@ -1,13 +1,14 @@
 """Shapes that several features' requests and answers share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from safelabel.errors import InvalidInputError
 
@@ -110,6 +111,15 @@ class Readiness(Health):
         description="Which disk is full, with the status `disk_full`.",
         exclude_if=lambda detail: detail is None,
     )
+
+
+@contextmanager
+def faults_refused(*prefix: str) -> Iterator[None]:
+    """Around a validation, whose errors become one refusal that names each field."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidInputError(describe_faults(error.errors(), *prefix)) from None
 
 
 def describe_faults(faults: Iterable[Mapping[str, Any]], *prefix: str) -> str:

@@ -4,10 +4,8 @@ from typing import Annotated, Any
 
 from anyio import from_thread
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
-from pydantic import ValidationError
 
-from safelabel.errors import InvalidInputError
-from safelabel.schemas.common import DatasetName, Page, Scope, describe_faults
+from safelabel.schemas.common import DatasetName, Page, Scope, faults_refused
 from safelabel.schemas.predictions import (
     AddedFromLog,
     Drift,
@@ -61,10 +59,8 @@ UP_TO_DATE = Depends(_flush)
 def _options(request: Request) -> PredictOptions:
     """FastAPI would inspect every field anew, which takes a fifth of a one-row request."""
     query = request.query_params
-    try:
+    with faults_refused():
         return PredictOptions.model_validate({**query, "cost": query.getlist("cost")})
-    except ValidationError as error:
-        raise InvalidInputError(describe_faults(error.errors())) from None
 
 
 def _documented_options() -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from safelabel.errors import InvalidInputError, TooLargeError
-from safelabel.schemas.common import Answer, ModelName, describe_faults
+from safelabel.schemas.common import Answer, ModelName, describe_faults, faults_refused
 from safelabel.schemas.predictions import Deciding
 from safelabel.tables.limits import JsonLimits
 
@@ -153,10 +153,8 @@ def deciding(request: InferenceRequest, query: DecidingQuery) -> DecidingQuery:
         _COSTS.check(text := cost.encode())
         with suppress(ValueError):
             asked["cost"] = jiter.from_json(text)
-    try:
+    with faults_refused("parameters"):
         return DecidingQuery.model_validate(asked)
-    except ValidationError as error:
-        raise InvalidInputError(describe_faults(error.errors(), "parameters")) from None
 
 
 def check_inner_json(values: Iterable[Any]) -> None:
