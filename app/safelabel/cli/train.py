@@ -26,6 +26,7 @@ from safelabel.schemas.models import SampleAnswer, VersionAnswer
 
 _VERDICTS = {
     "helped": "The unlabeled rows helped.",
+    "hurt": "On held-out labels this model is worse than its supervised twin.",
     "no_evidence": "The held-out labels do not show that the unlabeled rows helped.",
     "fell_back": "The unlabeled rows did no good, so the model is its supervised twin.",
 }

@@ -105,6 +105,8 @@ class Holdout:
     groups: Ints
     """Each row's group. Groups are counted from 0, and none is empty."""
     timeline: Timeline | None = None
+    gold: Bools | None = None
+    """The only rows that are a random sample, if not all are."""
 
     @classmethod
     def of(
@@ -135,7 +137,8 @@ class Holdout:
         line = self.timeline and Timeline(
             self.timeline.places[rows], self.timeline.folds.among(rows)
         )
-        return type(self)(np.argsort(np.argsort(first))[groups], line)
+        gold = None if self.gold is None else self.gold[rows]
+        return type(self)(np.argsort(np.argsort(first))[groups], line, gold)
 
     @cached_property
     def sizes(self) -> Ints:
@@ -166,8 +169,11 @@ class Holdout:
     @cached_property
     def judges(self) -> Bools:
         """The labels that speak for new rows. Early rows were judged on too short a past."""
-        recent = self.scored & (self.timeline.places >= LATER_HALF if self.timeline else True)
-        return recent if recent.any() else self.scored
+        judges, recent = self.scored, self.timeline.places >= LATER_HALF if self.timeline else None
+        for wanted in (self.gold, recent):
+            if wanted is not None and (judges & wanted).any():
+                judges = judges & wanted
+        return judges
 
     def fold_keys(self) -> Ints:
         """(rows, k), equal for rows that are always scored and hidden together."""

@@ -4,7 +4,7 @@ It says how much each label teaches (`weights`), and which labels may judge a mo
 Shapes: l labels, v votes, c classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -137,6 +137,8 @@ class Supervision:
     shares: Floats | None = None
     """(l,) from 0 to 1: how much of a label each is to count as."""
     spot_check: SpotCheck | None = None
+    gold: Bools | None = None
+    """(l,) a random sample, where the other labels are none. Only it judges a model."""
 
     @classmethod
     def none(cls) -> Self:
@@ -157,7 +159,7 @@ class Supervision:
 
         The (l, ...) labeled rows, as the method sees them, decide what is a copy.
         """
-        return Holdout.of(rows, self.groups, self.times, n_recent)
+        return replace(Holdout.of(rows, self.groups, self.times, n_recent), gold=self.gold)
 
     def without(self, hidden: Bools) -> Self:
         """The spot check goes too, as it speaks of all the labels."""
@@ -169,4 +171,5 @@ class Supervision:
             times=None if self.times is None else self.times[~hidden],
             votes=self.votes and self.votes[~hidden],
             shares=None if self.shares is None else self.shares[~hidden],
+            gold=None if self.gold is None else self.gold[~hidden],
         )

@@ -1,7 +1,7 @@
 """A table as something to learn from: its columns screened and encoded, and its votes weighed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ from safelabel.learning.tasks.classification import Classification
 from safelabel.learning.tasks.task import Task
 from safelabel.learning.votes import aggregate_votes
 from safelabel.model.keys import Keys
+from safelabel.model.provenance import Provenance
 from safelabel.schemas.datasets import Counts
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
 from safelabel.tables.names import quote_some
@@ -51,6 +52,7 @@ class Table:
     spot_check: SpotCheck | None = None
     shares: Floats | None = None
     """For each label, how much of one it is to count as."""
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 @dataclass(frozen=True)
@@ -181,6 +183,7 @@ class _LoadedTable:
             times=roles.times,
             shares=table.shares,
             spot_check=table.spot_check,
+            gold=table.provenance.gold_labels(keys),
         )
         leaks = leak_notes(self.values, columns, labeled, labels)
         return supervision, roles.notes, self.screened.notes + leaks + _conflict_notes(keys, codes)

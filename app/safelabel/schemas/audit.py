@@ -1,6 +1,6 @@
 """Evidence, explanations, evaluations and the differences between versions."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ _CHANCES = {"barbera": 0.01, "barolo": 0.96, "grignolino": 0.03}
 _VALUES = {"alcohol": 14.83, "magnesium": 97}
 
 Value = TypeVar("Value")
+Reason = Literal["uncertain", "discovery", "random"]
 
 
 class LabeledRow(Answer):
@@ -88,6 +89,12 @@ class Suggestion(Answer):
     )
     novelty: NoveltyScore
     discovery: int | None = Field(description="Its number, if the row is in one.", examples=[None])
+    reason: Reason = Field(
+        "uncertain",
+        description="`uncertain` rows teach the most, a `discovery` may be a new class, and "
+        "`random` rows keep the figures honest.",
+        examples=["uncertain"],
+    )
 
 
 class MapPoint(Answer):
@@ -151,6 +158,9 @@ class Evaluation(SafetyReport):
     model: ModelName
     version: VersionNumber
     rows: int = Field(description="Those with a label, which are the ones scored.", examples=[6])
+    left_out: int = Field(
+        0, description="Labeled rows that the version was trained on.", examples=[0]
+    )
     confusion: dict[str, dict[str, int]] = Field(
         description="For each true class, how often the model predicted each class.",
         examples=[{"barolo": {"barolo": 2}}],

@@ -79,6 +79,12 @@ class SafetyReport(Answer):
     baseline_balanced_accuracy: float = Field(examples=[0.88])
     per_class: dict[str, ClassScore]
 
+    @computed_field(examples=[60])  # type: ignore[prop-decorator]
+    @property
+    def judged_on(self) -> int:
+        """How many labels the figures rest on."""
+        return sum(score.labels for score in self.per_class.values())
+
 
 class ConvergenceReport(Answer):
     objective: list[float] = Field(

@@ -98,6 +98,11 @@ class CalibrationSet:
             np.asarray(fit.prediction.novelty)[sample],
         )
 
+    @property
+    def weights(self) -> Floats:
+        """(k,) how much each label stands for among new rows. Their mean is 1."""
+        return np.ones(len(self.labels))
+
     @cached_property
     def threshold(self) -> Callable[[float, Costs], Threshold]:
         """Takes a precision and costs, and remembers its last answers."""

@@ -183,10 +183,6 @@ def semi_supervised_fit(
     convergence: Convergence,
 ) -> Fit:
     """`nested` are held-out answers, with each fold left out of any choice of setting too."""
-    safety = _judge(nested, baseline)
-    notes = _solver_notes(convergence)
-    if safety.gain_interval[1] < 0:
-        notes = ("On held-out labels this model is worse than its supervised twin.", *notes)
     return Fit(
         predictor=model,
         params=params,
@@ -196,9 +192,9 @@ def semi_supervised_fit(
         residual=_residual(baseline, model),
         held_out=_as_if_new(held_out, baseline, model),
         audit=_audit(held_out, baseline),
-        safety=safety,
+        safety=_judge(nested, baseline),
         convergence=convergence,
-        notes=notes,
+        notes=_solver_notes(convergence),
     )
 
 

@@ -208,7 +208,8 @@ class Classification:
                 accuracy, balanced, tuple(recall.tolist()), tuple(precision.tolist())
             )
 
-        verdict: Verdict = "helped" if interval[0] > 0 else "no_evidence"
+        low, high = interval
+        verdict: Verdict = "helped" if low > 0 else "hurt" if high < 0 else "no_evidence"
         return Safety(verdict, score(model), score(baseline), interval, tuple(counts.tolist()))
 
 

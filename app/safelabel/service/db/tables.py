@@ -254,15 +254,35 @@ class Erasure(Base):
     erased_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class AdvisedRow(Base):
-    """A row that `label-next` has offered. Its label would be no random draw."""
+class OfRow:
+    """The key of a table that says one thing of some of a dataset's rows."""
+
+    dataset_id: Mapped[int] = mapped_column(
+        ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True, sort_order=-2
+    )
+    id: Mapped[str] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class AdvisedRow(OfRow, Base):
+    """A row that we picked for labeling. Its label would be no random draw."""
 
     __tablename__ = "advised_rows"
 
-    dataset_id: Mapped[int] = mapped_column(
-        ForeignKey(Dataset.id, ondelete="CASCADE"), primary_key=True
-    )
-    id: Mapped[str] = mapped_column(primary_key=True)
+
+class GoldRow(OfRow, Base):
+    __tablename__ = "gold_rows"
+
+    place: Mapped[int]
+    """In the order of the draw, from 1. It is 0 for a row that was declared."""
+
+
+class Flag(OfRow, Base):
+    """The first flag on a row's label. It outlives its version, as any mending does."""
+
+    __tablename__ = "flags"
+
+    label: Mapped[str]
+    risk: Mapped[float]
 
 
 class Job(Base):
@@ -416,6 +436,12 @@ class Version(Base):
         JSON(none_as_null=True), deferred=True
     )
     discoveries: Mapped[list[dict[str, Any]] | None] = mapped_column(
+        JSON(none_as_null=True), deferred=True
+    )
+    findings: Mapped[list[dict[str, Any]] | None] = mapped_column(
+        JSON(none_as_null=True), deferred=True
+    )
+    importance: Mapped[list[dict[str, Any]] | None] = mapped_column(
         JSON(none_as_null=True), deferred=True
     )
     reference: Mapped[bytes | None] = mapped_column(deferred=True)

@@ -35,6 +35,8 @@ from safelabel.service.db.tables import (
     Blob,
     Dataset,
     Erasure,
+    Flag,
+    GoldRow,
     Job,
     Review,
     Version,
@@ -199,7 +201,7 @@ def _erase_from_batches(
         batch.opening = batch.opening and batch.sha256
         blobs.claim(session, blob_id)
         session.execute(delete(Blob).filter_by(id=old))
-    for table in (BatchKey, Review, Annotation, AdvisedRow):
+    for table in (BatchKey, Review, Annotation, AdvisedRow, GoldRow, Flag):
         for some in in_parts(ids):
             session.execute(delete(table).where(table.dataset_id == dataset.id, table.id.in_(some)))
     dataset.mark_rewritten()

@@ -20,6 +20,7 @@ from safelabel.model.reference import Reference
 from safelabel.model.report import Description, with_unlabeled
 from safelabel.model.training import between
 from safelabel.schemas.models import VersionReport
+from safelabel.service.datasets.advice import remember_flags
 from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db import blobs, queries
 from safelabel.service.db.queries import among
@@ -143,6 +144,7 @@ def _reveal(
         session.execute(update(Version).filter_by(id=draft_id).values(final))
         blobs.claim(session, blob_id)
         job.version, job.progress = line.last_number, 1
+        remember_flags(db, session, draft_id)
         on_reveal(session, job)
         job.finish("succeeded")
 

@@ -4,6 +4,7 @@ const WORDS = new Map(
   Object.entries({
     helped: "Unlabeled rows helped",
     no_evidence: "No clear gain",
+    hurt: "Unlabeled rows hurt",
     fell_back: "Unlabeled rows set aside",
     queued: "Waiting",
     succeeded: "Done",

@@ -12,6 +12,7 @@ const VERDICTS = {
     "No clear sign that the unlabeled rows helped",
     "There may be a gain, but these labels are too few, or the gain too small, to show it.",
   ],
+  hurt: ["The unlabeled rows hurt", "The model trails its twin by more than chance explains."],
   fell_back: [
     "The unlabeled rows were set aside",
     "They did no good on held-out labels, so the model is its supervised twin.",
