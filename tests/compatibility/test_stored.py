@@ -179,9 +179,11 @@ def test_an_old_version_says_what_it_lacks_and_does_all_else(api):
     for answer in (
         api.send(f"{old}/predict?precision=0.9", [row]),
         *(api.http.get(f"{old}/{route}") for route in ("coverage", "discoveries", "drift")),
+        api.http.get(f"{old}/curves"),
     ):
         assert "`safelabel retrain churn`" in refusal(answer, 409)
     (answer,) = ok(api.send(f"{old}/predict?cost=leaves:1e9", [row]))["predictions"]
     assert (answer["label"], answer["novelty"]) == ("leaves", None)
     assert api.everything("/v1/models/churn/predictions")[0]["label"] == "leaves"
+    assert api.everything(f"{old}/importance")[0]["importance"] > 0
     assert "Train it again" in api.http.get(f"{old}/report").text

@@ -185,6 +185,8 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert len(client.label_next("m", limit=3)) == 3
     assert client.spot_check("m", draw=2) == client.spot_check("m")
     assert client.annotators("m") == []
+    assert client.curves("m").per_class["low"].auc > 0.9
+    assert client.importance("m", limit=1)[0].importance > 0
     beyond = len(client.discoveries("m")) + 1
     with pytest.raises(ServiceError, match="no discovery"):
         client.name_discovery("m", beyond, "new")

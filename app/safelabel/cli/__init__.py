@@ -19,6 +19,8 @@ _PANELS: dict[str, tuple[Command, ...]] = {
     "Inspect": (
         audit.samples,
         audit.why,
+        audit.curves,
+        audit.importance,
         audit.annotators,
         audit.compare,
         audit.evaluate,

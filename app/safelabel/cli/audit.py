@@ -8,6 +8,7 @@ import typer
 
 from safelabel.cli import display, options
 from safelabel.cli.options import Limit, Model, Service, TableFile, Version
+from safelabel.schemas.audit import RECALLS
 
 
 def samples(
@@ -50,6 +51,26 @@ def why(model: Model, row: options.RowId, version: Version = "latest", *, client
         display.print_records(
             found.reviews, "action", "label", "reviewed_by", "reviewed_at", "note"
         )
+
+
+def curves(model: Model, version: Version = "latest", *, client: Service) -> None:
+    """Show how well each class is told from the rest, and the precision at some recalls."""
+    found = client.curves(model, version)
+    display.say(f"On {found.labels:,} held-out labels. P@50 is the precision at 50% recall.")
+    display.print_table(
+        ["class", "labels", "average precision", "AUC", *(f"P@{100 * r:.0f}" for r in RECALLS)],
+        [
+            [name, its.labels, its.average_precision, its.auc, *map(its.precision_at, RECALLS)]
+            for name, its in found.per_class.items()
+        ],
+    )
+
+
+def importance(
+    model: Model, version: Version = "latest", limit: Limit = 20, *, client: Service
+) -> None:
+    """List the columns that a model relies on, the most important first."""
+    display.print_records(client.importance(model, version, limit=limit), "column", "importance")
 
 
 def annotators(

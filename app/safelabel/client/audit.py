@@ -9,6 +9,8 @@ from safelabel.client.connection import given
 from safelabel.errors import warn
 from safelabel.frames import DataFrame, Rows
 from safelabel.schemas.audit import (
+    ColumnImportance,
+    Curves,
     Evaluation,
     Evidence,
     Explanations,
@@ -88,6 +90,17 @@ class Audit(BaseClient):
         """The unlabeled rows whose labels would help most."""
         route = version_path(model, version, "label-next")
         return self._service.get(Page[Suggestion], route, limit=limit).items
+
+    def curves(self, model: str, version: Version = "latest") -> Curves:
+        """For each class, held-out precision and recall at each threshold."""
+        return self._service.get(Curves, version_path(model, version, "curves"))
+
+    def importance(
+        self, model: str, version: Version = "latest", *, limit: int | None = None
+    ) -> list[ColumnImportance]:
+        """How much the version relies on each column, the most important first."""
+        route = version_path(model, version, "importance")
+        return self._service.items(ColumnImportance, route, limit)
 
     def map(self, model: str, version: Version = "latest") -> RowMap:
         return self._service.get(RowMap, version_path(model, version, "map"))

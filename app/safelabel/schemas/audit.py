@@ -20,6 +20,9 @@ from safelabel.schemas.reviews import ReviewAnswer
 _CHANCES = {"barbera": 0.01, "barolo": 0.96, "grignolino": 0.03}
 _VALUES = {"alcohol": 14.83, "magnesium": 97}
 
+RECALLS = (0.5, 0.8, 0.95)
+"""Those at which a table sums up a curve."""
+
 Value = TypeVar("Value")
 Reason = Literal["uncertain", "discovery", "random"]
 
@@ -166,3 +169,45 @@ class Evaluation(SafetyReport):
         examples=[{"barolo": {"barolo": 2}}],
     )
     warnings: list[str] = Field(examples=[[]])
+
+
+class CurvePoint(Answer):
+    """Of the rows whose probability of the class is at least the threshold."""
+
+    threshold: float = Field(examples=[0.62])
+    precision: float = Field(description="The share of them that have the class.", examples=[0.9])
+    recall: float = Field(description="The share of the class that they hold.", examples=[0.85])
+
+
+class ClassCurve(Answer):
+    """One class against the rest. Without a held-out label it has no figures."""
+
+    labels: int = Field(examples=[20])
+    average_precision: float | None = Field(
+        description="The precision, averaged over all recalls. Guessing gets the class's share.",
+        examples=[0.93],
+    )
+    auc: float | None = Field(
+        description="The chance that a row of the class gets a higher probability than a row of "
+        "another. Guessing gets 0.5.",
+        examples=[0.97],
+    )
+    points: list[CurvePoint] = Field(description="The highest threshold first. Up to 1,000.")
+
+    def precision_at(self, recall: float) -> float | None:
+        """At the highest threshold that reaches this recall."""
+        return next((point.precision for point in self.points if point.recall >= recall), None)
+
+
+class Curves(Answer):
+    labels: int = Field(description="The held-out labels that they rest on.", examples=[60])
+    per_class: dict[str, ClassCurve]
+
+
+class ColumnImportance(Answer):
+    column: str = Field(examples=["proline"])
+    importance: float = Field(
+        description="How far the probability of the right class falls, on average, when the "
+        "column is shuffled among the rows. From 0 to 1.",
+        examples=[0.08],
+    )

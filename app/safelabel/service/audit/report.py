@@ -8,11 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from sqlalchemy import select
 
+from safelabel.errors import SafelabelError
+from safelabel.schemas.audit import RECALLS
 from safelabel.schemas.predictions import Deciding
+from safelabel.service.audit import figures
+from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import AliasMove, Review, Sample, now
 from safelabel.service.models.cache import ModelCache
-from safelabel.service.models.versions import find_model, find_version, load_version, present
+from safelabel.service.models.versions import find_model, find_version, present
 from safelabel.service.serving import drift
 
 _LONG_WORD = re.compile(r"(\S{25,})")
@@ -40,9 +44,14 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
             "moves": session.scalars(moves).all(),
             "model": find_model(session, name),
         }
-    loaded = load_version(db, cache, name, str(version.version))
+    loaded = AuditedVersion.load(db, cache, name, str(version.version))
     can_decide = loaded.artifact.calibration_set is not None
     facts["coverage"] = loaded.coverage(Deciding()) if can_decide else None
+    facts["curves"] = figures.curves(loaded) if can_decide else None
+    try:
+        facts |= {"importance": figures.importance(loaded), "why_no_importance": ""}
+    except SafelabelError as error:  # Too many columns, say, or a text encoder that is gone.
+        facts |= {"importance": [], "why_no_importance": str(error)}
     facts["drift"] = drift.measure(db, loaded.version_id)
     return version.version, _template().render(version=version, written_at=now(), **facts)
 
@@ -57,6 +66,8 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["RECALLS"] = RECALLS
+    environment.filters["decimal"] = lambda number: None if number is None else f"{number:.3f}"
     environment.filters["percent"] = lambda share: None if share is None else f"{share:.1%}"
     environment.filters["utc"] = "{:%Y-%m-%d %H:%M:%S} UTC".format
     environment.filters["breakable"] = _breakable

@@ -8,6 +8,8 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from safelabel.model.inputs import expected_by
 from safelabel.schemas.audit import (
+    ColumnImportance,
+    Curves,
     Evaluation,
     Evidence,
     Explanations,
@@ -24,8 +26,9 @@ from safelabel.schemas.reviews import (
     SpotCheckAnswer,
     StoredReviews,
 )
-from safelabel.service.audit import evaluation, evidence, report, suggestions
+from safelabel.service.audit import evaluation, evidence, figures, report, suggestions
 from safelabel.service.audit.evidence import AuditedVersion
+from safelabel.service.db.queries import page_of
 from safelabel.service.http.dependencies import (
     CallerDep,
     DatabaseDep,
@@ -126,6 +129,18 @@ def get_coverage(
 ) -> Coverage:
     """The share of rows that each precision would accept, and each class's precision and recall."""
     return load_version(db, cache, name, version).coverage(asked)
+
+
+@reading_router.get("/models/{name}/versions/{version}/curves", dependencies=[HEAVY])
+def get_curves(db: DatabaseDep, cache: CacheDep, name: ModelPath, version: VersionPath) -> Curves:
+    """For each class, held-out precision and recall at each threshold on its probability."""
+    return figures.curves(load_version(db, cache, name, version))
+
+
+@reading_router.get("/models/{name}/versions/{version}/importance", dependencies=[HEAVY])
+def list_importance(audited: AuditedDep, paging: PagingQuery) -> Page[ColumnImportance]:
+    """How much the version relies on each column, the most important first."""
+    return page_of(figures.importance(audited), paging)
 
 
 @reading_router.get("/models/{name}/versions/{version}/map", dependencies=[HEAVY])

@@ -1,0 +1,70 @@
+"""A version's curves and the importance of its columns, which are worked out on request."""
+
+import numpy as np
+from sqlalchemy import select, update
+
+from safelabel.errors import ConflictError
+from safelabel.learning.evaluation.curves import Curve
+from safelabel.model.importance import column_importance, rows_to_shuffle
+from safelabel.model.model import Model, lacks
+from safelabel.schemas.audit import ClassCurve, ColumnImportance, CurvePoint, Curves
+from safelabel.service.audit.evidence import AuditedVersion
+from safelabel.service.datasets.snapshot import load_at
+from safelabel.service.db.tables import Version
+
+_MOST_POINTS, _POINTS_IN_ALL, _FEWEST_POINTS = 1_000, 50_000, 20
+
+
+def curves(model: Model) -> Curves:
+    if not (record := model.artifact.calibration_set):
+        raise lacks(model.name, model.number, "draw its curves")
+    most = min(max(_POINTS_IN_ALL // len(model.classes), _FEWEST_POINTS), _MOST_POINTS)
+
+    def of_class(code: int) -> ClassCurve:
+        is_member = record.labels == code
+        if not (curve := Curve.of(record.probabilities[:, code], is_member, record.weights)):
+            return ClassCurve(labels=0, average_precision=None, auc=None, points=[])
+        return ClassCurve(
+            labels=is_member.sum(),
+            average_precision=curve.average_precision,
+            auc=curve.auc,
+            points=[
+                CurvePoint(
+                    threshold=curve.thresholds[at],
+                    precision=curve.precision[at],
+                    recall=curve.recall[at],
+                )
+                for at in curve.outline(most)
+            ],
+        )
+
+    per_class = {name: of_class(code) for code, name in enumerate(model.classes)}
+    return Curves(labels=len(record.labels), per_class=per_class)
+
+
+def importance(audited: AuditedVersion) -> list[ColumnImportance]:
+    """The first request stores it, so that no job waits for it and no later request does."""
+    with audited.db.read() as session:
+        stored = session.scalar(select(Version.importance).filter_by(id=audited.version_id))
+    if stored is None:
+        stored = [{"column": name, "importance": loss} for name, loss in _measure(audited).items()]
+        with audited.db.write() as session:
+            its = update(Version).filter_by(id=audited.version_id)
+            session.execute(its.values(importance=stored))
+    return [ColumnImportance(**each) for each in stored]
+
+
+def _measure(audited: AuditedVersion) -> dict[str, float]:
+    """On unlabeled rows, and on labeled ones where those are too few."""
+    kept = audited.artifact.kept_rows
+    n_labels = len(kept.labels)
+    places = np.r_[n_labels : len(kept.ranks), np.random.default_rng(0).permutation(n_labels)]
+    samples = audited.first_samples(places, rows_to_shuffle(audited))
+    if len(samples) < 2:
+        raise ConflictError(
+            f"The rows of version {audited.number} of {audited.name!r} have been erased, so the "
+            "importance of its columns cannot be measured."
+        )
+    values = load_at(audited.db, audited.snapshot, [row.source for row in samples.values()])
+    labeled = [place for place in samples if place < n_labels]
+    return column_importance(audited, values, kept.held_out[labeled])
