@@ -74,12 +74,12 @@ def test_a_group_or_time_column_is_honoured_and_is_no_feature(role):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(180), "D")
     table = frame.assign(key=[f"p{each}" for each in person] if role == "group_column" else days)
 
-    flattered = SafeLabelClassifier().fit(frame, y)
+    undeclared = SafeLabelClassifier().fit(frame, y)
     by_name = SafeLabelClassifier(**{role: "key"}).fit(table, y)
     by_position = SafeLabelClassifier(**{role: 0}).fit(np.c_[person, features], y)
 
-    assert flattered.safety_.model.accuracy > 0.95
-    assert "`group_column`" in flattered.notes_[0]
+    assert undeclared.safety_.model.accuracy < 0.75
+    assert "near copies" in undeclared.notes_[-2]
     assert max(model.safety_.model.accuracy for model in (by_name, by_position)) < 0.75
     np.testing.assert_array_equal(by_name.predict_proba(table), by_name.predict_proba(frame))
     with pytest.raises(ValueError, match="X has no column 'key'"):

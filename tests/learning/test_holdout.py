@@ -28,6 +28,22 @@ def test_copies_do_not_chain_declared_groups_into_one():
     assert holdout.groups.tolist() == [1, 1, 2, 2, 0]
 
 
+def test_near_copies_form_a_group_with_their_exact_copies_in_one_period():
+    rows, near = np.array([[0.0], [1], [1], [2], [3], [4]]), np.array([0, 0, 1, 1, 2, 0])
+
+    assert Holdout.of(rows, near_copies=near).groups.tolist() == [0, 0, 0, 0, 1, 0]
+    late = Holdout.of(rows, times=np.array([0.0, 0, 0, 0, 0, 1]), near_copies=near)
+    assert late.groups.tolist() == [0, 0, 0, 0, 1, 2]
+
+
+def test_a_row_without_a_group_goes_with_its_near_copies():
+    declared, near = np.array([0, 1, -1, -1, -1, -1, 2]), np.array([0, 1, 1, 2, 2, 3, 0])
+
+    holdout = Holdout.of(np.arange(7.0)[:, None], declared, near_copies=near)
+
+    assert holdout.groups.tolist() == [0, 1, 1, 3, 3, 4, 2]
+
+
 @pytest.mark.parametrize("n_groups", [None, 2, 5, 150])
 @pytest.mark.parametrize("n_times", [2, 7, 1000])
 def test_a_label_is_judged_by_earlier_ones_of_other_groups(n_groups, n_times):

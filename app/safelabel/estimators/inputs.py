@@ -25,6 +25,7 @@ from safelabel.estimators.targets import Targets
 from safelabel.features.blocks import Features
 from safelabel.frames import is_missing
 from safelabel.learning.method import Prediction, TrainingSet
+from safelabel.learning.near_copies import near_copies
 from safelabel.learning.supervision import Supervision
 from safelabel.model import inputs
 from safelabel.model.keys import Keys
@@ -251,10 +252,16 @@ def prepare_matrix(
     groups, times = roles.read(table, targets.rows[labeled])
     width = features.shape[1]
     units = np.zeros(width, np.intp) if reader.reduction else _blocks(blocks, width)
+    rows, labels = Features.of(features[order], units), targets.labels[labeled]
     supervision = Supervision(
-        labeled, targets.labels[labeled], groups=groups, times=times, shares=targets.shares[labeled]
+        labeled,
+        labels,
+        groups=groups,
+        near_copies=near_copies(rows.blocks[labeled], labels),
+        times=times,
+        shares=targets.shares[labeled],
     )
-    training = TrainingSet.of_classes(Features.of(features[order], units), supervision)
+    training = TrainingSet.of_classes(rows, supervision)
     return reader, targets, training
 
 

@@ -155,6 +155,10 @@ class Pipeline:
     def transform(self, cells: Cells, embed: Embed) -> Blocks:
         return self._blocks(cells, self.text.embedding(cells, embed) if self.text else None)
 
+    def spelling(self, cells: Cells) -> Blocks:
+        """All blocks but the embedding."""
+        return self._blocks(cells, None)
+
     def defer(self, values: pa.Table, embed: Embed) -> DeferredBlocks:
         """For a whole table. Only its embedding, which is slow to make, is made now."""
         embedding = self.text.embedding(TableCells(values), embed) if self.text else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from safelabel.arrays import Ints
 from safelabel.errors import InvalidInputError
-from safelabel.features.duplicates import Codes, cell_codes
+from safelabel.features.duplicates import cell_codes
 from safelabel.tables.inference import infer_types
 from safelabel.tables.schema import Column, Notation, Schema
 from safelabel.tables.values import as_source, conform
@@ -29,16 +29,17 @@ class Roles:
     """Of the labeled rows."""
 
     groups: NDArray[np.intp] | None
+    """-1 for a row without one."""
     times: NDArray[np.float64] | None
     notes: list[str]
 
     @classmethod
-    def read(cls, schema: Schema, values: pa.Table, rows: Codes, labels: Ints) -> Self:
+    def read(cls, schema: Schema, values: pa.Table, labels: Ints) -> Self:
         group, time = map(schema.column_named, (schema.group_column, schema.time_column))
-        groups = _group_codes(group, values, rows) if group else None
+        groups = _group_codes(group, values) if group else None
         times = _times(time, values) if time else None
         notes = []
-        if schema.group_column and (groups is None or not groups.any()):
+        if schema.group_column and (groups is None or not np.ptp(groups)):
             groups = None
             notes.append(
                 f"All labels have the same group_column, {schema.group_column!r}, so no group "
@@ -50,7 +51,10 @@ class Roles:
                 f"All labels have the same time_column, {schema.time_column!r}, so none could be "
                 "judged by earlier ones. The figures do not hold for later rows."
             )
-        for column, fate in ((group, "stand alone"), (time, "count as the oldest")):
+        for column, fate in (
+            (group, "go with their copies, or alone"),
+            (time, "count as the oldest"),
+        ):
             if column and (missing := values[column.name].null_count):
                 notes.append(f"Labeled rows without a {column.name!r} {fate}: {missing:,}.")
         others = [column for column in schema.columns if column != time]
@@ -63,12 +67,10 @@ class Roles:
         return cls(groups, times, notes)
 
 
-def _group_codes(column: Column, values: pa.Table, rows: Codes) -> NDArray[np.intp]:
-    """A row without a group stands alone, but for its copies, which share its code in `rows`."""
+def _group_codes(column: Column, values: pa.Table) -> NDArray[np.intp]:
     cells = values[column.name]
-    missing = np.asarray(cells.is_null())
-    codes = np.c_[np.where(missing, rows, cell_codes(column, cells)), missing.astype(np.uint64)]
-    return np.unique(codes, axis=0, return_inverse=True)[1]
+    codes = np.unique(cell_codes(column, cells), return_inverse=True)[1]
+    return np.where(np.asarray(cells.is_null()), -1, codes)
 
 
 def _times(column: Column, values: pa.Table) -> NDArray[np.float64]:

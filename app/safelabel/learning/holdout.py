@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri, stdtrit
 
 from safelabel.arrays import Bools, Floats, Ints
@@ -89,6 +91,27 @@ def periods_of(places: Floats, n_recent: int) -> Ints:
     return np.searchsorted(starts, places, "right")
 
 
+def joined(groups: Ints, others: Ints) -> Ints:
+    """Rows that share a number in either share one here. Both are counted from 0."""
+    size = groups.max() + others.max() + 2
+    links = sparse.coo_array(
+        (np.ones(len(groups)), (groups, groups.max() + 1 + others)), (size, size)
+    )
+    return np.asarray(connected_components(links, directed=False)[1][groups], dtype=np.intp)
+
+
+def _numbered(*keys: Floats | Ints) -> Ints:
+    return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1]
+
+
+def _with_strays(declared: Ints, copies: Ints) -> Ints:
+    """A row without a group joins that of a copy, or else forms one with its copies."""
+    home = np.full(copies.max() + 1, -1)
+    np.maximum.at(home, copies, declared)
+    groups = np.where(declared < 0, home[copies], declared)
+    return _numbered(np.where(groups < 0, declared.max() + 1 + copies, groups))
+
+
 @dataclass(frozen=True)
 class Timeline:
     places: Floats
@@ -115,15 +138,19 @@ class Holdout:
         declared: Ints | None = None,
         times: Floats | None = None,
         n_recent: int = RECENT_PERIODS,
+        near_copies: Ints | None = None,
     ) -> Self:
-        """Without `declared` groups, identical rows of one period form a group.
+        """Where no group is `declared`, or it is -1, copies and near copies of one period form one.
 
         A copy in another group or period stays in sight, as new rows will have such copies too.
         """
         places = np.zeros(len(rows)) if times is None else places_in_time(times)
         periods = periods_of(places, n_recent)
-        keys = np.c_[rows, periods] if declared is None else declared
-        groups = np.unique(keys, axis=0, return_inverse=True)[1]
+        groups = _numbered(rows, periods)
+        if near_copies is not None:
+            groups = joined(groups, _numbered(near_copies, periods))
+        if declared is not None:
+            groups = _with_strays(declared, groups)
         forward = Folds.forward(periods, groups)
         return cls(groups, Timeline(places, forward) if len(forward) else None)
 

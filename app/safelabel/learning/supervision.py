@@ -129,7 +129,9 @@ class Supervision:
     confirmed: Bools | None = None
     """(l,) labels that a reviewer has confirmed. They keep their full weight and have no risk."""
     groups: Ints | None = None
-    """(l,) labels with the same number here are held out together."""
+    """(l,) labels with the same number here are held out together. -1 is no group."""
+    near_copies: Ints | None = None
+    """(l,) the same for rows that are alike. They stand in for groups that were not declared."""
     times: Floats | None = None
     """(l,) when each labeled row arose. A label is then judged by earlier ones alone."""
     votes: VoteLikelihood | None = None
@@ -157,9 +159,10 @@ class Supervision:
     def holdout(self, rows: Floats, n_recent: int = RECENT_PERIODS) -> Holdout:
         """Which labels judge a model, and which others it may not see meanwhile.
 
-        The (l, ...) labeled rows, as the method sees them, decide what is a copy.
+        The (l, ...) labeled rows, as the method sees them, decide what is an exact copy.
         """
-        return replace(Holdout.of(rows, self.groups, self.times, n_recent), gold=self.gold)
+        holdout = Holdout.of(rows, self.groups, self.times, n_recent, self.near_copies)
+        return replace(holdout, gold=self.gold)
 
     def without(self, hidden: Bools) -> Self:
         """The spot check goes too, as it speaks of all the labels."""
@@ -168,6 +171,7 @@ class Supervision:
             labels=self.labels[~hidden],
             confirmed=None if self.confirmed is None else self.confirmed[~hidden],
             groups=None if self.groups is None else self.groups[~hidden],
+            near_copies=None if self.near_copies is None else self.near_copies[~hidden],
             times=None if self.times is None else self.times[~hidden],
             votes=self.votes and self.votes[~hidden],
             shares=None if self.shares is None else self.shares[~hidden],

@@ -11,6 +11,7 @@ import pyarrow as pa
 from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.features.blocks import Blocks, Features
+from safelabel.features.cells import TableCells
 from safelabel.features.duplicates import Codes, conflicts, row_codes
 from safelabel.features.encoder_files import EncoderUnavailableError
 from safelabel.features.histograms import ColumnReference
@@ -21,6 +22,7 @@ from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.features.shift import notes_on_shift
 from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
 from safelabel.learning.method import Progress, TrainingSet, no_progress, stage
+from safelabel.learning.near_copies import near_copies
 from safelabel.learning.numerics.threads import Report, no_report, part_of
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import SpotCheck, Supervision, Votes
@@ -174,12 +176,14 @@ class _LoadedTable:
         labeled = np.flatnonzero(keys.labels.is_valid())
         labels = task.encode(keys.labels.drop_null())
         codes = row_codes(self.labeled_values, columns)
-        roles = Roles.read(table.schema, self.labeled_values, codes, labels)
+        roles = Roles.read(table.schema, self.labeled_values, labels)
+        is_ungrouped = roles.groups is None or (roles.groups < 0).any()
         supervision = Supervision(
             labeled,
             labels,
             confirmed=keys.confirmed[labeled],
             groups=roles.groups,
+            near_copies=self._near_copies(task.strata(labels)) if is_ungrouped else None,
             times=roles.times,
             shares=table.shares,
             spot_check=table.spot_check,
@@ -187,6 +191,11 @@ class _LoadedTable:
         )
         leaks = leak_notes(self.values, columns, labeled, labels)
         return supervision, roles.notes, self.screened.notes + leaks + _conflict_notes(keys, codes)
+
+    def _near_copies(self, strata: Ints) -> Ints:
+        """The same for every method and seed, and whatever the unlabeled rows are."""
+        pipeline = self.fit_baseline_pipeline(0, "auto", None)
+        return near_copies(pipeline.spelling(TableCells(self.labeled_values)), strata)
 
     def fit_pipeline(self, seed: int, scaling: Scaling, with_baseline: bool) -> Pipeline:
         """It reads the baseline's columns too, so that a prediction asks for them."""

@@ -25,16 +25,15 @@ def features(version):
     return {column["name"] for column in version["columns"]}
 
 
-def test_without_a_group_column_the_flattery_is_noted(api):
+def test_without_a_group_column_near_copies_are_held_out_together(api):
     api.create(visits(), columns={"person": "ignore", "day": "ignore"})
 
     version = api.get(api.train(method="rls"))
 
-    near_copies, column = version["notes"]
-    assert version["safety"]["accuracy"] > 0.9
-    assert "near copy" in near_copies
+    near_copies, column = version["notes"][-2:]
+    assert version["safety"]["accuracy"] < 0.7
+    assert "240 of 240 labeled rows are near copies" in near_copies
     assert "'person'" in column
-    assert all("`group_column`" in note for note in version["notes"])
 
 
 @pytest.mark.parametrize("role", [{"group_column": "person"}, {"time_column": "Day"}])

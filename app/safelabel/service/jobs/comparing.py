@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from functools import lru_cache, partial
 
-from safelabel.learning.evaluation.cautions import near_copies
+from safelabel.learning.evaluation.cautions import held_out_together
 from safelabel.learning.evaluation.comparison import HeldOutAnswers, SharedFolds
 from safelabel.learning.method import Progress
 from safelabel.learning.methods import METHODS
@@ -48,7 +48,7 @@ def compare(attempt: Attempt, workspace: Workspace) -> None:
     load = lru_cache(maxsize=1)(partial(loader, progress=between(report, 0, _LOADED)))
     # The folds must not depend on any method's parameters, and `scaling` changes the features.
     folds = SharedFolds.draw(load("auto").training, job.folds, job.seed)
-    notes = near_copies(load("auto").training) + load("auto").notes
+    notes = held_out_together(load("auto").training) + load("auto").notes
     notes += notes_on_folds(folds, job.folds)
     answers: dict[str, HeldOutAnswers] = {}
     failures: dict[str, str] = {}

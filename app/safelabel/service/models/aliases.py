@@ -276,9 +276,7 @@ def compare(
         )
     new, old = (each.is_right(test, unseen) for each in (challenger, incumbent))
     places = np.arange(len(unseen))
-    roles = Roles.read(
-        snapshot.table_schema, test.values, places.astype(np.uint64), test.keys.labeled()[1]
-    )
+    roles = Roles.read(snapshot.table_schema, test.values, test.keys.labeled()[1])
     holdout = Holdout.of(places[:, None] + 0.0, roles.groups, roles.times).among(unseen)
     return PromotionTest(
         dataset=snapshot.name,
