@@ -80,6 +80,7 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
     described = report.describe(
         trained,
         plan,
+        table=table,
         dataset=snapshot.name,
         last_review=snapshot.last_review,
         last_annotation=snapshot.last_annotation,
