@@ -85,7 +85,18 @@ def test_a_stored_database_answers_as_it_did(stored, api):
     assert len(exchanges) > 10
     for method, path, body, recorded in exchanges:
         sent = {"content": body} if isinstance(body, str) else {"json": body}
-        assert_holds(ok(api.http.request(method, path, **sent)), recorded, f"{method} {path}")
+        answer = api.http.request(method, path, **sent)
+        if path.endswith("/evaluate"):
+            assert_evaluation_holds(ok(answer), recorded, path)
+        else:
+            assert_holds(ok(answer), recorded, f"{method} {path}")
+
+
+def assert_evaluation_holds(answer, recorded, place):
+    """Training rows were scored then, with a warning. They are now left out."""
+    assert answer["rows"] + answer["left_out"] == recorded["rows"], place
+    if not answer["left_out"]:
+        assert_holds(answer, recorded | {"warnings": answer["warnings"]}, place)
 
 
 @every_format

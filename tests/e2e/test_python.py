@@ -179,8 +179,8 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.weights("m") == client.weights("m", 2)
     assert [model.name for model in client.models(dataset="d")] == ["m"]
     assert client.explain("m", rows[:1]).explanations[0].label == "low"
-    with pytest.warns(SafelabelWarning, match="flatters"):
-        assert client.evaluate("m", rows[:30]).accuracy > 0.9
+    with pytest.warns(SafelabelWarning, match="trained on are left out"):
+        assert client.evaluate("m", two_clusters(n=60, labeled=60)).accuracy > 0.9
     assert client.compare("m", 1).shared_rows == len(client.map("m").points) == 1_199
     assert len(client.label_next("m", limit=3)) == 3
     assert client.spot_check("m", draw=2) == client.spot_check("m")

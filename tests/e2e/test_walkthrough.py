@@ -103,7 +103,9 @@ def test_the_audit_loop_on_the_command_line(cluster):
     assert "w009" not in run("retrain", "wine")
     assert re.search(r"w009\s+(0\.[5-9]|1\.0)\d+\s+0\.000", run("compare", "wine", "1"))
     assert len(re.findall(r"w\d{3}", run("label-next", "wine", "--limit=3"))) == 3
-    assert "on 60 labeled rows" in run("evaluate", "wine", WINE)
+    new = pd.read_csv(NEW_WINES).assign(label="barolo")
+    pd.concat([pd.read_csv(WINE), new]).to_csv(cluster.folder / "test.csv", index=False)
+    assert "on 6 labeled rows" in run("evaluate", "wine", "test.csv")
     assert "w017: barolo" in run("predict", "wine", NEW_WINES, "--explain")
     run("alias", "wine", "production")
     run("samples", "wine", "--version=production", "-o", "risks.csv")

@@ -189,6 +189,7 @@ def test_a_test_file_and_the_coverage_under_a_cost(service, page):
     rows[0]["label"] = CLASSES[7]
     choose(page, "test.csv", as_csv(rows))
     expect(fact(page, "Accuracy")).to_have_text("97.5%")
+    expect(fact(page, "Left out, as trained on")).to_have_text("0")
     expect(rows_of(page, "Mistakes")).to_have_text(f"{CLASSES[7]}{HOSTILE_CLASS}1")
     assert_well_made(page)
 

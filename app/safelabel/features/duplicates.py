@@ -7,11 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from safelabel.arrays import Bools, Ints
 from safelabel.features.cells import as_matrix
 from safelabel.tables.names import category_key
 from safelabel.tables.schema import Column
 
 Codes = NDArray[np.uint64]
+
+_RARELY = 0.05
+"""Where fewer rows than this have a copy, a copy is taken for the row itself."""
+_STANDARD_ERRORS = 3
 
 
 def row_codes(values: pa.Table, columns: Sequence[Column]) -> Codes:
@@ -25,6 +30,33 @@ def row_codes(values: pa.Table, columns: Sequence[Column]) -> Codes:
 def count_distinct(codes: Codes) -> int:
     # Sorting is many times faster than the hash table that np.unique uses for integers.
     return int(np.count_nonzero(np.diff(np.sort(codes)))) + bool(len(codes))
+
+
+def are_same_rows(known: Codes, new: Codes, same_id: Ints) -> Bools:
+    """Which new rows are known ones. `same_id` gives the known row with each one's id, or -1.
+
+    Rows of a discrete table are often equal, and two files may both count their ids from 1. So
+    values, with or without the id, tell only where they match more often than chance has it.
+    """
+    if not len(known):
+        return np.zeros(len(new), dtype=bool)
+    kinds, counts = np.unique(known, return_counts=True)
+    place = kinds.searchsorted(new).clip(max=len(kinds) - 1)
+    is_equal, has_id = kinds[place] == new, same_id >= 0
+    # By Good and Turing, a new row has a copy as often as a known row has one among the others.
+    recurring = counts[counts > 1].sum() / len(known)
+    if recurring < _RARELY:
+        return np.asarray(is_equal)
+
+    same = has_id & (known[same_id] == new)
+    by_chance = (counts[place] / len(known))[is_equal & has_id].sum()
+    same &= same.sum() > by_chance + _STANDARD_ERRORS * np.sqrt(by_chance)
+    if not (rest := (~same).sum()):
+        return np.asarray(same)
+    error = np.sqrt(recurring * (1 - recurring) * (1 / rest + 2 / len(known)))
+    # Far fewer show that the known rows were entered twice, and are not discrete.
+    is_chance = recurring / 2 <= is_equal[~same].mean() <= recurring + _STANDARD_ERRORS * error
+    return np.asarray(same if is_chance else is_equal)
 
 
 def conflicts(codes: Codes, labels: NDArray[np.intp]) -> list[NDArray[np.intp]]:

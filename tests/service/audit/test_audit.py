@@ -126,6 +126,17 @@ def test_evaluation_counts_as_a_person_would(api, version):
     assert "no labels" in refusal(api.send(f"{version}/evaluate", test[4:]))
 
 
+def test_evaluation_leaves_out_training_rows_under_any_id(api, version, rows):
+    renamed = [row | {"id": f"again{at}"} for at, row in enumerate(rows[:40])]
+    new = two_clusters(n=30, labeled=30, seed=1)
+
+    mixed, clean = (ok(api.send(f"{version}/evaluate", as_csv(t))) for t in (renamed + new, new))
+
+    assert [(each["rows"], each["left_out"]) for each in (mixed, clean)] == [(30, 40), (30, 0)]
+    assert mixed["confusion"] == clean["confusion"]
+    assert "every label of the test file" in refusal(api.send(f"{version}/evaluate", renamed))
+
+
 def test_the_map_of_a_flat_table_keeps_its_shape(api, version, rows):
     answer = api.get(f"{version}/map")
 

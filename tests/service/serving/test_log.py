@@ -42,7 +42,7 @@ def test_only_while_it_is_on_every_route_is_logged_with_its_request_and_caller(a
     quick = api.send(f"{version}/predict", NEW[:1], headers=shop | {"X-Request-Id": "one"})
     file = api.send(f"{version}/predict?precision=0.8&cost=high:2", as_csv(NEW[1:3]))
     ok(api.http.post("/v2/models/m/infer", json={"inputs": tensors}))
-    ok(api.send(f"{version}/evaluate", two_clusters()))
+    ok(api.send(f"{version}/evaluate", two_clusters(seed=1)))
     switch(api, log_predictions=False)
     api.predict(version, NEW)
 

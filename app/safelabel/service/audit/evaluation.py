@@ -8,6 +8,7 @@ import pyarrow as pa
 from sqlalchemy import Select, exists, func, select, true
 from sqlalchemy.orm import aliased
 
+from safelabel.arrays import Bools
 from safelabel.errors import InvalidInputError
 from safelabel.learning.tasks.classification import Classification
 from safelabel.model.inputs import from_source
@@ -18,11 +19,13 @@ from safelabel.service.access import Caller
 from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Sample
+from safelabel.service.models.aliases import TestedVersion
 from safelabel.service.models.versions import find_version, present
 from safelabel.tables.labels import read_labels
 from safelabel.tables.names import quote_some
 from safelabel.tables.options import LabeledReadOptions
 from safelabel.tables.source import Source
+from safelabel.tables.values import ValueReader
 
 NOTABLE_RISK_CHANGE = 0.1
 
@@ -34,8 +37,8 @@ def evaluate(
     label_column = audited.snapshot.table_schema.label_column
     known = audited.artifact.header.classes
     read = read_labels(source, label_column, known, options.unlabeled, exact=options.exact_labels)
-    scored_rows = np.flatnonzero(read.labels.is_valid())
-    if len(scored_rows) == 0:
+    labeled = np.flatnonzero(read.labels.is_valid())
+    if len(labeled) == 0:
         raise InvalidInputError(f"The test file has no labels in a column {label_column!r}.")
 
     rows = from_source(audited.artifact, source, options)
@@ -47,8 +50,14 @@ def evaluate(
         baseline.append(audited.task.answer(part.prediction.baseline))
         is_own_baseline &= np.array_equal(part.prediction.probabilities, part.prediction.baseline)
 
+    labeled_ids = pa.array(ids, pa.string()).take(labeled)
+    seen, caveats = _trained_on(
+        audited, labeled_ids, _values(audited, source, options).take(labeled)
+    )
+    scored_rows = labeled[~seen]
+
     # Classes are numbered as the file has them. One that only the model predicts is -1.
-    truth = read.labels.drop_null()
+    truth = read.labels.take(scored_rows)
     classes = sorted(truth.unique().to_pylist())
     task = Classification(tuple(classes))
     labels, renumbered = task.encode(truth), task.encode(pa.array(known))
@@ -59,11 +68,11 @@ def evaluate(
     for (actual, predicted), count in sorted(Counter(zip(labels, ours, strict=True)).items()):
         confusion[classes[actual]][known[predicted]] = count
 
-    warnings = (
-        rows.warnings
-        + read.warnings
-        + _caveats(audited, {ids[row] for row in scored_rows}, classes)
-    )
+    warnings = rows.warnings + read.warnings + caveats
+    if strangers := [name for name in classes if name not in known]:
+        warnings.append(
+            f"The version has no class {quote_some(strangers)}, so those rows are errors."
+        )
     if skipped := read.labels.null_count:
         warnings.append(f"Rows without a label are not scored: {skipped:,}.")
     return Evaluation(
@@ -71,29 +80,37 @@ def evaluate(
         model=audited.name,
         version=audited.number,
         rows=len(labels),
+        left_out=seen.sum(),
         confusion=confusion,
         warnings=warnings,
     )
 
 
-def _caveats(audited: AuditedVersion, ids: set[str | None], classes: list[str]) -> list[str]:
-    n_labels = len(audited.artifact.kept_rows.labels)
-    labeled = select(Sample.id).where(
-        Sample.version_id == audited.version_id, Sample.rank <= n_labels
-    )
-    with audited.db.read() as session:
-        seen = [row_id for row_id in session.scalars(labeled) if row_id in ids]
-    caveats = []
-    if seen:
-        caveats.append(
-            f"The version was trained on labels for {len(seen):,} of these ids, which flatters it: "
-            f"{quote_some(seen)}."
+def _values(audited: AuditedVersion, source: Source, options: LabeledReadOptions) -> pa.Table:
+    pipeline = audited.artifact.pipeline
+    reader = ValueReader(source, pipeline.columns, pipeline.notation, options)
+    return pa.concat_tables(reader.read(chunk) for chunk in source)
+
+
+def _trained_on(
+    audited: AuditedVersion, ids: pa.Array, values: pa.Table
+) -> tuple[Bools, list[str]]:
+    """Which test rows the version has the label of, and what to say of that."""
+    trained = TestedVersion(audited, audited.snapshot).trained_labels(audited.db)
+    seen, caveats = trained.include(ids, values), []
+    if seen.all():
+        raise InvalidInputError(
+            f"Version {audited.number} was trained on every label of the test file "
+            f"({len(seen):,} rows), so none is left to score it on. Send rows that it has not seen."
         )
-    if strangers := [name for name in classes if name not in audited.artifact.header.classes]:
+    if seen.any():
+        caveats.append(f"Rows that the version was trained on are left out: {seen.sum():,}.")
+    if alike := ids.filter(trained.have_id(ids) & ~seen).to_pylist():
         caveats.append(
-            f"The version has no class {quote_some(strangers)}, so those rows are errors."
+            f"{len(alike):,} scored rows have the id of a training label, but seem to be other "
+            f"rows. If they are the same, they flatter the version: {quote_some(alike)}."
         )
-    return caveats
+    return seen, caveats
 
 
 def diff_versions(

@@ -21,7 +21,7 @@ from safelabel.errors import (
     NotFoundError,
     SafelabelError,
 )
-from safelabel.features.duplicates import count_distinct, row_codes
+from safelabel.features.duplicates import are_same_rows, row_codes
 from safelabel.features.roles import Roles
 from safelabel.learning.holdout import Holdout, gain_interval
 from safelabel.model.inputs import from_values
@@ -39,10 +39,8 @@ from safelabel.service.models.cache import ModelCache
 from safelabel.service.models.versions import find_model, find_version, load_version, locate
 from safelabel.tables.labels import class_named
 from safelabel.tables.names import quote_some
+from safelabel.tables.schema import Column
 from safelabel.tables.values import conform
-
-_LEAST_DISTINCT = 0.5
-"""With fewer distinct rows among the labeled, equal values are no sign of the same row."""
 
 
 def resolve(db: Database, model: str, reference: str | None = None) -> int:
@@ -132,6 +130,23 @@ class _Labeled:
 
 
 @dataclass(frozen=True)
+class TrainedLabels:
+    """The rows whose labels a version was trained on, in the columns that it reads."""
+
+    ids: pa.Array
+    values: pa.Table
+    columns: list[Column]
+
+    def have_id(self, ids: pa.Array) -> Bools:
+        return np.asarray(pc.is_in(ids, self.ids))
+
+    def include(self, ids: pa.Array, values: pa.Table) -> Bools:
+        codes = row_codes(pa.concat_tables([self.values, values]), self.columns)
+        same_id = np.asarray(pc.index_in(ids, self.ids).fill_null(-1))
+        return are_same_rows(codes[: len(self.ids)], codes[len(self.ids) :], same_id)
+
+
+@dataclass(frozen=True)
 class TestedVersion:
     version: Model
     trained_on: Snapshot
@@ -143,16 +158,19 @@ class TestedVersion:
             stored = find_version(session, model, str(version.number))
             return cls(version, Snapshot.model_validate(stored.snapshot))
 
+    def trained_labels(self, db: Database) -> TrainedLabels:
+        training = _Labeled.load(db, self.trained_on)
+        columns = self.version.artifact.pipeline.columns
+        return TrainedLabels(training.keys.ids, training.as_read_by(self.version), columns)
+
     def has_seen(self, db: Database, test: _Labeled) -> Bools:
         """In another dataset an id may mean another row, so there the values tell."""
-        training = _Labeled.load(db, self.trained_on)
-        same_id = np.asarray(pc.is_in(test.keys.ids, training.keys.ids))
-        both = pa.concat_tables([each.as_read_by(self.version) for each in (training, test)])
-        codes = row_codes(both, self.version.artifact.pipeline.columns)
-        trained, tested = np.split(codes, [len(training.values)])
-        values_tell = count_distinct(trained) >= _LEAST_DISTINCT * len(trained)
+        trained, ids = self.trained_labels(db), test.keys.ids
         is_own = test.snapshot.dataset_id == self.trained_on.dataset_id
-        return np.asarray((same_id & is_own) | (np.isin(tested, trained) & (same_id | values_tell)))
+        known = trained.have_id(ids) & is_own
+        values = test.as_read_by(self.version).filter(~known)
+        known[~known] = trained.include(ids.filter(~known), values)
+        return known
 
     def is_right(self, test: _Labeled, rows: Bools) -> Bools:
         classes = list(self.version.artifact.header.classes)

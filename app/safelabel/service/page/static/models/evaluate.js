@@ -23,6 +23,7 @@ export const Evaluate = ({ version, path }) => html`
 function Evaluation({ scores, classes }) {
   const facts = [
     ["Labels scored", count(scores.rows)],
+    ["Left out, as trained on", count(scores.left_out)],
     ["Accuracy", percent(scores.accuracy, 1)],
     ["Twin's accuracy", percent(scores.baseline_accuracy, 1)],
     ["Gain, in points", range(scores.gain_interval, points)],
