@@ -190,7 +190,7 @@ def test_an_old_version_says_what_it_lacks_and_does_all_else(api):
     for answer in (
         api.send(f"{old}/predict?precision=0.9", [row]),
         *(api.http.get(f"{old}/{route}") for route in ("coverage", "discoveries", "drift")),
-        api.http.get(f"{old}/curves"),
+        *(api.http.get(f"{old}/{route}") for route in ("curves", "findings")),
     ):
         assert "`safelabel retrain churn`" in refusal(answer, 409)
     (answer,) = ok(api.send(f"{old}/predict?cost=leaves:1e9", [row]))["predictions"]

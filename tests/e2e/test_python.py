@@ -185,6 +185,7 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert len(client.label_next("m", limit=3)) == 3
     assert client.spot_check("m", draw=2) == client.spot_check("m")
     assert client.annotators("m") == []
+    assert "rare_class" not in {finding.kind for finding in client.findings("m")}
     assert client.curves("m").per_class["low"].auc > 0.9
     assert client.importance("m", limit=1)[0].importance > 0
     beyond = len(client.discoveries("m")) + 1
@@ -269,6 +270,10 @@ def test_with_no_version_named_the_client_and_the_commands_use_production(
     ):
         assert "version 1" in command(*words.split())
         assert "version 2" in command(*words.split(), "--version=latest")
+
+    assert "Nothing was found" in command("findings", "live")
+    assert re.search(r"low\s+10\s+1.000", command("curves", "live"))
+    assert re.search(r"x0\s+0.\d+", command("importance", "live"))
 
     (tmp_path / "link.json").symlink_to(rows)
     for words in (

@@ -17,6 +17,7 @@ _PANELS: dict[str, tuple[Command, ...]] = {
     "Learn": (train.train, predict.predict),
     "Choose a method": (train.methods, train.compare_methods),
     "Inspect": (
+        audit.findings,
         audit.samples,
         audit.why,
         audit.curves,

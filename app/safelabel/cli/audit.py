@@ -53,6 +53,26 @@ def why(model: Model, row: options.RowId, version: Version = "latest", *, client
         )
 
 
+def findings(
+    model: Model,
+    version: Version = "latest",
+    limit: Annotated[
+        int, typer.Option(min=1, help="How many rows, or sets of copies, to name for each.")
+    ] = 10,
+    *,
+    client: Service,
+) -> None:
+    """List what is wrong with a model's dataset, and what to do about it."""
+    found = client.findings(model, version)
+    if not found:
+        display.say("Nothing was found. `safelabel samples` lists the labels that look wrong.")
+    for finding in found:
+        display.say(finding.kind.replace("_", " ").capitalize(), "bold")
+        display.say(f"  {finding.summary}")
+        if finding.ids:
+            display.say(f"  Rows: {finding.some_rows(limit)}")
+
+
 def curves(model: Model, version: Version = "latest", *, client: Service) -> None:
     """Show how well each class is told from the rest, and the precision at some recalls."""
     found = client.curves(model, version)
@@ -70,7 +90,10 @@ def importance(
     model: Model, version: Version = "latest", limit: Limit = 20, *, client: Service
 ) -> None:
     """List the columns that a model relies on, the most important first."""
-    display.print_records(client.importance(model, version, limit=limit), "column", "importance")
+    found = client.importance(model, version, limit=limit)
+    display.print_table(
+        ["column", "importance"], [[c.column, f"{c.importance:.4f}"] for c in found]
+    )
 
 
 def annotators(

@@ -14,6 +14,7 @@ from safelabel.schemas.audit import (
     Evaluation,
     Evidence,
     Explanations,
+    Finding,
     RowMap,
     Suggestion,
     VersionDiff,
@@ -90,6 +91,11 @@ class Audit(BaseClient):
         """The unlabeled rows whose labels would help most."""
         route = version_path(model, version, "label-next")
         return self._service.get(Page[Suggestion], route, limit=limit).items
+
+    def findings(self, model: str, version: Version = "latest") -> list[Finding]:
+        """What is wrong with the dataset as the version saw it, and what to do about it."""
+        route = version_path(model, version, "findings")
+        return self._service.items(Finding, route, None)
 
     def curves(self, model: str, version: Version = "latest") -> Curves:
         """For each class, held-out precision and recall at each threshold."""

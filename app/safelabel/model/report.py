@@ -17,9 +17,11 @@ from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.method import Fit, Prediction
 from safelabel.learning.tasks.task import FLAG_ABOVE, Safety, Task
-from safelabel.model.preparation import TrainingData
+from safelabel.model import findings
+from safelabel.model.preparation import Table, TrainingData
 from safelabel.model.reference import Reference
 from safelabel.model.training import Plan, Trained
+from safelabel.schemas.audit import Finding
 from safelabel.schemas.models import (
     ClassScore,
     ConvergenceReport,
@@ -53,10 +55,11 @@ class Description:
     samples: pa.Table
     annotators: list[dict[str, Any]]
     discoveries: list[Discovery]
+    findings: list[Finding]
     reference: Reference
 
 
-def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
+def describe(trained: Trained, plan: Plan, table: Table, **origin: Any) -> Description:
     """`origin` has the report's fields that say where the rows came from."""
     fit, data, record = trained.fit, trained.data, trained.model.artifact.calibration_set
     assert record
@@ -65,6 +68,7 @@ def describe(trained: Trained, plan: Plan, **origin: Any) -> Description:
         samples=_tabulate_samples(fit, data, trained.ranks),
         annotators=data.annotators,
         discoveries=_find_discoveries(fit, data, record),
+        findings=findings.find(table, trained),
         reference=Reference.of(fit, data),
     )
 

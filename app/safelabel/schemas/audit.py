@@ -211,3 +211,44 @@ class ColumnImportance(Answer):
         "column is shuffled among the rows. From 0 to 1.",
         examples=[0.08],
     )
+
+
+FindingKind = Literal[
+    "leaking_column",
+    "conflicting_labels",
+    "near_duplicates",
+    "outlier",
+    "similar_classes",
+    "rare_class",
+    "weak_slice",
+]
+
+
+class Finding(Answer):
+    kind: FindingKind = Field(examples=["conflicting_labels"])
+    ids: list[str] = Field(
+        [],
+        description="Up to 10,000 rows to look at. Empty if it is about columns or classes.",
+        examples=[["w009", "w140"]],
+    )
+    groups: list[list[str]] = Field(
+        [], description="For copies: those rows, set by set.", examples=[[["w009", "w140"]]]
+    )
+    columns: list[str] = Field([], examples=[[]])
+    classes: list[str] = Field([], examples=[[]])
+    summary: str = Field(
+        description="What is wrong, and what to do about it.",
+        examples=["Copies have different labels: 2 rows, in 1 set. Review each set's labels."],
+    )
+
+    def some_rows(self, most: int) -> str:
+        """The first ids or sets of copies, for a person to read."""
+        if not self.groups:
+            return _first(self.ids, most, ", ")
+        sets = [_first(ids, 4, " = ") for ids in self.groups]
+        return _first(sets, most, "; ")
+
+
+def _first(names: list[str], most: int, between: str) -> str:
+    rest = [f"{len(names) - most:,} more"] if len(names) > most else []
+    return between.join(names[:most] + rest)

@@ -85,7 +85,7 @@ def test_importance_is_what_shuffling_a_users_column_costs_on_new_rows(api, meth
     for column in ("message", "filler", "region"):
         loss = on_the_right_class() - on_the_right_class(column)
         assert importance[column] == pytest.approx(loss, abs=0.08 if column == "message" else 0.02)
-    assert f"{importance['message']:.3f}" in api.http.get(f"{version}/report").text
+    assert f"{importance['message']:.4f}" in api.http.get(f"{version}/report").text
 
 
 def test_importance_is_refused_for_too_many_columns_and_the_report_says_so(api, monkeypatch):

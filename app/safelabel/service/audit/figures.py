@@ -1,4 +1,4 @@
-"""A version's curves and the importance of its columns, which are worked out on request."""
+"""A version's findings, its curves, and the importance of its columns."""
 
 import numpy as np
 from sqlalchemy import select, update
@@ -7,12 +7,24 @@ from safelabel.errors import ConflictError
 from safelabel.learning.evaluation.curves import Curve
 from safelabel.model.importance import column_importance, rows_to_shuffle
 from safelabel.model.model import Model, lacks
-from safelabel.schemas.audit import ClassCurve, ColumnImportance, CurvePoint, Curves
+from safelabel.schemas.audit import ClassCurve, ColumnImportance, CurvePoint, Curves, Finding
+from safelabel.schemas.common import Page, Paging
 from safelabel.service.audit.evidence import AuditedVersion
 from safelabel.service.datasets.snapshot import load_at
+from safelabel.service.db.engine import Database
+from safelabel.service.db.queries import page_of
 from safelabel.service.db.tables import Version
+from safelabel.service.models.versions import find_version
 
 _MOST_POINTS, _POINTS_IN_ALL, _FEWEST_POINTS = 1_000, 50_000, 20
+
+
+def list_findings(db: Database, name: str, reference: str, paging: Paging) -> Page[Finding]:
+    with db.read() as session:
+        version = find_version(session, name, reference)
+        if version.findings is None:
+            raise lacks(name, version.number, "list its findings")
+        return page_of([Finding(**each) for each in version.findings], paging)
 
 
 def curves(model: Model) -> Curves:

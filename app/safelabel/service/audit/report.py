@@ -9,7 +9,7 @@ from markupsafe import Markup
 from sqlalchemy import select
 
 from safelabel.errors import SafelabelError
-from safelabel.schemas.audit import RECALLS
+from safelabel.schemas.audit import RECALLS, Finding
 from safelabel.schemas.predictions import Deciding
 from safelabel.service.audit import figures
 from safelabel.service.audit.evidence import AuditedVersion
@@ -34,13 +34,14 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
         reviews = reviews.where(Review.dataset_id == stored.dataset_id).order_by(Review.number)
         moves = select(AliasMove).filter_by(model=name).order_by(AliasMove.id)
         version = present(session, stored)
-        trail = session.execute(reviews).all()
+        trail, found = session.execute(reviews).all(), stored.findings
         facts: dict[str, object] = {
             "flagged": session.scalars(flagged).all(),
             "reviews": trail,
             "undone_by": {review.undoes: review.number for review, _ in trail if review.undoes},
             "annotators": stored.annotators or [],
             "discoveries": stored.discoveries,
+            "findings": None if found is None else [Finding(**each) for each in found],
             "moves": session.scalars(moves).all(),
             "model": find_model(session, name),
         }

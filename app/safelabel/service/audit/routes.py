@@ -13,6 +13,7 @@ from safelabel.schemas.audit import (
     Evaluation,
     Evidence,
     Explanations,
+    Finding,
     RowMap,
     Suggestion,
     VersionDiff,
@@ -129,6 +130,14 @@ def get_coverage(
 ) -> Coverage:
     """The share of rows that each precision would accept, and each class's precision and recall."""
     return load_version(db, cache, name, version).coverage(asked)
+
+
+@reading_router.get("/models/{name}/versions/{version}/findings")
+def list_findings(
+    db: DatabaseDep, name: ModelPath, version: VersionPath, paging: PagingQuery
+) -> Page[Finding]:
+    """What is wrong with the dataset as the version saw it, and what to do about it."""
+    return figures.list_findings(db, name, version, paging)
 
 
 @reading_router.get("/models/{name}/versions/{version}/curves", dependencies=[HEAVY])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ from safelabel.tables.values import as_json_rows
 BLANK = "[erased]"
 
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)""")
+_BOUND = re.compile(r"(?:(?<=over )|(?<=under )|(?<=at most )|(?<=at least ))-?\d[^ ,]*")
 _TELLING_START = 50
 """Of a quotation. Our messages may cut a longer one short."""
 _SHORTEST_NAMED = 5
@@ -98,6 +100,22 @@ class Traces:
         return _QUOTED.sub(
             lambda found: BLANK if found[0][:_TELLING_START] in self._quotations else found[0],
             message,
+        )
+
+    def out_of_slice(self, summary: str, column: str) -> str:
+        """It tells a slice by a category or by bounds, which are cells of that column."""
+        cells = {row[column] for row in self.rows if isinstance(row.get(column), str | float | int)}
+        levels = {repr(category_key(str(cell)))[:_TELLING_START] for cell in cells}
+        levels -= {repr(column)[:_TELLING_START]}
+        # A date is written without its time at midnight, and without its zone.
+        bounds = {
+            spelling
+            for cell in cells
+            for spelling in ((cell[:10], cell[:19]) if isinstance(cell, str) else (f"{cell:.6g}",))
+        }
+        summary = _BOUND.sub(lambda found: BLANK if found[0] in bounds else found[0], summary)
+        return _QUOTED.sub(
+            lambda found: BLANK if found[0][:_TELLING_START] in levels else found[0], summary
         )
 
     def out_of_note(self, note: str) -> str:
@@ -202,6 +220,9 @@ def erase_from_versions(session: Session, dataset_id: int, traces: Traces) -> No
             version.spot_check = [row for row in version.spot_check if row not in ids]
         if version.discoveries:
             version.discoveries = [_without_members(each, ids) for each in version.discoveries]
+        if version.findings:
+            left = (_finding_without(each, ids, traces) for each in version.findings)
+            version.findings = [each for each in left if each]
 
 
 def fed_back(db: Database, snapshot: Snapshot, ids: Collection[str]) -> set[str]:
@@ -275,3 +296,19 @@ def _without_members(discovery: dict[str, Any], ids: set[str]) -> dict[str, Any]
     members = [row for row in discovery["ids"] if row not in ids]
     examples = [example for example in discovery["examples"] if example["id"] not in ids]
     return discovery | {"ids": members, "size": len(members), "examples": examples}
+
+
+def _finding_without(
+    finding: dict[str, Any], ids: set[str], traces: Traces
+) -> dict[str, Any] | None:
+    """None if nothing is left of it. Only a slice's summary has values in it."""
+    groups = [[row for row in group if row not in ids] for group in finding["groups"]]
+    groups = [group for group in groups if len(group) > 1]
+    rows = chain(*groups) if finding["groups"] else finding["ids"]
+    members = [row for row in rows if row not in ids]
+    if (finding["ids"] and not members) or traces.classes.intersection(finding["classes"]):
+        return None
+    summary = finding["summary"]
+    if finding["kind"] == "weak_slice":
+        summary = traces.out_of_slice(summary, *finding["columns"])
+    return finding | {"ids": members, "groups": groups, "summary": summary}

@@ -97,6 +97,7 @@ def new_draft(session: Session, attempt: Attempt, described: Description) -> Ver
         report=described.report.model_dump(mode="json"),
         annotators=described.annotators,
         discoveries=[each.model_dump(mode="json") for each in described.discoveries],
+        findings=[each.model_dump(mode="json") for each in described.findings],
         reference=bytes(archive.write(described.reference)),
     )
     session.add(draft)
