@@ -36,7 +36,7 @@ def test_novelty_is_a_rank_among_known_rows_and_high_for_other_classes(method):
 def test_each_unknown_class_is_one_discovery():
     training, truth = with_labels_for_known_classes(600, 5)
 
-    groups = discover(fit("rls", training), training, training.unlabeled, unknown_share=0)
+    groups = discover(fit("rls", training), training, training.unlabeled)
 
     found = [np.bincount(truth[training.unlabeled[group]], minlength=5) for group in groups]
     assert sorted(counts.argmax() for counts in found) == [3, 4]
@@ -50,9 +50,19 @@ def test_each_unknown_class_is_one_discovery():
 def test_a_discovery_is_rare_where_every_class_has_labels():
     tables = [with_labels_for_known_classes(600, KNOWN, seed)[0] for seed in range(10)]
 
-    found = [discover(fit("rls", each), each, each.unlabeled, unknown_share=0) for each in tables]
+    found = [discover(fit("rls", each), each, each.unlabeled) for each in tables]
 
     assert sum(map(len, found)) <= 1
+
+
+@pytest.mark.parametrize(("away", "expected"), [(0, 0), (40, 1)])
+def test_small_clusters_that_labels_miss_by_chance_are_no_discovery_unless_remote(away, expected):
+    rng = np.random.default_rng(0)
+    kind = np.r_[rng.integers(50, size=688), np.full(12, 50)]
+    features = rng.normal(size=(51, 8))[kind] + rng.normal(scale=0.2, size=(700, 8))
+    training = training_set(features + away * (kind == 50)[:, None], kind % 2, np.arange(60))
+
+    assert len(discover(fit("rls", training), training, training.unlabeled)) == expected
 
 
 def test_unlabeled_rows_are_no_more_novel_for_having_been_trained_on():

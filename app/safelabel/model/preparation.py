@@ -177,13 +177,12 @@ class _LoadedTable:
         labels = task.encode(keys.labels.drop_null())
         codes = row_codes(self.labeled_values, columns)
         roles = Roles.read(table.schema, self.labeled_values, labels)
-        is_ungrouped = roles.groups is None or (roles.groups < 0).any()
         supervision = Supervision(
             labeled,
             labels,
             confirmed=keys.confirmed[labeled],
             groups=roles.groups,
-            near_copies=self._near_copies(task.strata(labels)) if is_ungrouped else None,
+            near_copies=self._near_copies(task.strata(labels)),
             times=roles.times,
             shares=table.shares,
             spot_check=table.spot_check,

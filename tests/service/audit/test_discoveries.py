@@ -48,6 +48,15 @@ def test_an_unlabeled_class_is_found_described_offered_and_referred(api, version
     assert "In &#39;alcohol&#39;, 100%" in api.http.get(f"{version}/report").text
 
 
+def test_a_class_beyond_the_labeled_rows_range_is_one_group(api):
+    """The default learner holds such values at a limit, which flattens the class to a line."""
+    api.create(wines())
+
+    (group,) = api.everything(f"{api.train(method='auto')}/discoveries")
+
+    assert sum(row.startswith("port") for row in group["ids"]) == 80 >= 0.95 * group["size"]
+
+
 @pytest.mark.both_databases
 def test_one_review_names_a_group_without_vouching_for_each_row(api, version):
     review = f"{version}/discoveries/1/review"
