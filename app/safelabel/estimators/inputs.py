@@ -19,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.utils import _safe_indexing  # Public, in spite of its name.
 
 from safelabel import frames
-from safelabel.arrays import Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.estimators.targets import Targets
 from safelabel.features.blocks import Features
@@ -216,13 +216,16 @@ class MatrixReader:
     imputer: SimpleImputer
 
     @classmethod
-    def fit(cls, matrix: Any, seed: int) -> Self:
+    def fit(cls, matrix: Any, is_labeled: Bools, seed: int) -> Self:
         reduction = None
         if issparse(matrix) and matrix.shape[1] > _WIDEST_DENSE:
             reduction = TruncatedSVD(min(_TOPICS, matrix.shape[0]), random_state=seed).fit(matrix)
         imputer = SimpleImputer(strategy="median", keep_empty_features=True)
         reader = cls(reduction, imputer.set_output(transform="default"))
-        imputer.fit(reader._dense(matrix))
+        # Gaps are filled from the labeled rows, if they can be, as the baseline sees them too.
+        dense = reader._dense(matrix)
+        counted = is_labeled[:, None] | np.isnan(dense[is_labeled]).all(axis=0)
+        imputer.fit(np.where(counted, dense, np.nan))
         return reader
 
     def features(self, matrix: Any) -> Floats:
@@ -244,7 +247,7 @@ def prepare_matrix(
     seed: int,
 ) -> tuple[MatrixReader, Targets, TrainingSet]:
     """`table` is the matrix with its group and time columns."""
-    reader = MatrixReader.fit(matrix := matrix[targets.rows], seed)
+    reader = MatrixReader.fit(matrix := matrix[targets.rows], targets.labels >= 0, seed)
     features = reader.features(matrix)
     order = _by_content(features, targets.labels)
     targets = targets[order]

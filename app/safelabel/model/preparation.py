@@ -230,8 +230,8 @@ class _LoadedTable:
         """With a note if there is text, and it must do without one."""
         if not self.text_columns:
             return None, []
-        starts = (self.values[name][:_MOST_SHORT_TEXTS] for name in self.text_columns)
-        if len(self.values) > _MOST_SHORT_TEXTS and max(map(words_per_cell, starts)) < PROSE_WORDS:
+        texts = (self.labeled_values[name] for name in self.text_columns)
+        if len(self.values) > _MOST_SHORT_TEXTS and max(map(words_per_cell, texts)) < PROSE_WORDS:
             return None, [f"{_NO_ENCODER}, since it is short and in many rows."]
         try:
             fetching = stage(progress, "fetching the text encoder", _LOADED, _FETCHED)

@@ -55,6 +55,21 @@ def test_no_unlabeled_row_has_a_part_in_the_twin(api):
     assert ours["safety"]["baseline_accuracy"] == theirs["safety"]["accuracy"] < 1
 
 
+def test_unlabeled_rows_fill_no_gap_and_make_no_near_copy_for_the_twin():
+    rng, truth = np.random.default_rng(0), np.arange(40) % 2
+    rows = rng.normal(size=(40, 5)) + truth[:, None]
+    rows[::4, 0], rows[-6:] = np.nan, rows[:6] + 0.05
+    unlabeled = np.r_[rows + rng.normal(scale=0.05, size=rows.shape), rng.normal(9, size=(60, 5))]
+
+    alone = SafeLabelClassifier().fit(rows, truth)
+    beside = SafeLabelClassifier().fit(np.r_[rows, unlabeled], np.r_[truth, np.full(100, np.nan)])
+
+    new = rng.normal(0.5, size=(500, 5))
+    new[::2, 0] = np.nan
+    assert np.array_equal(beside.predict_baseline(new), alone.predict(new))
+    assert beside.safety_.baseline == alone.safety_.model
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_unlabeled_rows_in_a_wrong_unit_cannot_spoil_the_model(seed):
     rows, truth = load_breast_cancer(return_X_y=True)
