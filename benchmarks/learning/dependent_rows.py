@@ -15,10 +15,12 @@ from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.method import TrainingSet, no_progress
+from safelabel.learning.near_copies import near_copies
 from safelabel.learning.supervision import Supervision
 
 SETS = ("australian", "german", "pima", "segment", "spambase", "vehicle", "phoneme", "satimage")
 _PEOPLE, _COPIES, _JITTER = 60, 6, 0.05
+_MOST_VISITS, _VISIT_JITTER = 8, 0.15
 _PAST, _FUTURE = 400, 100
 _MEMORY = 0.97
 """The share of a class's offset that lasts from one row to the next. Offsets that never faded would
@@ -31,8 +33,10 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
     table = replace(table, features=scale(table.features))
     for split in range(splits):
         rng = np.random.default_rng([split, *name.encode()])
-        for kind, draw in (("groups", _people), ("time", _drifting)):
+        for kind, draw in (("groups", _people), ("visits", _visits), ("time", _drifting)):
             declared, new_rows, truth = draw(table, rng)
+            copies = near_copies(declared.features.blocks, declared.labels)
+            declared = declared.with_supervision(near_copies=copies)
             undeclared = declared.with_supervision(groups=None, times=None)
             for told, training in (("declared", declared), ("undeclared", undeclared)):
                 fit = auto.fit(training, auto.AutoParams(), 0, no_progress)
@@ -44,12 +48,23 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
 
 
 def _people(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floats, Ints]:
+    return _repeated(table, _COPIES, _JITTER, rng)
+
+
+def _visits(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floats, Ints]:
+    """Some people have one row and some many, and their rows differ more."""
+    return _repeated(table, rng.integers(1, _MOST_VISITS + 1, _PEOPLE), _VISIT_JITTER, rng)
+
+
+def _repeated(
+    table: Table, counts: Ints | int, jitter: float, rng: np.random.Generator
+) -> tuple[TrainingSet, Floats, Ints]:
     people = draw_rows(table.truth, _PEOPLE, rng)
-    rows, others = people.repeat(_COPIES), np.delete(np.arange(len(table.truth)), people)
-    features = rng.normal(table.features[rows], _JITTER)
+    rows, others = people.repeat(counts), np.delete(np.arange(len(table.truth)), people)
+    features = rng.normal(table.features[rows], jitter)
     supervision = Supervision(np.arange(len(rows)), table.truth[rows], groups=rows)
     training = TrainingSet.of_classes(Features.of(features, table.blocks), supervision)
-    return training, rng.normal(table.features[others], _JITTER), table.truth[others]
+    return training, rng.normal(table.features[others], jitter), table.truth[others]
 
 
 def _drifting(table: Table, rng: np.random.Generator) -> tuple[TrainingSet, Floats, Ints]:
