@@ -18,6 +18,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.holdout import joined
 from safelabel.learning.numerics.distances import squared_distances
+from safelabel.learning.numerics.threads import slices
 from safelabel.learning.scaling import Scaler
 
 _FEWEST_ROWS = 20
@@ -47,6 +48,7 @@ _WIDTH = 256
 """Text and very wide rows are hashed to so many features, which moves a distance by about 4%."""
 _TREES, _TREES_FOR_DUPLICATES = 4, 2
 _LEAF_PER_NEIGHBOUR, _SMALLEST_LEAF = 16, 128
+_AT_ONCE = 256
 _LEAST_DISTANCE = 1e-6
 
 
@@ -240,12 +242,28 @@ class _Neighbours:
         leaf_size, rng = max(_LEAF_PER_NEIGHBOUR * count, _SMALLEST_LEAF), np.random.default_rng(0)
         if len(features) <= trees * leaf_size:
             trees, leaf_size = 1, len(features)
-        rows = np.full((len(features), count + 1), -1)
-        distances = np.full(rows.shape, np.inf, np.float32)
+        shape = (len(features), count + 1)
+        found = cls(np.full(shape, -1), np.full(shape, np.inf, np.float32))
         for _ in range(trees):
             for leaf in _leaves(features, leaf_size, rng):
-                rows[leaf], distances[leaf] = _nearer(features, leaf, rows[leaf], distances[leaf])
-        return cls(rows, distances)
+                found._add(leaf, features[leaf].astype(np.float64))
+        return found
+
+    def _add(self, leaf: Ints, points: Floats) -> None:
+        """Keep the nearest among the leaf's rows and those that were found before."""
+        count = self.rows.shape[1]
+        for part in slices(len(leaf), _AT_ONCE):
+            some, squared = leaf[part], squared_distances(points[part], points)
+            squared = squared.astype(np.float32).clip(_LEAST_DISTANCE**2)
+            np.fill_diagonal(squared[:, part], 0)
+            nearest = np.argpartition(squared, count - 1, axis=1)[:, :count]
+            before = self.rows[some]
+            again = leaf[leaf.searchsorted(before).clip(max=len(leaf) - 1)] == before
+            new = np.sqrt(np.take_along_axis(squared, nearest, 1))
+            distances = np.hstack([new, np.where(again, np.inf, self.distances[some])])
+            order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+            self.rows[some] = np.take_along_axis(np.hstack([leaf[nearest], before]), order, 1)
+            self.distances[some] = np.take_along_axis(distances, order, 1)
 
     def closed(self) -> Iterator[_Sets]:
         """From pairs upward."""
@@ -287,19 +305,3 @@ def _leaves(features: Floats, size: int, rng: np.random.Generator) -> Iterator[I
         one, other = features[rng.choice(rows, 2, replace=False)]
         order = np.argpartition(features[rows] @ (one - other), len(rows) // 2)
         branches += np.array_split(rows[order], 2)
-
-
-def _nearer(features: Floats, leaf: Ints, rows: Ints, distances: Floats) -> tuple[Ints, Floats]:
-    """The nearest among the leaf's rows and the `rows` that were found before."""
-    points = features[leaf].astype(np.float64)
-    squared = squared_distances(points, points).clip(_LEAST_DISTANCE**2).astype(np.float32)
-    np.fill_diagonal(squared, 0)
-    count = rows.shape[1]
-    nearest = np.argpartition(squared, count - 1, axis=1)[:, :count]
-    again = leaf[leaf.searchsorted(rows).clip(max=len(leaf) - 1)] == rows
-    rows = np.hstack([leaf[nearest], rows])
-    distances = np.hstack(
-        [np.sqrt(np.take_along_axis(squared, nearest, 1)), np.where(again, np.inf, distances)]
-    )
-    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1)
