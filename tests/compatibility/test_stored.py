@@ -83,7 +83,8 @@ def test_a_stored_database_answers_as_it_did(stored, api):
     exchanges = list(map(json.loads, unpacked(STORED / stored / "answers.jsonl").splitlines()))
 
     assert len(exchanges) > 10
-    for method, path, body, recorded in exchanges:
+    # What to label next is advice, which is worked out anew.
+    for method, path, body, recorded in (each for each in exchanges if "label-next" not in each[1]):
         sent = {"content": body} if isinstance(body, str) else {"json": body}
         answer = api.http.request(method, path, **sent)
         if path.endswith("/evaluate"):

@@ -32,6 +32,7 @@ _PANELS: dict[str, tuple[Command, ...]] = {
         review.spot_check,
         review.annotate,
         review.label_next,
+        review.gold_set,
         train.retrain,
         manage.alias,
     ),

@@ -43,6 +43,10 @@ Costs = Annotated[
     list[str] | None,
     typer.Option(metavar="CLASS:N", help="Missing that class costs N times another mistake."),
 ]
+MinRecall = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS:R", help="Accept at most 1 - R of that class as another."),
+]
 IfBetterOn = Annotated[
     str | None,
     typer.Option(metavar="DATASET", help="Move the alias only if it wins on these labels."),
@@ -234,13 +238,23 @@ def require_suffix(file: Path, *allowed: str) -> Path:
     return file
 
 
-def costs(pairs: list[str] | None) -> dict[str, Any]:
+def deciding(
+    precision: float | None, cost: list[str] | None, min_recall: list[str] | None
+) -> dict[str, Any]:
+    return {
+        "precision": precision,
+        "cost": _by_class("cost", cost, "fraud:10"),
+        "min_recall": _by_class("min_recall", min_recall, "fraud:0.9"),
+    }
+
+
+def _by_class(option: str, pairs: list[str] | None, example: str) -> dict[str, str]:
     """The numbers stay text, for whatever predicts to judge."""
     if faulty := [pair for pair in pairs or [] if ":" not in pair]:
         raise InvalidInputError(
-            f"cost: {faulty[0]!r} must be a class, a colon and a number, as in fraud:10."
+            f"{option}: {faulty[0]!r} must be a class, a colon and a number, as in {example}."
         )
-    return {name: cost for name, _, cost in (pair.rpartition(":") for pair in pairs or [])}
+    return {name: number for name, _, number in (pair.rpartition(":") for pair in pairs or [])}
 
 
 def parameters(pairs: list[str] | None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from safelabel.schemas.predictions import Predictions
 if TYPE_CHECKING:
     from safelabel.model.file import LocalModel
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN, _CLASSES_SHOWN = 20, 3
 _Moment = Annotated[str | None, typer.Option(help="Such as 2026-03-01T09:30:00Z.")]
 
 
@@ -33,6 +33,7 @@ def predict(
     ] = False,
     precision: options.Precision = None,
     cost: options.Costs = None,
+    min_recall: options.MinRecall = None,
     *,
     reading: options.Reading,
     text_encoder: Annotated[
@@ -41,11 +42,11 @@ def predict(
     client: Service,
 ) -> None:
     """Predict the rows of a table."""
-    asked: dict[str, Any] = {**reading, "precision": precision, "cost": options.costs(cost)}
+    asked: dict[str, Any] = {**reading, **options.deciding(precision, cost, min_recall)}
     local = _load_if_file(model, text_encoder)
-    if explain and (precision is not None or cost or local):
+    if explain and (precision is not None or cost or min_recall or local):
         raise typer.BadParameter(
-            "it takes no --precision, --cost or model file", param_hint="--explain"
+            "it takes no --precision, --cost, --min-recall or model file", param_hint="--explain"
         )
     if output:
         options.require_suffix(output, *["json"] if explain else ["csv", "parquet", "json"])
@@ -101,6 +102,8 @@ def _summarise(answer: Predictions) -> None:
     if decides := rows[0].decision is not None:
         accepted = sum(row.decision == "accept" for row in rows)
         display.say(f"Accepted: {accepted:,}. Referred: {len(rows) - accepted:,}.")
+        if worst := _worst(answer.accepted_wrongly):
+            display.say(f"Of each class, by held-out labels, accepted as another: {worst}.")
     display.print_table(
         ["id", "label", "probability", *["decision"] * decides, "twin", "warnings"],
         [
@@ -119,26 +122,33 @@ def _summarise(answer: Predictions) -> None:
         display.say(f"These are the first {_ROWS_SHOWN}. --output saves them all.")
 
 
+def _worst(accepted_wrongly: dict[str, float] | None) -> str | None:
+    worst = Counter(accepted_wrongly).most_common(_CLASSES_SHOWN)
+    return ", ".join(f"{share:.0%} of {name}" for name, share in worst if share) or None
+
+
 def coverage(
     model: Model,
     version: options.ServedVersion = None,
     precision: options.Precision = None,
     cost: options.Costs = None,
+    min_recall: options.MinRecall = None,
     *,
     client: Service,
 ) -> None:
     """Show how many rows each precision would accept, and each class's precision and recall."""
     number = client.resolve(model, version)
-    found = client.coverage(model, number, precision=precision, cost=options.costs(cost))
+    found = client.coverage(model, number, **options.deciding(precision, cost, min_recall))
     display.say(f"Model {model}, version {number}, on {found.labels:,} held-out labels")
     display.print_table(
-        ["precision", "accepted", "probably", "more labels needed"],
+        ["precision", "accepted", "probably", "more labels needed", "of a class accepted wrongly"],
         [
             [
-                str(level.precision),
+                str(level.precision or "any"),
                 f"{level.share:.0%}",
                 "{:.0%} to {:.0%}".format(*level.interval) if level.share else None,
                 level.labels_needed,
+                _worst(level.accepted_wrongly),
             ]
             for level in found.items
         ],

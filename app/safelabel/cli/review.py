@@ -64,6 +64,29 @@ def spot_check(
     display.say(display.noise(check))
 
 
+def gold_set(
+    model: Model,
+    size: Annotated[int | None, typer.Option(min=1, help="Draw rows up to so many.")] = None,
+    id: Annotated[list[str] | None, typer.Option(help="A row that you drew at random.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="First empty the set.")] = False,
+    *,
+    client: Service,
+) -> None:
+    """Draw random rows whose labels alone will judge a model, or see which still lack one."""
+    dataset = client.version(model).dataset
+    if clear:
+        client.delete_gold_set(dataset)
+    gold = client.gold_set(dataset, size=size, ids=id or None)
+    if not gold.items:
+        display.say(f"{dataset} has no gold set. --size draws one.")
+        return
+    if any(item.label is None for item in gold.items) or size:
+        display.say(f"Label these in order, with `safelabel review {model} ID relabel LABEL`.")
+        display.say("Check those that have a label, unless you trust it.")
+        display.print_records(gold.items, "id", "label")
+    display.say(f"Of {len(gold.items):,} rows, {gold.counted:,} would judge the next version.")
+
+
 def label_next(
     model: Model,
     version: Version = "latest",
@@ -73,7 +96,7 @@ def label_next(
 ) -> None:
     """List the unlabeled rows whose labels would help most."""
     rows = client.label_next(model, version, limit=limit)
-    display.print_records(rows, "id", "predicted", "margin", "novelty", "discovery")
+    display.print_records(rows, "id", "predicted", "margin", "novelty", "reason", "discovery")
 
 
 def discoveries(

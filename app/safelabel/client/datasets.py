@@ -22,7 +22,7 @@ from safelabel.schemas.datasets import (
     StoredAnnotations,
     TablePreview,
 )
-from safelabel.schemas.reviews import ReviewAnswer, StoredReviews
+from safelabel.schemas.reviews import GoldSet, ReviewAnswer, StoredReviews
 from safelabel.tables.schema import ColumnType
 
 
@@ -149,6 +149,22 @@ class Datasets(BaseClient):
         """Newest first."""
         return self._listing(ReviewAnswer, path("datasets", dataset, "reviews"), id=id, since=since)
 
+    def gold_set(
+        self, dataset: str, *, size: int | None = None, ids: Iterable[str | int] | None = None
+    ) -> GoldSet:
+        """The random rows whose labels judge its models.
+
+        First `size` draws rows until there are so many, or `ids` adds rows that you drew yourself.
+        """
+        route = path("datasets", dataset, "gold-set")
+        if size is None and ids is None:
+            return self._service.get(GoldSet, route)
+        body = given(size=size, ids=None if ids is None else _as_list(ids))
+        return self._service.ask(GoldSet, "POST", route, json=body)
+
+    def delete_gold_set(self, dataset: str) -> None:
+        self._service.read("DELETE", path("datasets", dataset, "gold-set"))
+
     def inherit(self, dataset: str, model: str) -> Inheritance:
         """Take over the reviews and votes that the model's other datasets have on these rows."""
         route = path("datasets", dataset, "inheritance")
@@ -156,11 +172,15 @@ class Datasets(BaseClient):
 
     def erase(self, dataset: str, ids: Iterable[str | int]) -> ErasureOutcome:
         """Erase rows for good. The answer names the versions that still hold their features."""
-        # One string would otherwise be taken for an id a character.
-        body = {"ids": [ids] if isinstance(ids, str) else list(ids)}
+        body = {"ids": _as_list(ids)}
         return self._service.ask(
             ErasureOutcome, "POST", path("datasets", dataset, "erasures"), json=body
         )
 
     def erasures(self, dataset: str) -> list[ErasureAnswer]:
         return self._service.items(ErasureAnswer, path("datasets", dataset, "erasures"))
+
+
+def _as_list(ids: Iterable[str | int]) -> list[str | int]:
+    """One string would otherwise be taken for an id a character."""
+    return [ids] if isinstance(ids, str) else list(ids)

@@ -19,7 +19,7 @@ from safelabel.schemas.predictions import (
     LoggedAnswer,
     Predicting,
     Predictions,
-    deciding,
+    as_query,
 )
 
 
@@ -74,10 +74,12 @@ class Models(BaseClient):
         *,
         precision: float | None = None,
         cost: Mapping[Any, float] | None = None,
+        min_recall: Mapping[Any, float] | None = None,
     ) -> Coverage:
         """The share of rows that each precision would accept."""
         route = self._served(model, version, "coverage")
-        return self._service.get(Coverage, route, **deciding(precision, cost))
+        query = as_query({"precision": precision, "cost": cost, "min_recall": min_recall})
+        return self._service.get(Coverage, route, **query)
 
     def save_model(self, model: str, file: str | Path, version: Version | None = None) -> Path:
         """A file with which `safelabel.load` predicts, without the service."""
@@ -163,7 +165,6 @@ class Models(BaseClient):
     def _prediction(
         self, model: str, version: Version | None, rows: Rows, options: Predicting, kind: str
     ) -> dict[str, Any]:
-        decided = deciding(options.get("precision"), options.get("cost"))
-        query = {**options, **decided, "format": kind}
+        query = as_query(options) | {"format": kind}
         route = self._served(model, version, "predict")
         return {"verb": "POST", "path": route, "rows": rows, "params": query, "repeatable": True}

@@ -259,17 +259,17 @@ class Holdout:
 
 
 def gain_interval(
-    model_right: Bools, baseline_right: Bools, holdout: Holdout
+    model_right: Bools, baseline_right: Bools, holdout: Holdout, weights: Floats | float = 1.0
 ) -> tuple[float, float]:
     """An interval for a difference of paired proportions, with half a row added to each cell.
 
-    The rows of a cluster win or lose together and so widen it.
+    The rows of a cluster win or lose together and so widen it. Any weights have a mean of 1.
     """
-    gains = model_right.astype(float) - baseline_right
-    count = len(gains) + 2
-    gain, imagined = gains.sum() / count, 1 + 2 * (gains.sum() / count) ** 2
+    gains, count = model_right.astype(float) - baseline_right, len(model_right) + 2
+    gain = (weights * gains).sum() / count
+    offsets, imagined = weights * (gains - gain), 1 + 2 * gain**2
     margin = max(
-        _quantile(clusters) * np.sqrt((np.bincount(clusters, gains - gain) ** 2).sum() + imagined)
+        _quantile(clusters) * np.sqrt((np.bincount(clusters, offsets) ** 2).sum() + imagined)
         for clusters in holdout.clusters()
     )
     return max(float(gain - margin / count), -1.0), min(float(gain + margin / count), 1.0)

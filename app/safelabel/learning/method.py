@@ -133,6 +133,9 @@ class HeldOut:
     probabilities: Floats
     novelty: Floats
     holdout: Holdout
+    answers: Ints
+    """With the label left out of any choice of setting too."""
+    baseline_answers: Ints
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a model says of some rows: labels and decisions, as JSON, CSV or Parquet."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,68 +9,13 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from safelabel.arrays import Floats
-from safelabel.errors import InvalidInputError
-from safelabel.learning.evaluation.decisions import Threshold
 from safelabel.learning.method import Prediction
-from safelabel.learning.tasks.task import Costs, Task
+from safelabel.learning.tasks.task import Task
 from safelabel.model.inputs import RowSlice
+from safelabel.model.policy import Policy
 from safelabel.schemas.common import AnswerFormat
-from safelabel.schemas.predictions import Decision, Predictions, RowPrediction
+from safelabel.schemas.predictions import Predictions, RowPrediction
 from safelabel.tables.export import export
-from safelabel.tables.labels import class_named
-from safelabel.tables.names import quote_some
-
-_LARGEST_COST = 1e9
-
-
-@dataclass(frozen=True)
-class Policy:
-    """How a request wants probabilities turned into labels and decisions."""
-
-    precision: float | None = None
-    costs: dict[str, float] = field(default_factory=dict)
-    """Of the classes that were named."""
-    by_class: Costs = None
-    threshold: Threshold | None = None
-
-    def decide(self, prediction: Prediction) -> list[Decision] | None:
-        if not self.threshold:
-            return None
-        accepted = self.threshold.accepts(prediction, self.by_class).tolist()
-        return ["accept" if each else "refer" for each in accepted]
-
-    @property
-    def warnings(self) -> list[str]:
-        if not self.threshold or self.threshold.probability is not None:
-            return []
-        remedy = (
-            f"About {self.threshold.labels_needed:,} more labels, picked at random, would help."
-            if self.threshold.labels_needed
-            else "Even on its surest rows the model is too often wrong, or the labels are. Review "
-            "the flagged labels, label any new classes, or ask for less."
-        )
-        return [
-            f"Every row is referred: the held-out labels do not support a precision of "
-            f"{self.precision}. {remedy}"
-        ]
-
-
-def read_cost(text: str, classes: Sequence[str]) -> tuple[str, float]:
-    name, colon, number = text.rpartition(":")
-    try:
-        cost = float(number)
-    except ValueError:
-        cost = 0
-    if not (colon and 1 / _LARGEST_COST <= cost <= _LARGEST_COST):
-        raise InvalidInputError(
-            f"cost: {text!r:.300} must be a class, a colon and a number from 1e-9 to 1e9, as in "
-            "fraud:10."
-        )
-    if (known := class_named(name, classes)) not in classes:
-        raise InvalidInputError(
-            f"cost: there is no class {name!r:.300}, only {quote_some(classes)}."
-        )
-    return known, cost
 
 
 @dataclass(frozen=True)
@@ -120,7 +65,7 @@ class Scored:
         return pa.table(columns, schema=schema)
 
     def _answers(self, probabilities: Floats) -> list[str]:
-        best = self.task.answer(probabilities, self.policy.by_class)
+        best = self.task.answer(probabilities, self.policy.rule.costs)
         return list(self.task.decode(best).to_pylist())
 
 
@@ -148,7 +93,11 @@ class Answer:
     def _as_json(self) -> Iterator[bytes]:
         """A `Predictions`, with the rows written into its list as they are scored."""
         empty = Predictions(
-            model=self.model, version=self.version, predictions=[], warnings=self.warnings
+            model=self.model,
+            version=self.version,
+            predictions=[],
+            warnings=self.warnings,
+            accepted_wrongly=self.policy.accepted_wrongly,
         )
         lead, end = around(empty, "predictions")
         for part in self.scored:

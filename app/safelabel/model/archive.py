@@ -38,6 +38,7 @@ from safelabel.learning.tasks.classification import Classification
 from safelabel.learning.tasks.label_noise import TemperedSoftmax
 from safelabel.model import format_1, format_2
 from safelabel.model.artifact import Artifact, Header
+from safelabel.model.format_2_decisions import BinomialCalibrationSet
 from safelabel.model.reference import Reference
 
 FORMAT = 3
@@ -56,6 +57,7 @@ PARTS: dict[str, type] = {
     "novelty": Novelty,
     "metric": Metric,
     "calibration_set": CalibrationSet,
+    "binomial_calibration_set": BinomialCalibrationSet,
     # What traffic is compared with
     "reference": Reference,
     "column_reference": ColumnReference,

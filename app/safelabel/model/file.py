@@ -26,7 +26,7 @@ from safelabel.model.artifact import Artifact
 from safelabel.model.model import Model
 from safelabel.schemas.common import faults_refused, format_of
 from safelabel.schemas.models import TextEncoder
-from safelabel.schemas.predictions import Predicting, Predictions, PredictOptions, deciding
+from safelabel.schemas.predictions import Predicting, Predictions, PredictOptions, as_query
 from safelabel.tables.limits import Limits
 from safelabel.tables.schema import Column
 
@@ -156,6 +156,4 @@ class LocalModel:
 
 def _options(options: Predicting) -> PredictOptions:
     with faults_refused():
-        return PredictOptions.model_validate(
-            {**options, **deciding(options.get("precision"), options.get("cost"))}
-        )
+        return PredictOptions.model_validate(as_query(options))

@@ -95,7 +95,8 @@ def read(arrays: dict[str, Any]) -> Artifact:
     task = Classification((at / "classes").strings())
     header = at.part(Header, task=task, table_columns=(at / "table_columns").strings())
     model = _auto(predictor, task) if header.method == "auto" else _paper(predictor, task)
-    artifact = Artifact(header, _pipeline(pipeline), None, model, kept_rows.part(KeptRows), None)
+    kept = kept_rows.part(KeptRows, embedding=None)
+    artifact = Artifact(header, _pipeline(pipeline), None, model, kept, None)
     if arrays:
         raise UnreadableModelError(f"it has an unknown array, {min(arrays)!r}")
     return artifact

@@ -10,7 +10,7 @@ _TAGS = {
     "familiarity": "applicability_domain",
     "likeness": "block_kernel",
     "spelling": "ngram_counter",
-    "track_record": "calibration_set",
+    "track_record": "binomial_calibration_set",
     "twin": "baseline",
 }
 _FIELDS = {
@@ -35,6 +35,10 @@ _FIELDS = {
     "paper": {"twin": "baseline", "familiarity": "domain"},
     "ridge_term": {"likeness": "block_kernel"},
     "scales": {"familiarity": "domain"},
+    "track_record": {
+        "unlabeled_probabilities": "population_probabilities",
+        "unlabeled_novelty": "population_novelty",
+    },
 }
 """By their parts' old tags."""
 _BLOCKS = {"meaning": "embedding", "spelling": "ngrams"}
@@ -57,6 +61,10 @@ def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
     match tag, fields:
         case "sentence_encoder", _:
             return fields | {"revision": None}
+        case "track_record", _:
+            return fields | {"support": None, "given_weights": None}
+        case "kept_rows", _:
+            return fields | {"embedding": None}
         case "header", {"classes": classes, **rest}:
             return rest | {"task": {"part": "classification", "fields": {"classes": classes}}}
         case "model", {"header": {"fields": {"task": task}}, "predictor": {"fields": predictor}}:

@@ -42,6 +42,9 @@ class Keys:
         ids, labels = self.ids.take(rows), self.labels.take(rows)
         return Keys(ids, labels, self.sources[rows], self.arrivals[rows], self.confirmed[rows])
 
+    def by_id(self) -> dict[str, str | None]:
+        return dict(zip(self.ids.to_pylist(), self.labels.to_pylist(), strict=True))
+
     def labeled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The positions of the labeled rows, and those of their classes in `counts().classes`."""
         classes = pa.array(count_classes(self.labels), pa.string())

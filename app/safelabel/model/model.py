@@ -11,15 +11,15 @@ from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.numerics.distances import FEW_ROWS
 from safelabel.learning.numerics.threads import slices
 from safelabel.learning.tasks.task import Task
-from safelabel.model.answers import Answer, Policy, Scored, read_cost
+from safelabel.model.answers import Answer, Scored
 from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import Input, RowSlice
-from safelabel.schemas.predictions import ClassRates, Coverage, CoverageLevel, Deciding
+from safelabel.model.policy import Policy, coverage
+from safelabel.schemas.predictions import Coverage, Deciding
 
 UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
 
 _LIKELIEST = Policy()
-_PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
 
 
 @dataclass(frozen=True)
@@ -61,42 +61,10 @@ class Model:
         return scored
 
     def policy(self, asked: Deciding) -> Policy:
-        costs = dict(read_cost(each, self.classes) for each in asked.cost)
-        by_class = tuple(costs.get(name, 1.0) for name in self.classes) if costs else None
-        threshold = (
-            self._calibration_set().threshold(asked.precision, by_class)
-            if asked.precision
-            else None
-        )
-        return Policy(asked.precision, costs, by_class, threshold)
+        return Policy.of(asked, self.classes, self._calibration_set)
 
     def coverage(self, asked: Deciding) -> Coverage:
-        """What each precision would accept, and what costs do to each class."""
-        record, costs = self._calibration_set(), self.policy(asked).by_class
-        precisions = [asked.precision] if asked.precision else _PRECISIONS
-        thresholds = {precision: record.threshold(precision, costs) for precision in precisions}
-        counts = zip(self.classes, *record.confusion(costs), strict=True)
-        return Coverage(
-            labels=len(record.labels),
-            items=[
-                CoverageLevel(
-                    precision=precision,
-                    share=threshold.share,
-                    interval=threshold.interval,
-                    min_probability=threshold.probability,
-                    labels_needed=threshold.labels_needed,
-                )
-                for precision, threshold in thresholds.items()
-            ],
-            per_class={
-                name: ClassRates(
-                    labels=labels,
-                    precision=right / given if given else None,
-                    recall=right / labels if labels else None,
-                )
-                for name, labels, given, right in counts
-            },
-        )
+        return coverage(asked, self.classes, self._calibration_set())
 
     def without_audit(self) -> "Model":
         """Only an audit needs the rows that were kept."""

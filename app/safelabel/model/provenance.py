@@ -1,14 +1,27 @@
-"""How a table's labels came to be, where that was no random draw."""
+"""How a table's labels came to be, where that was no random draw, and what follows for its figures.
 
-from collections.abc import Collection
-from dataclasses import dataclass
+A model learns from its labels as they are. Only how they judge it changes.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.arrays import Bools
+from safelabel.learning.evaluation.judges import Judges, Population
+from safelabel.learning.method import Fit, Prediction, TrainingSet
 from safelabel.model.keys import Keys
+
+_NOTABLE_SHARE = 0.05
+
+
+class Flagged(NamedTuple):
+    label: str
+    risk: float
 
 
 @dataclass(frozen=True)
@@ -16,9 +29,83 @@ class Provenance:
     """By the rows' ids."""
 
     gold: Collection[str] = ()
+    """The rows of the gold set that count."""
+    gold_size: int = 0
+    advised: Collection[str] = ()
+    flags: Mapping[str, Flagged] = field(default_factory=dict)
+    excluded: Collection[str] = ()
+    """Of the flagged."""
+    load: Callable[[list[str]], tuple[Keys, pa.Table]] | None = None
+    """Gives some of those, with their values."""
 
     def gold_labels(self, keys: Keys) -> Bools | None:
         return _labeled_among(keys, self.gold) if self.gold else None
+
+    def judges(
+        self,
+        fit: Fit,
+        training: TrainingSet,
+        keys: Keys,
+        population: Population,
+        predict: Callable[[pa.Table], Prediction],
+    ) -> tuple[Judges, list[str]]:
+        """With notes on what was done."""
+        task, ids = training.task, keys.ids.take(training.labeled)
+        restored = self._mended_in_vain(fit, training, ids.to_pylist())
+        first = [self.flags[row].label if row in restored else None for row in ids.to_pylist()]
+        labels = task.encode(pa.array(first, pa.string()))
+        judges = Judges.of(fit, training, np.where(labels < 0, training.labels, labels))
+        if self.load and (gone := [row for row in self.excluded if row in restored]):
+            their_keys, values = self.load(gone)
+            first = [self.flags[row].label for row in their_keys.ids.to_pylist()]
+            judges = judges.joined_by(task.encode(pa.array(first)), predict(values), task)
+
+        notes = self._notes_on_gold(len(judges.labels))
+        picked = _labeled_among(keys, self.advised)[fit.held_out.holdout.judges]
+        if not self.gold and picked.mean() >= _NOTABLE_SHARE:
+            judges = judges.weighted_to(population)
+            notes.append(
+                f"{picked.sum():,} of the {len(picked):,} labels were picked on our advice, so "
+                "they are no random sample. The figures weight them to stand for all rows."
+            )
+        if restored:
+            notes.append(
+                f"By their risks, about {len(restored):,} of the labels that were changed or "
+                "excluded after a flag had been right. The figures count so many as they were."
+            )
+        return judges, notes
+
+    def _mended_in_vain(self, fit: Fit, training: TrainingSet, ids: list[str]) -> set[str]:
+        """As many rows as the risks expect false flags, less those that a reviewer has found.
+
+        Only labels that a model disagrees with get flagged. So whoever follows every flag makes the
+        labels agree with the model, right or wrong.
+        """
+        classes, is_judge = training.task.classes, fit.held_out.holdout.judges
+        mended = {row for row in self.excluded if not self.gold or row in self.gold}
+        kept, supervision = set[str](), training.supervision
+        for at, row in enumerate(ids):
+            if row in self.flags and is_judge[at]:
+                label, is_reviewed = training.labels[at], supervision.is_confirmed[at]
+                if classes[label] == self.flags[row].label:
+                    kept |= {row} if is_reviewed else set()
+                # Votes may settle a row anew without anybody's mending.
+                elif label == fit.held_out.answers[at] and (is_reviewed or not supervision.votes):
+                    mended.add(row)
+        false_flags = sum(1 - self.flags[row].risk for row in mended | kept) - len(kept)
+        known = (row for row in sorted(mended) if self.flags[row].label in classes)
+        return set(
+            sorted(known, key=lambda row: self.flags[row].risk)[: max(round(false_flags), 0)]
+        )
+
+    def _notes_on_gold(self, n_judges: int) -> list[str]:
+        if self.gold:
+            return [f"The figures rest on {n_judges:,} labels of the gold set."]
+        if self.gold_size:
+            return [
+                "Too few rows of the gold set have a label, so all labels judge. Label it in order."
+            ]
+        return []
 
 
 def _labeled_among(keys: Keys, ids: Collection[str]) -> Bools:

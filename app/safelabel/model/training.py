@@ -12,9 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Blocks, Features
+from safelabel.features.pipeline import Pipeline
 from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.learning.evaluation.audit import KeptRows, row_risk
 from safelabel.learning.evaluation.decisions import CalibrationSet
+from safelabel.learning.evaluation.judges import Population
 from safelabel.learning.method import (
     Fit,
     Method,
@@ -78,6 +80,16 @@ def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained
     found = fit(method, training, params, seed, between(progress, loaded, 1))
 
     data = data if scored is None else data.only(scored)
+    population = Population.of(found, data.training, seed, len(table.keys.ids))
+
+    def predict(values: pa.Table) -> Prediction:
+        pipelines = data.pipeline, data.baseline_pipeline
+        return found.predictor.predict(features_of(values, *pipelines, plan.sentences))
+
+    judges, notes = table.provenance.judges(found, data.training, data.keys, population, predict)
+    found = replace(
+        found, safety=judges.safety(training.task, found.safety), notes=(*notes, *found.notes)
+    )
     ranks, schema = _rank_rows(found, data.training), table.schema
     columns = tuple(column.name for column in schema.columns)
     artifact = Artifact(
@@ -86,7 +98,7 @@ def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained
         data.baseline_pipeline,
         found.predictor,
         KeptRows.of(found, data.training, ranks, seed),
-        CalibrationSet.of(found, data.training, seed),
+        CalibrationSet.of(judges, population),
     )
     return Trained(Model(table.name, 0, artifact, plan.sentences), found, data, ranks)
 
@@ -105,16 +117,22 @@ def fit(
 def score(model: Model, values: pa.Table, memo: Memo) -> tuple[Prediction, Floats]:
     """The prediction and residual of unlabeled training rows that the fit left unscored."""
     artifact = model.artifact
-    pipeline, own = artifact.pipeline, artifact.baseline_pipeline
     streaming = METHODS[artifact.header.method].streaming
     assert streaming
-    embed = partial(model.sentences.embed_and_keep, report=no_report)
-    blocks = Blocks(pipeline.encode(values).features, pipeline.origins)
-    features = Features(blocks, own.defer(values, embed) if own else None)
+    features = features_of(values, artifact.pipeline, artifact.baseline_pipeline, model.sentences)
     unlabeled = TrainingSet(features, Supervision.none(), model.task, memo)
     prediction, residual = streaming.score(artifact.predictor, unlabeled)
     require_finite(prediction.probabilities, residual)
     return prediction, residual
+
+
+def features_of(
+    values: pa.Table, pipeline: Pipeline, own: Pipeline | None, sentences: Encoders
+) -> Features:
+    """Of a dataset's rows, for a model and for a baseline that has a pipeline of its `own`."""
+    embed = partial(sentences.embed_and_keep, report=no_report)
+    blocks = Blocks(pipeline.encode(values).features, pipeline.origins)
+    return Features(blocks, own.defer(values, embed) if own else None)
 
 
 def between(progress: Progress, start: float, end: float) -> Progress:

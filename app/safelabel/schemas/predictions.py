@@ -1,7 +1,7 @@
 """Predictions, decisions, their log and drift."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import AwareDatetime, Field
 
@@ -11,7 +11,18 @@ from safelabel.schemas.models import NoveltyScore
 from safelabel.schemas.reviews import Text
 from safelabel.tables.options import DateOrder, DecimalMark, ReadOptions
 
+BY_CLASS = ("cost", "min_recall")
+"""The options that can be repeated."""
+
 Decision = Literal["accept", "refer"]
+AcceptedWrongly = Annotated[
+    dict[str, float] | None,
+    Field(
+        description="For each class, the share of its held-out labels that would be accepted as "
+        "another class. Null where nothing is decided.",
+        examples=[{"barbera": 0.0, "barolo": 0.05, "grignolino": 0.1}],
+    ),
+]
 
 
 class Deciding(Request):
@@ -27,6 +38,12 @@ class Deciding(Request):
         [],
         description="CLASS:N. Missing that class costs N times another mistake, and `label` is the "
         "cheapest answer. Repeat it for more classes.",
+        examples=[[]],
+    )
+    min_recall: list[str] = Field(
+        [],
+        description="CLASS:R. Refer enough rows that at least this share of the class is not "
+        "accepted as another. Repeat it for more classes.",
         examples=[[]],
     )
 
@@ -46,7 +63,9 @@ class RowPrediction(Answer):
     baseline: str = Field(description="The supervised twin's label.", examples=["barolo"])
     warnings: list[str] = Field(examples=[[]])
     novelty: NoveltyScore
-    decision: Decision | None = Field(description="Null without `precision`.", examples=["accept"])
+    decision: Decision | None = Field(
+        description="Null without `precision` or `min_recall`.", examples=["accept"]
+    )
 
 
 class Predictions(Answer):
@@ -54,10 +73,11 @@ class Predictions(Answer):
     version: int = Field(examples=[1])
     predictions: list[RowPrediction] = Field(description="In the order of the rows sent.")
     warnings: list[str] = Field(description="About the request as a whole.", examples=[[]])
+    accepted_wrongly: AcceptedWrongly = None
 
 
 class CoverageLevel(Answer):
-    precision: float = Field(examples=[0.95])
+    precision: float | None = Field(description="Null for `min_recall` alone.", examples=[0.95])
     share: float = Field(
         description="Of rows like the training rows, those that would be accepted.", examples=[0.62]
     )
@@ -70,6 +90,7 @@ class CoverageLevel(Answer):
         "Null also if too many of these disagree with the model for any number to.",
         examples=[None],
     )
+    accepted_wrongly: AcceptedWrongly = None
 
 
 class ClassRates(Answer):
@@ -132,6 +153,7 @@ class LoggedAnswer(RowPrediction):
     )
     precision: float | None = Field(description="As it was asked for.", examples=[0.95])
     costs: dict[str, float] = Field(description="As they were asked for.", examples=[{}])
+    min_recall: dict[str, float] = Field({}, description="As it was asked for.", examples=[{}])
 
 
 class LogSearch(Request):
@@ -181,7 +203,14 @@ class Predicting(Reading, total=False):
     """Accept only rows for which held-out labels support it, and refer the rest."""
     cost: Mapping[Any, float] | None
     """By class: how many times another mistake it costs to miss that class."""
+    min_recall: Mapping[Any, float] | None
+    """By class: the least share of its rows that must not be accepted as another class."""
 
 
-def deciding(precision: float | None, cost: Mapping[Any, float] | None) -> dict[str, Any]:
-    return {"precision": precision, "cost": [f"{name}:{n}" for name, n in (cost or {}).items()]}
+def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With `cost` and `min_recall` as the API spells them."""
+    pairs = {
+        option: [f"{name}:{number}" for name, number in (options.get(option) or {}).items()]
+        for option in BY_CLASS
+    }
+    return {**options, **pairs}

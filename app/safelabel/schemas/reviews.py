@@ -1,4 +1,4 @@
-"""Reviews, and the spot checks and discoveries that ask for them."""
+"""Reviews, and the gold sets, spot checks and discoveries that ask for them."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -21,6 +21,8 @@ Text = Annotated[str, Field(pattern=PRINTABLE, min_length=1, max_length=256)]
 RowId = Text | Annotated[int, Field(strict=True)]
 Label = Text | bool | int | float
 ReviewNumber = Annotated[int, Field(ge=0, lt=2**31)]
+
+MOST_GOLD = 10_000
 
 
 class Decision(Request):
@@ -101,6 +103,43 @@ class StoredReviews(Answer):
 class ReviewFilter(Paging):
     id: Text | None = Field(None, description="Only those of this row.")
     since: ReviewNumber = Field(0, description="Only those with a higher `number`.")
+
+
+class NewGoldSet(Request):
+    size: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_GOLD,
+        description="Draw rows until the set has so many.",
+        examples=[30],
+    )
+    ids: list[RowId] | None = Field(
+        None,
+        min_length=1,
+        max_length=MOST_GOLD,
+        fail_fast=True,
+        description="Or add these rows, which you drew at random yourself.",
+        examples=[None],
+    )
+
+    @model_validator(mode="after")
+    def _draws_or_declares(self) -> Self:
+        if (self.size is None) == (self.ids is None):
+            raise ValueError("give either `size` or `ids`")
+        return self
+
+
+class GoldLabel(Answer):
+    id: str = Field(examples=["w074"])
+    label: str | None = Field(description="Null until someone labels it.", examples=[None])
+
+
+class GoldSet(Answer):
+    items: list[GoldLabel] = Field(description="Label them in this order.")
+    counted: int = Field(
+        description="How many of their labels would judge a model now. With 0, all labels do.",
+        examples=[0],
+    )
 
 
 class NewSpotCheck(Request):

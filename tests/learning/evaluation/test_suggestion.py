@@ -7,7 +7,7 @@ def test_a_batch_spreads_over_doubtful_clusters_and_skips_outliers_and_sure_rows
     centres = np.repeat([[0, 0], [10, 0], [0, 10], [10, 10], [90, 90]], [30, 30, 30, 30, 1], axis=0)
     features = centres + np.random.default_rng(0).normal(scale=0.3, size=centres.shape)
     cluster = np.arange(121) // 30
-    margins = np.where(cluster == 3, 1.0, 0.1)
+    margins = np.where(cluster == 3, 1.0, (120 - np.arange(121)) % 30 / 100)
 
     picks = suggest(features, margins, known=np.arange(121) == 0, count=2)
 

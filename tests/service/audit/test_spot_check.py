@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from tests.support.api import two_clusters
-
 TRUTH = np.random.default_rng(1).choice(["a", "b"], 300)
 
 
@@ -83,27 +81,3 @@ def test_labels_mended_since_are_taken_off_the_next_version(api, version):
 
     assert low < 0.05
     assert high < 0.2
-
-
-def test_labels_picked_on_our_advice_are_noted(api):
-    api.create(two_clusters(200, labeled=40))
-    offered = api.get(f"{api.train()}/label-next", limit=10)["items"]
-    api.upload([{"id": row["id"], "label": row["predicted"]} for row in offered])
-
-    notes = api.get(api.train())["notes"]
-
-    assert any("10 of the 50 labels were picked on our advice" in note for note in notes)
-
-
-def test_mending_flagged_labels_is_noted(api):
-    rows = two_clusters(60, labeled=60)
-    api.create(
-        [row | {"label": "high"} if at in (0, 2, 4, 6) else row for at, row in enumerate(rows)]
-    )
-    flagged = api.samples(api.train(method="rls"), labeled=True, flagged=True)
-    reviews = [{"id": row["id"], "action": "relabel", "label": "low"} for row in flagged]
-    api.post("/v1/datasets/d/reviews", {"reviews": reviews})
-
-    (note,) = api.get(api.train(method="rls"))["notes"]
-
-    assert note.startswith("4 labels were changed")

@@ -25,15 +25,16 @@ TRUTH = np.array([row["label"] for row in NEW])
 
 
 @pytest.fixture
-def version(api):
+def version(api, request):
     api.create(payments(700, 400))
-    return api.train()
+    return api.train(method=getattr(request, "param", "rls"))
 
 
 def answers(api, version, rows=NEW, **query):
     return pd.DataFrame(ok(api.send(f"{version}/predict", rows, params=query))["predictions"])
 
 
+@pytest.mark.parametrize("version", ["auto"], indirect=True)
 def test_accepted_rows_reach_the_precision_and_coverage_says_how_many(api, version):
     given = answers(api, version, precision=0.93)
     (level,) = api.get(f"{version}/coverage", precision=0.93)["items"]
@@ -49,6 +50,28 @@ def test_accepted_rows_reach_the_precision_and_coverage_says_how_many(api, versi
     assert shares == sorted(shares, reverse=True)
     assert shares[0] > 0.9
     assert answers(api, version)["decision"].isna().all()
+
+
+def test_min_recall_keeps_a_class_from_being_waved_through(api, version):
+    def ask(**query):
+        answer = ok(api.send(f"{version}/predict", NEW, params=query))
+        given = pd.DataFrame(answer["predictions"])
+        accepted = given["decision"] == "accept"
+        missed = (accepted & (given["label"] != "fraud"))[TRUTH == "fraud"].mean()
+        (level, *_) = api.get(f"{version}/coverage", **query)["items"]
+        assert level["accepted_wrongly"] == answer["accepted_wrongly"]
+        assert level["accepted_wrongly"]["fraud"] == pytest.approx(missed, abs=0.1)
+        assert level["interval"][0] <= accepted.mean() <= level["interval"][1]
+        return missed, accepted.mean(), " ".join(answer["warnings"])
+
+    missed, _, warning = ask(precision=0.85)
+    assert missed > 0.3
+    assert "of class 'fraud' are accepted as another" in warning
+    for query in ({}, {"precision": 0.85}):
+        missed, share, warning = ask(min_recall="fraud:0.9", **query)
+        assert (missed <= 0.1, share > 0.4, warning) == (True, True, "")
+    missed, _, warning = ask(min_recall="fraud:0.999")
+    assert (missed, "takes at least 2,302" in warning) == (0, True)
 
 
 def test_a_cost_buys_recall_with_precision_as_coverage_foretells(api, version):
@@ -93,11 +116,12 @@ def test_the_inference_protocol_decides_alike(api, version):
         {"name": name, "shape": [60], "datatype": "FP64", "data": [row[name] for row in rows]}
         for name in "xy"
     ]
-    expected = answers(api, version, rows, precision=0.9, cost=costs)
+    asked = {"precision": 0.9, "cost": costs, "min_recall": "fraud:0.95"}
+    expected = answers(api, version, rows, **asked)
 
     for options in (
-        {"json": {"inputs": inputs, "parameters": {"precision": 0.9, "cost": json.dumps(costs)}}},
-        {"json": {"inputs": inputs}, "params": {"precision": 0.9, "cost": costs}},
+        {"json": {"inputs": inputs, "parameters": asked | {"cost": json.dumps(costs)}}},
+        {"json": {"inputs": inputs}, "params": asked},
     ):
         outputs = ok(api.http.post("/v2/models/m/infer", **options))["outputs"]
         data = {output["name"]: output["data"] for output in outputs}
@@ -119,6 +143,8 @@ def test_a_bad_precision_or_cost_is_named(api, version):
         ("cost=fraud", "'fraud' must be a class, a colon"),
         ("cost=fraud:-1", "'fraud:-1'"),
         ("cost=fraud:nan", "'fraud:nan'"),
+        ("min_recall=fraud:90", "between 0 and 1"),
+        ("min_recall=theft:0.9", "min_recall: there is no class 'theft'"),
     ):
         assert words in refusal(api.send(f"{version}/predict?{query}", NEW[:1]))
         assert words in refusal(api.http.get(f"{version}/coverage?{query}"))

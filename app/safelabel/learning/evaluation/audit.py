@@ -10,6 +10,10 @@ from safelabel.learning.method import Fit, TrainingSet
 from safelabel.learning.numerics.distances import squared_distances, squared_norms
 
 UNLABELED_KEPT = 3_000
+_BESIDE_EMBEDDING = 0.5
+"""The other features' spread. They tell rows apart in a language that the encoder lacks."""
+_SHORTLIST, _SHORTEST_LIST = 4, 60
+"""Rows for each pick. Fewer would be too much alike, and more too easy."""
 
 
 def row_risk(fit: Fit, training: TrainingSet) -> Floats:
@@ -53,18 +57,22 @@ class KeptRows:
     labels: Ints
     held_out: Floats
     """(l, c) probabilities from fits that did not see the row's label."""
+    embedding: Floats | None = None
+    """(k, e) of any text, in half precision."""
 
     @classmethod
     def of(cls, fit: Fit, training: TrainingSet, ranks: Ints, seed: int) -> Self:
         sample = np.random.default_rng(seed).permutation(training.unlabeled)[:UNLABELED_KEPT]
         rows = np.r_[training.labeled, sample]
         ordered = np.sort(fit.prediction.probabilities[rows], axis=1)
+        embedding = training.features[rows].baseline().embedding
         return cls(
             ranks=ranks[rows],
             features=fit.predictor.scaled(training.table[rows]).astype(np.float32),
             margins=ordered[:, -1] - ordered[:, -2],
             labels=training.labels,
             held_out=fit.audit.held_out,
+            embedding=None if embedding is None else embedding.astype(np.float16),
         )
 
     @classmethod
@@ -72,6 +80,16 @@ class KeptRows:
         """For a model that only predicts."""
         no_rows = np.zeros((0, 0))
         return cls(np.arange(0), no_rows, np.zeros(0), np.arange(0), no_rows)
+
+    def points(self) -> Floats:
+        """(k, ...) in which rows that would teach the same lie close together."""
+        if self.embedding is None:
+            return self.features
+        table, embedding = (
+            block / (np.sqrt(block.var(axis=0).sum()) or 1)
+            for block in (self.features, self.embedding.astype(np.float32))
+        )
+        return np.hstack([_BESIDE_EMBEDDING * table, embedding])
 
     def label_distances(self, point: Floats) -> Floats:
         """(l,) from one scaled row to each labeled row."""
@@ -91,12 +109,13 @@ def project(features: Floats) -> tuple[Floats, float]:
 
 
 def suggest(features: Floats, margins: Floats, known: Bools, count: int) -> list[int]:
-    """Pick rows one by one, each covering the most doubt that labels and earlier picks leave.
+    """Of the rows with the smallest margins, those that each cover most of what is left uncovered.
 
-    A row covers its neighbours as far as it is close to them, and doubt falls as the margin grows.
-    So an outlier, which covers only itself, is passed over, and so is a copy of an earlier pick.
+    A label or a pick covers the rows near it. So an outlier, which covers only itself, is passed
+    over, and so is a copy of an earlier pick.
     """
-    open_rows = np.flatnonzero(~known)
+    open_rows, listed = np.flatnonzero(~known), max(_SHORTLIST * count, _SHORTEST_LIST)
+    open_rows = open_rows[margins[open_rows].argsort(kind="stable")[:listed]]
     if len(open_rows) == 0:
         return []
     pool = features[open_rows]
@@ -105,16 +124,13 @@ def suggest(features: Floats, margins: Floats, known: Bools, count: int) -> list
     reach = float(np.median(to_label)) or float(squared.mean()) or 1.0
     closeness = np.exp(-squared[open_rows] / reach).astype(np.float32)
     covered = np.exp(-to_label / reach).astype(np.float32)
-    # The root keeps the batch near a fair sample. Labels from the boundary alone look like noise,
-    # and would mislead a learner that chooses its kernels by held-out error.
-    doubt = np.cbrt(1 - margins[open_rows])
 
     # Gains only fall, so a stale gain is a bound, and only the leader needs working out again.
-    gains = np.maximum(closeness - covered, 0) @ doubt
+    gains = np.maximum(closeness - covered, 0).sum(axis=1)
     picks: list[int] = []
     while len(picks) < min(count, len(pool)):
         best = int(gains.argmax())
-        gains[best] = np.maximum(closeness[best] - covered, 0) @ doubt
+        gains[best] = np.maximum(closeness[best] - covered, 0).sum()
         if gains[best] >= gains.max():
             picks.append(int(open_rows[best]))
             covered = np.maximum(covered, closeness[best])

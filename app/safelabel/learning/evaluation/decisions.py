@@ -1,48 +1,68 @@
-"""Which predictions can be accepted at a precision, by the model's held-out labels.
+"""Which predictions can be accepted at a precision or a recall, by the model's held-out labels.
 
-This is Learn then Test (Angelopoulos et al., 2021). Thresholds on the probability are tried in a
-fixed order, from a high one downward, each by an exact binomial test of the labels above it. The
-last before the first failure is kept, so the chance that it is too low is that of one test.
+The labels say what share of the rows is safe, and the population where that share ends. Held-out
+fits are not the final one, so their order of the rows carries over better than their probabilities.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from math import ceil
+from math import ceil, log
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtr, ndtri
+from scipy.special import betainc, betaincinv, expit, logit, ndtr, ndtri
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.method import Fit, Prediction, TrainingSet
+from safelabel.learning.evaluation.error_curve import (
+    CHANCE_OF_FAILING,
+    SHARES,
+    by_step,
+    error_bound,
+)
+from safelabel.learning.evaluation.judges import Judges, Population
+from safelabel.learning.method import Prediction
 from safelabel.learning.novelty import NOVEL_ABOVE
 from safelabel.learning.tasks.classification import cheapest
 from safelabel.learning.tasks.task import Costs
 
-CHANCE_OF_FAILING = 0.1
+Recalls = tuple[tuple[int, float], ...]
+"""Classes, each with the least share of its rows that must not be accepted as another."""
 
-_UNLABELED_KEPT, _FEWEST_UNLABELED = 3_000, 50
-_MOST_THRESHOLDS = 400
-_SURPRISES = 0.02
-"""The errors beyond those that the probabilities expect, allowed for in choosing where to start."""
 _UNKNOWN_APART = 0.7
 """In deviations: how much stranger and less sure rows of unknown classes are taken to be. That is
-an AUROC of 69, less than novelty reaches on text, as the plainly novel rows are already set aside.
+an AUROC of 69, less than novelty reaches on text, as the most novel rows are already set aside.
 """
-_LUCK = 0.5
-"""The standard errors of a rise in novelty that are put down to chance."""
-_MOST_GROWTH = 100
+_TELLING, _CUBE_DEVIATION = 2.0, np.sqrt(1 / 7 - 1 / 16)
+"""In standard errors of the cube of a novelty, which is uniform for the known classes."""
+_WARY_ABOVE = 0.7
+"""The novelty that is then referred. Most rows of unknown classes lie above it."""
+_GROWTHS = np.geomspace(1.05, 100, 64)
+_SHIFT = 0.15
+"""In log odds: how much surer or less sure new rows may be than the population, whose unlabeled
+rows had a part in the fit, and whose labeled rows were scored by other fits."""
 
 
-def _confidence(probabilities: Floats, novelty: Floats, costs: Costs) -> Floats:
-    """The probability of the label, or below any threshold for a novel row."""
-    chosen = probabilities[np.arange(len(probabilities)), cheapest(probabilities, costs)]
-    return np.where(novelty > NOVEL_ABOVE, -1, chosen)
+class Rule(NamedTuple):
+    """Which class a row is given, and which rows are referred however sure the model is."""
+
+    costs: Costs = None
+    limits: tuple[tuple[int, float], ...] = ()
+    """Classes, each with the probability from which a row that is given another is referred."""
+    most_novelty: float = NOVEL_ABOVE
+
+    def confidence(self, probabilities: Floats, novelty: Floats) -> Floats:
+        """The probability of the given class, or below any threshold for such a row."""
+        given, referred = cheapest(probabilities, self.costs), novelty > self.most_novelty
+        for code, limit in self.limits:
+            referred = referred | (given != code) & (probabilities[:, code] >= limit)
+        return np.where(referred, -1, probabilities[np.arange(len(given)), given])
 
 
 @dataclass(frozen=True)
 class Threshold:
+    rule: Rule
     probability: float | None
     """None if no row can be accepted."""
     share: float
@@ -51,183 +71,225 @@ class Threshold:
     labels_needed: int | None = None
     """Without a threshold: about how many more would give one, if they went as these did."""
 
-    def accepts(self, prediction: Prediction, costs: Costs) -> Bools:
+    def accepts(self, prediction: Prediction) -> Bools:
         assert prediction.novelty is not None
-        confidence = _confidence(prediction.probabilities, prediction.novelty, costs)
-        return confidence >= (np.inf if self.probability is None else self.probability)
+        return self.passed_by(prediction.probabilities, prediction.novelty)
 
-
-class _Trials(NamedTuple):
-    """For each threshold, the highest first."""
-
-    thresholds: Floats
-    sizes: Ints
-    effective: Floats
-    """How many independent labels those above it are worth."""
-    errors: Floats
-    expected_errors: Floats
-    """Both are shares of those labels."""
+    def passed_by(self, probabilities: Floats, novelty: Floats) -> Bools:
+        least = np.inf if self.probability is None else self.probability
+        return self.rule.confidence(probabilities, novelty) >= least
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationSet:
-    """k held-out labels that speak for new rows, and a sample of u unlabeled rows."""
+    """What a model keeps of its k `Judges`, and of its `Population`."""
 
     probabilities: Floats
     novelty: Floats
     labels: Ints
+    support: Floats | None
+    given_weights: Floats | None
     groups: Ints
     stretches: Ints | None
     """Of time."""
-    unlabeled_probabilities: Floats
-    unlabeled_novelty: Floats
+    population_probabilities: Floats
+    population_novelty: Floats
 
     @classmethod
-    def of(cls, fit: Fit, training: TrainingSet, seed: int) -> Self:
-        held_out, judges = fit.held_out, fit.held_out.holdout.judges
-        groups, *stretches = held_out.holdout.among(judges).clusters()
-        size = _UNLABELED_KEPT * (len(training.unlabeled) >= _FEWEST_UNLABELED)
-        sample = np.random.default_rng(seed).permutation(training.unlabeled)[:size]
+    def of(cls, judges: Judges, population: Population) -> Self:
+        groups, *stretches = judges.holdout.clusters()
         return cls(
-            held_out.probabilities[judges],
-            held_out.novelty[judges],
-            fit.audit.labels[judges],
+            judges.probabilities,
+            judges.novelty,
+            judges.labels,
+            judges.support,
+            judges.weights if np.ptp(judges.weights) else None,
             groups,
             stretches[0] if stretches else None,
-            fit.prediction.probabilities[sample],
-            np.asarray(fit.prediction.novelty)[sample],
+            *population,
         )
 
     @property
     def weights(self) -> Floats:
         """(k,) how much each label stands for among new rows. Their mean is 1."""
-        return np.ones(len(self.labels))
+        return np.ones(len(self.labels)) if self.given_weights is None else self.given_weights
 
     @cached_property
-    def threshold(self) -> Callable[[float, Costs], Threshold]:
-        """Takes a precision and costs, and remembers its last answers."""
+    def threshold(self) -> Callable[[float | None, Costs, Recalls], Threshold]:
+        """Takes a precision, costs and recalls, and remembers its last answers."""
         return lru_cache(64)(self._find_threshold)
 
-    def confusion(self, costs: Costs) -> tuple[Ints, Ints, Ints]:
-        """For each class: its labels, the rows given it, and those that are both."""
-        given, n_classes = cheapest(self.probabilities, costs), self.probabilities.shape[1]
-        labels, predicted, right = (
-            np.bincount(each, minlength=n_classes)
-            for each in (self.labels, given, given[given == self.labels])
+    def class_rates(self, costs: Costs) -> tuple[Floats, Floats]:
+        """(c,) precisions and recalls, with no row referred. NaN where no label can tell."""
+        given = cheapest(self.probabilities, costs)
+        right = given == self.labels
+        return self._share_by(given, right), self._share_by(self.labels, right)
+
+    def accepted_wrongly(self, threshold: Threshold) -> Floats:
+        """(c,) the share of each class's rows that is accepted as another, or NaN."""
+        wrong = cheapest(self.probabilities, threshold.rule.costs) != self.labels
+        return self._share_by(
+            self.labels, wrong & threshold.passed_by(self.probabilities, self.novelty)
         )
-        return labels, predicted, right
+
+    @cached_property
+    def class_sizes(self) -> Ints:
+        return np.bincount(self.labels, minlength=self.probabilities.shape[1])
+
+    def errors(self, rule: Rule) -> Floats:
+        """(k,) from 0 to 1. A label from votes confirms an answer only as far as they do."""
+        given = cheapest(self.probabilities, rule.costs)
+        if self.support is None:
+            return np.asarray(given != self.labels, dtype=np.float64)
+        return np.asarray(1 - self.support[np.arange(len(given)), given])
+
+    def effective_size(self, rows: Ints, errors: Floats) -> float:
+        """A group's rows are taken to be right or wrong together, and a stretch's as they were."""
+        effective = len(rows) ** 2 / (np.bincount(self.groups[rows]) ** 2).sum()
+        if self.stretches is not None and (
+            scatter := (np.bincount(self.stretches[rows], errors - errors.mean()) ** 2).sum()
+        ):
+            effective = min(effective, len(rows) ** 2 * errors.var() / scatter)
+        return float(effective)
+
+    @cached_property
+    def has_unknown_classes(self) -> bool:
+        """No label shows a class that nobody labeled, but its rows raise the population's novelty.
+
+        They gather at its upper end, which the cube stresses.
+        """
+        ours, theirs = self.novelty**3, self.population_novelty**3
+        rise = theirs.mean() - np.average(ours, weights=self.weights)
+        return bool(rise > _TELLING * _CUBE_DEVIATION / np.sqrt(len(ours)))
+
+    @property
+    def most_novelty(self) -> float:
+        return _WARY_ABOVE if self.has_unknown_classes else NOVEL_ABOVE
 
     @cached_property
     def unknown_share(self) -> float:
-        """Of the rows that are not plainly novel. No label shows a class that nobody labeled, but
-        its rows raise the novelty of the unlabeled rows above that of the labeled ones.
-        """
-        labeled, unlabeled = (
-            each[each <= NOVEL_ABOVE] for each in (self.novelty, self.unlabeled_novelty)
-        )
-        if not (len(labeled) and len(unlabeled)):
+        """Of the rows that are not referred as novel, by how much their novelty has risen."""
+        most, kept = self.most_novelty, self.novelty <= self.most_novelty
+        theirs = self.population_novelty[self.population_novelty <= most]
+        if not (self.has_unknown_classes and kept.any() and len(theirs)):
             return 0
-        error = np.sqrt((1 / len(labeled) + 1 / len(unlabeled)) / 12)
-        rise = unlabeled.mean() - labeled.mean() - _LUCK * error
+        rise = (theirs.mean() - np.average(self.novelty[kept], weights=self.weights[kept])) / most
         return float(np.clip(rise / (ndtr(_UNKNOWN_APART / np.sqrt(2)) - 0.5), 0, 0.9))
 
-    def _find_threshold(self, precision: float, costs: Costs) -> Threshold:
-        trials = self._trials(costs)
-        allowed = 1 - precision * (1 + self._unknown_odds(trials.sizes))
-        if (last := _last_to_pass(trials, allowed)) is None:
-            return Threshold(None, 0, (0, 0), self._labels_needed(trials, allowed))
-        threshold = trials.thresholds[last]
-        others = (self.unlabeled_probabilities, self.unlabeled_novelty)
-        if not len(confidence := np.sort(_confidence(*others, costs))[::-1]):
-            return _with_share(
-                threshold, trials.sizes[last] / len(self.labels), self._effective_size_of_all
-            )
-        # The final fit may be bolder than the held-out ones, but it may not accept more than they.
-        if (place := trials.sizes[last] / trials.sizes[-1]) < 1:
-            threshold = max(threshold, confidence[int(place * (confidence >= 0).sum())])
-        return _with_share(threshold, (confidence >= threshold).mean(), len(confidence))
+    def _find_threshold(self, precision: float | None, costs: Costs, recalls: Recalls) -> Threshold:
+        limits = tuple((code, self._limit(code, recall, costs)) for code, recall in recalls)
+        rule = Rule(costs, limits, self.most_novelty)
+        return self.at_precision(precision, rule) if precision else self._with_share(rule, 0)
 
-    def _trials(self, costs: Costs) -> _Trials:
-        confidence = _confidence(self.probabilities, self.novelty, costs)
-        order = np.argsort(-confidence, kind="stable")[: (confidence >= 0).sum()]
-        wrong = (cheapest(self.probabilities, costs) != self.labels)[order]
-        sizes = 1 + np.flatnonzero(np.diff(confidence[order], append=-1))
-        sizes = sizes[:: -1 - len(sizes) // _MOST_THRESHOLDS][::-1]
-        return _Trials(
-            confidence[order][sizes - 1],
-            sizes,
-            np.array([self._effective_size(order[:size], wrong[:size]) for size in sizes]),
-            wrong.cumsum()[sizes - 1] / sizes,
-            (1 - confidence[order]).cumsum()[sizes - 1] / sizes,
+    # Precision
+
+    def at_precision(self, precision: float, rule: Rule) -> Threshold:
+        ours = rule.confidence(self.probabilities, self.novelty)
+        if not len(safe := np.flatnonzero(self._precisions(rule, 1) >= precision)):
+            return Threshold(rule, None, 0, (0, 0), self._labels_needed(precision, rule))
+        known, unknown = SHARES[safe[-1]], self._unknown_passing[safe[-1]]
+        theirs = rule.confidence(*self._population)
+        # Where the population is unlike the labels, its own order could let harder rows in.
+        share = known + self.unknown_share * (unknown - known)
+        lowest = max(
+            _lowest_of_top(ours, self.weights, known),
+            _lowest_of_top(theirs, np.ones(len(theirs)), share),
         )
+        return self._with_share(rule, lowest)
 
-    def _effective_size(self, rows: Ints, wrong: Bools) -> float:
-        """A group's rows are taken to be right or wrong together, and a stretch's as they were."""
-        effective = len(rows) ** 2 / (np.bincount(self.groups[rows]) ** 2).sum()
-        if self.stretches is not None:
-            scatter = (np.bincount(self.stretches[rows], wrong - wrong.mean()) ** 2).sum()
-            effective = (
-                min(effective, len(rows) ** 2 * wrong.var() / scatter) if scatter else effective
-            )
-        return float(effective)
+    @cached_property
+    def _precisions(self) -> Callable[[Rule, float], Floats]:
+        return lru_cache(256)(self._bound_precisions)
+
+    def _bound_precisions(self, rule: Rule, growth: float) -> Floats:
+        """For each of SHARES, were there `growth` times the labels."""
+        confidence = rule.confidence(self.probabilities, self.novelty)
+        if not len(rows := np.flatnonzero(confidence >= 0)):
+            return np.zeros(len(SHARES))
+        errors = self.errors(rule)[rows]
+        each = np.full(len(rows), growth * self.effective_size(rows, errors) / len(rows))
+        counts = (by_step(confidence[rows], self.weights[rows], v) for v in (each * errors, each))
+        known = (1 - self.unknown_share) * SHARES
+        unknown = self.unknown_share * self._unknown_passing
+        return np.asarray((1 - error_bound(*counts)) * known / (known + unknown))
 
     @property
-    def _effective_size_of_all(self) -> float:
-        return self._effective_size(np.arange(len(self.labels)), np.zeros(len(self.labels), bool))
+    def _unknown_passing(self) -> Floats:
+        """The share of the rows of unknown classes that each of SHARES of the others lets in."""
+        return np.asarray(ndtr(ndtri(SHARES) - _UNKNOWN_APART))
 
-    def _unknown_odds(self, sizes: Ints) -> Floats:
-        """Above each threshold, the rows of unknown classes for each row of a known one."""
-        known = sizes / (sizes.max(initial=0) + 1)
-        unknown = ndtr(ndtri(known) - _UNKNOWN_APART)
-        return np.asarray(self.unknown_share * unknown / ((1 - self.unknown_share) * known))
+    def _labels_needed(self, precision: float, rule: Rule) -> int | None:
+        def suffices(growth: float) -> bool:
+            return bool(self._precisions(rule, growth).max() >= precision)
 
-    def _labels_needed(self, trials: _Trials, allowed: Floats) -> int | None:
-        for growth in np.geomspace(1.1, _MOST_GROWTH, 40):
-            if (
-                _last_to_pass(trials._replace(effective=growth * trials.effective), allowed)
-                is not None
-            ):
-                return ceil(float(growth - 1) * len(self.labels))
-        return None
+        at = bisect_left(_GROWTHS.tolist(), True, key=suffices)
+        return ceil((_GROWTHS[at] - 1) * len(self.labels)) if at < len(_GROWTHS) else None
+
+    # Recall
+
+    def _limit(self, code: int, recall: float, costs: Costs) -> float:
+        """The highest under which so few of the class's labels lie that a binomial test passes."""
+        rows, ours = np.flatnonzero(self.labels == code), self.probabilities[:, code]
+        if (size := self._size_of_class(code)) < labels_for_recall(recall):
+            return 0
+        missed = rows[cheapest(self.probabilities[rows], costs) != code]
+        missed = missed[np.argsort(ours[missed])]
+        misses = size * self.weights[missed].cumsum() / self.weights[rows].sum()
+        too_many = betainc((size - misses).clip(1e-9), misses + 1, recall) > CHANCE_OF_FAILING
+        if not too_many.any():
+            return np.inf
+        below = np.average(ours < ours[missed[too_many.argmax()]], weights=self.weights)
+        return float(np.quantile(self._population.probabilities[:, code], below, method="lower"))
+
+    def _size_of_class(self, code: int) -> float:
+        """In independent labels of equal weight."""
+        its = np.where(self.labels == code, self.weights, 0)
+        return float(its.sum() ** 2 / ((np.bincount(self.groups, its) ** 2).sum() or 1))
+
+    # Shares
+
+    @property
+    def _population(self) -> Population:
+        """The labels stand in for it in a model that was stored without one."""
+        if not len(self.population_novelty):
+            return Population(self.probabilities, self.novelty)
+        return Population(self.population_probabilities, self.population_novelty)
+
+    def _with_share(self, rule: Rule, lowest: float) -> Threshold:
+        if lowest > 1:
+            return Threshold(rule, None, 0, (0, 0))
+        confidence = rule.confidence(*self._population)
+        least, share, most = (
+            float((confidence >= each).mean())
+            for each in (expit(logit(lowest) + _SHIFT), lowest, expit(logit(lowest) - _SHIFT))
+        )
+        low, high = (share_interval(each, len(confidence)) for each in (least, most))
+        return Threshold(rule, lowest, share, (low[0], high[1]))
+
+    def _share_by(self, classes: Ints, chosen: Bools) -> Floats:
+        some, whole = (
+            np.bincount(classes, each, self.probabilities.shape[1])
+            for each in (self.weights * chosen, self.weights)
+        )
+        return np.asarray(some / np.where(whole, whole, np.nan))
 
 
-def _last_to_pass(trials: _Trials, allowed: Floats) -> int | None:
-    """Neither the thresholds that are tried nor their order depend on which labels were wrong."""
-    bearable = _most_errors(trials.effective, allowed)
-    if not len(bearable) or bearable.max() < 0:
-        return None
-    expected = (trials.expected_errors + _SURPRISES).clip(max=1)
-    start = int(_at_most(bearable, trials.effective, expected).argmax())
-    # A threshold that bears no more errors than a higher one adds only a chance to fail.
-    is_step = np.diff(np.maximum.accumulate(bearable[start:]), prepend=-2) > 0
-    is_step[-1] = True
-    tried = start + np.flatnonzero(is_step)
-    passes = (
-        _at_most(trials.errors * trials.effective, trials.effective, allowed) <= CHANCE_OF_FAILING
-    )
-    passed = tried[np.logical_and.accumulate(passes[tried])]
-    return int(passed[-1]) if len(passed) else None
+def labels_for_recall(recall: float) -> int:
+    """Of the class. With fewer, even none missed could be luck."""
+    return ceil(log(CHANCE_OF_FAILING) / log(recall))
 
 
-def _at_most(errors: Floats, count: Floats, rate: Floats) -> Floats:
-    """The binomial chance of that many errors or fewer. The counts need not be whole."""
-    chance = betainc((count - errors).clip(1e-9), (errors + 1).clip(1e-9), (1 - rate).clip(0, 1))
-    return np.where(errors < 0, 0, np.where(rate > 0, chance, 1))
-
-
-def _most_errors(count: Floats, allowed: Floats) -> Floats:
-    """That would still pass, by bisection. -1 where even none would not."""
-    passing, failing = np.full(len(count), -1.0), np.ceil(count)
-    while (failing - passing > 1).any():
-        middle = (passing + failing) // 2
-        passes = _at_most(middle, count, allowed) <= CHANCE_OF_FAILING
-        passing, failing = np.where(passes, middle, passing), np.where(passes, failing, middle)
-    return passing
-
-
-def _with_share(threshold: float, share: float, count: float) -> Threshold:
-    """With Clopper and Pearson's 90% interval."""
+def share_interval(share: float, count: float) -> tuple[float, float]:
+    """Clopper and Pearson's, at 90%."""
     above, below = share * count, (1 - share) * count
     low = betaincinv(above, below + 1, 0.05) if above else 0
     high = betaincinv(above + 1, below, 0.95) if below else 1
-    return Threshold(float(threshold), float(share), (float(low), float(high)))
+    return float(low), float(high)
+
+
+def _lowest_of_top(confidence: Floats, weights: Floats, share: float) -> float:
+    """The lowest confidence that lets in at most that share of the rows that are not referred."""
+    negated, tie = np.unique(-confidence[confidence >= 0], return_inverse=True)
+    passing = np.bincount(tie, weights[confidence >= 0]).cumsum()
+    fitting = negated[passing <= share * passing[-1:] + 1e-9]
+    return float(-fitting[-1]) if len(fitting) else np.inf

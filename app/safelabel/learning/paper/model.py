@@ -159,6 +159,7 @@ def supervised_fit(
     baseline: KernelBaseline, params: KernelParams, linear_influence: LinearInfluence | None = None
 ) -> Fit:
     model = KernelModel.of(baseline, linear_influence=linear_influence)
+    held_out = _as_if_new(baseline.held_out, baseline.answers(baseline.held_out), baseline, model)
     return Fit(
         predictor=model,
         params=as_used(params, width=baseline.width),
@@ -166,9 +167,9 @@ def supervised_fit(
         weight=None,
         pseudo_labeled=False,
         residual=_residual(baseline, model),
-        held_out=_as_if_new(baseline.held_out, baseline, model),
+        held_out=held_out,
         audit=_audit(baseline.held_out, baseline),
-        safety=_judge(baseline.answers(baseline.held_out), baseline).without_gain(),
+        safety=_judge(held_out.answers, baseline).without_gain(),
         convergence=baseline.convergence,
         notes=_solver_notes(baseline.convergence),
     )
@@ -190,7 +191,7 @@ def semi_supervised_fit(
         weight=None,
         pseudo_labeled=True,
         residual=_residual(baseline, model),
-        held_out=_as_if_new(held_out, baseline, model),
+        held_out=_as_if_new(held_out, nested, baseline, model),
         audit=_audit(held_out, baseline),
         safety=_judge(nested, baseline),
         convergence=convergence,
@@ -203,9 +204,12 @@ def as_used(params: KernelParams, **chosen: float | None) -> dict[str, Any]:
     return params.model_copy(update=known).model_dump(by_alias=True)
 
 
-def _as_if_new(held_out: Floats, baseline: KernelBaseline, model: KernelModel) -> HeldOut:
+def _as_if_new(
+    held_out: Floats, answers: Ints, baseline: KernelBaseline, model: KernelModel
+) -> HeldOut:
     probabilities = model.classifier.calibration.probabilities(baseline.scores(held_out))
-    return HeldOut(probabilities, baseline.novelty[1], baseline.holdout)
+    theirs = baseline.answers(baseline.held_out)
+    return HeldOut(probabilities, baseline.novelty[1], baseline.holdout, answers, theirs)
 
 
 def _judge(answers: Ints, baseline: KernelBaseline) -> Safety:

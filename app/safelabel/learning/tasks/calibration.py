@@ -32,8 +32,8 @@ _LEAST_CHANCE = 0.05
 _BETWEEN_CLASSES = 0.05
 """The share of the disagreement where classes meet that a risk puts down to mistakes. One label a
 row cannot tell, so the interval allows for anything from none to all of it."""
-_WITH_VOTES = np.array([0.5, 4.0])
-"""The interval, as multiples of the rate. Annotators err together, which votes cannot show."""
+_CLEAR_WITH_VOTES = 0.5
+"""Of the rate. The noise model speaks only of what the votes leave unexplained."""
 
 
 def slope_prior(held_out: Floats, among: Bools, scale: float | None) -> SlopePrior:
@@ -71,8 +71,12 @@ def calibrate(
     bolder = weighted - _log_slope(scores, labels, 1.0, prior)
     disagreement = ((scores.argmax(axis=1) != labels).sum() + 1) / (len(labels) + 1)
     unearned = max(bolder, 0) * max(1 - noise_model.rate / disagreement, 0)
-    final = replace(found, slope=found.slope * float(np.exp(-_BOLDNESS * unearned)))
-    return final, found.probabilities(held_out)
+    final, alike = (
+        replace(found, slope=found.slope * float(np.exp(-part * unearned)))
+        for part in (_BOLDNESS, _BOLDNESS / 2)
+    )
+    # With half of that, held-out rows come out as sure as new ones do, and can stand for them.
+    return final, alike.probabilities(held_out)
 
 
 def _log_slope(scores: Floats, labels: Ints, weights: Floats | float, prior: SlopePrior) -> float:
@@ -134,15 +138,18 @@ def audit_labels(
 def _interval(
     noise_model: NoiseModel, risk: Floats, disagrees: Bools, supervision: Supervision
 ) -> tuple[float, float]:
-    """From the labels that are clearly wrong, up to all that disagree with their held-out class."""
+    """From the labels that are clearly wrong, up to all that disagree with their held-out class,
+    and as large a share of the others. A model learns its labelers' habits, and errs with them.
+    """
     rate, unconfirmed = risk.mean(), 1 - supervision.is_confirmed.mean()
     by_chance = ndtri(1 - TAIL) * np.sqrt(risk @ (1 - risk)) / len(risk)
-    clearly = noise_model.rate_at(TAIL) * unconfirmed
-    disagreement = (disagrees.sum() + 1) / (len(disagrees) + 1) * unconfirmed
-    if supervision.votes:
-        clearly, most = _WITH_VOTES * rate + [0, by_chance]
-        disagreement = min(disagreement, most)
-    low, high = np.clip(clearly - by_chance, 0, rate), np.clip(disagreement, rate + by_chance, 1)
+    clearly = (
+        _CLEAR_WITH_VOTES * rate if supervision.votes else noise_model.rate_at(TAIL) * unconfirmed
+    )
+    disagreement = (disagrees.sum() + 1) / (len(disagrees) + 1)
+    # Mistakes that stand out clearly are no habit.
+    most = (disagreement + max(disagreement - clearly, 0) * (1 - disagreement)) * unconfirmed
+    low, high = np.clip(clearly - by_chance, 0, rate), np.clip(most, rate + by_chance, 1)
     return float(low), float(high)
 
 

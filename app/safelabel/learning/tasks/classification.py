@@ -1,7 +1,7 @@
 """One class for each row. A label is the position of its class, and scores go through a softmax."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -131,20 +131,29 @@ class Classification:
         margins = scores[given] - np.where(given, -np.inf, scores).max(axis=1)
         return np.asarray(expit(margins / (_SOFTNESS * np.abs(margins).mean() + 1e-12)))
 
-    def judge(self, model: Ints, baseline: Ints, labels: Ints, holdout: Holdout) -> Safety:
+    def judge(
+        self,
+        model: Ints,
+        baseline: Ints,
+        labels: Ints,
+        holdout: Holdout,
+        weights: Floats | None = None,
+    ) -> Safety:
         model, baseline, labels = (each[holdout.judges] for each in (model, baseline, labels))
-        holdout, counts = holdout.among(holdout.judges), np.bincount(labels)
-        low, high = gain_interval(model == labels, baseline == labels, holdout)
+        weights = np.ones(len(labels)) if weights is None else weights[holdout.judges]
+        holdout, counts = holdout.among(holdout.judges), np.bincount(labels, weights)
+        gain_over = partial(gain_interval, model == labels, holdout=holdout, weights=weights)
+        low, high = gain_over(baseline == labels)
         # Holding a label out tilts the rest against its class, so a baseline that has learned
         # nothing scores below chance. Beating that is no gain: the model must beat the commonest
         # class too.
-        if (baseline == labels).sum() < counts.max():
-            low = min(low, gain_interval(model == labels, labels == counts.argmax(), holdout)[0])
-        return self._safety(model, baseline, labels, (low, high))
+        if weights @ (baseline == labels) < counts.max():
+            low = min(low, gain_over(labels == counts.argmax())[0])
+        return self._safety(model, baseline, labels, weights, (low, high))
 
     def judge_on_test(self, model: Ints, baseline: Ints, labels: Ints) -> Safety:
         interval = gain_interval(model == labels, baseline == labels, Holdout.separate(len(labels)))
-        return self._safety(model, baseline, labels, interval)
+        return self._safety(model, baseline, labels, np.ones(len(labels)), interval)
 
     # Risk
 
@@ -194,16 +203,21 @@ class Classification:
         return np.asarray(by_chance / n_classes + (1 - by_chance) * counts / counts.sum())
 
     def _safety(
-        self, model: Ints, baseline: Ints, labels: Ints, interval: tuple[float, float]
+        self,
+        model: Ints,
+        baseline: Ints,
+        labels: Ints,
+        weights: Floats,
+        interval: tuple[float, float],
     ) -> Safety:
         n_classes = len(self.classes)
-        counts = np.bincount(labels, minlength=n_classes)
+        counts, sizes = (np.bincount(labels, each, n_classes) for each in (None, weights))
 
         def score(predicted: Ints) -> HeldOutScore:
-            right = np.bincount(labels, predicted == labels, n_classes)
-            given = np.bincount(predicted[predicted >= 0], minlength=n_classes)
-            recall, precision = (right / np.where(n, n, np.nan) for n in (counts, given))
-            accuracy, balanced = float(right.sum() / len(labels)), float(np.nanmean(recall))
+            right = np.bincount(labels, weights * (predicted == labels), n_classes)
+            given = np.bincount(predicted[predicted >= 0], weights[predicted >= 0], n_classes)
+            recall, precision = (right / np.where(n, n, np.nan) for n in (sizes, given))
+            accuracy, balanced = float(right.sum() / sizes.sum()), float(np.nanmean(recall))
             return HeldOutScore(
                 accuracy, balanced, tuple(recall.tolist()), tuple(precision.tolist())
             )

@@ -151,8 +151,9 @@ class NoiseModel:
 def _landing(held_out: Floats, labels: Ints, rows: Ints) -> Floats:
     """(c,) how readily a mistake lands on each class, up to 1.
 
-    Seldom on a rare one, and no more than its share if the scores of `rows` cannot pick it out.
-    Otherwise the cheapest hypothesis of such a class would be that all of its labels are mistakes.
+    Seldom on a rare one, whose right labels often look like another class's. And no more than its
+    share if the scores of `rows` cannot pick it out. Otherwise the cheapest hypothesis of such a
+    class would be that all of its labels are mistakes.
     """
     counts = np.bincount(labels)
     is_label = labels[rows, None] == np.arange(len(counts))
@@ -161,7 +162,7 @@ def _landing(held_out: Floats, labels: Ints, rows: Ints) -> Floats:
     others = 1 - judged / (max(len(rows), 1) + 1)
     lead = ((places * is_label).sum(axis=0) / judged - np.sqrt(others / 12 / judged)) / others
     clear = (lead / _CLEAR_LEAD).clip(0, 1)
-    return np.asarray(commonness(labels) ** clear * (counts / counts.max()) ** (1 - clear))
+    return np.asarray(commonness(labels) ** (2 * clear) * (counts / counts.max()) ** (1 - clear))
 
 
 def _even_table(rate: float, landing: Floats) -> Floats:

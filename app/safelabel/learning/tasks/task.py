@@ -132,7 +132,14 @@ class Task(Protocol):
     def merits(self, scores: Floats, labels: Ints) -> Floats:
         """(l,) each label's part in the metric, smoothed."""
 
-    def judge(self, model: Ints, baseline: Ints, labels: Ints, holdout: Holdout) -> Safety:
+    def judge(
+        self,
+        model: Ints,
+        baseline: Ints,
+        labels: Ints,
+        holdout: Holdout,
+        weights: Floats | None = None,
+    ) -> Safety:
         """Compare what a model and its baseline answered for the same held-out labels."""
 
     def judge_on_test(self, model: Ints, baseline: Ints, labels: Ints) -> Safety:

@@ -23,7 +23,8 @@ from safelabel.schemas.reviews import (
     StoredReviews,
 )
 from safelabel.service.audit.evidence import AuditedVersion
-from safelabel.service.datasets import catalog, reviews
+from safelabel.service.datasets import catalog, gold, reviews
+from safelabel.service.datasets.advice import remember_advice
 from safelabel.service.datasets.review_effects import load_effects
 from safelabel.service.datasets.snapshot import Snapshot, load_keys
 from safelabel.service.db.engine import Database
@@ -36,6 +37,8 @@ from safelabel.tables.names import quote_some
 
 _NOVEL_SHARE, _OF_EACH = 0.25, 3
 """At most this much of a batch is set aside for discoveries, and so many rows for each."""
+_RANDOM_ONE_IN = 3
+"""Hard rows say nothing of the sure ones, which are those that a precision accepts."""
 
 
 def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
@@ -48,12 +51,22 @@ def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
     still_open = set(keys.ids.filter(keys.labels.is_null()).to_pylist())
     places = {sample.id: place for place, sample in pool.items() if sample.id in still_open}
     known = ~np.isin(np.arange(len(kept_rows.ranks)), list(places.values()))
+    # The kept rows are in random order. A gold set keeps the figures honest by itself.
+    n_random = 0 if gold.size(audited.db, snapshot) else limit // _RANDOM_ONE_IN
+    drawn = sorted(places.values())[:n_random]
+    known[drawn] = True
     groups = [[places[row] for row in ids if row in places] for ids in _discoveries(audited)]
-    typical_first = (place for turn in zip_longest(*groups) for place in turn if place is not None)
-    novel = list(
-        islice(typical_first, min(math.ceil(limit * _NOVEL_SHARE), _OF_EACH * len(groups)))
-    )
+    typical_first = (at for turn in zip_longest(*groups) for at in turn if at and not known[at])
+    n_novel = min(math.ceil(limit * _NOVEL_SHARE), _OF_EACH * len(groups))
+    novel = list(islice(typical_first, n_novel))
     known[novel] = True
+    n_uncertain = limit - len(novel) - len(drawn)
+    picks = novel + suggest(kept_rows.points(), kept_rows.margins, known, n_uncertain)
+    remember_advice(audited.db, audited.snapshot.dataset_id, [pool[place].id for place in picks])
+    # Spread out, as people stop wherever they have had enough.
+    for turn, place in enumerate(drawn, 1):
+        picks.insert(turn * _RANDOM_ONE_IN - 1, place)
+
     numbers = {place: number for number, group in enumerate(groups, 1) for place in group}
     suggestions = [
         Suggestion(
@@ -62,13 +75,10 @@ def label_next(audited: AuditedVersion, limit: int) -> Page[Suggestion]:
             margin=kept_rows.margins[place],
             novelty=pool[place].novelty,
             discovery=numbers.get(place),
+            reason="random" if place in drawn else "discovery" if place in novel else "uncertain",
         )
-        for place in novel
-        + suggest(kept_rows.features, kept_rows.margins, known, limit - len(novel))
+        for place in picks
     ]
-    reviews.remember_advice(
-        audited.db, audited.snapshot.dataset_id, [each.id for each in suggestions]
-    )
     return Page(items=suggestions, next=None)
 
 
@@ -119,7 +129,7 @@ def name_group(
             raise ConflictError(f"No row of discovery {number} is still without a label.")
     decisions = [GroupDecision(id=row, label=naming.label, note=naming.note) for row in ids]
     stored = reviews.append(db, dataset, decisions, naming.reviewer, caller, limits)
-    reviews.remember_advice(db, snapshot.dataset_id, ids)
+    remember_advice(db, snapshot.dataset_id, ids)
     return stored
 
 

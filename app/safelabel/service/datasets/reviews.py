@@ -1,12 +1,9 @@
 """Recording people's decisions on labels. Nothing else in the service ever changes a label."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, InvalidInputError
@@ -22,9 +19,9 @@ from safelabel.schemas.reviews import (
 )
 from safelabel.service.datasets import catalog
 from safelabel.service.datasets.snapshot import Snapshot, load_keys
-from safelabel.service.db.engine import Database, is_database_full
+from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import in_parts, paginate, reused
-from safelabel.service.db.tables import AdvisedRow, Dataset, Review
+from safelabel.service.db.tables import Dataset, Review
 from safelabel.tables.labels import class_named
 from safelabel.tables.limits import Limits
 from safelabel.tables.names import category_key, quote_some
@@ -32,8 +29,6 @@ from safelabel.tables.names import category_key, quote_some
 AnyDecision = Decision | GroupDecision
 
 _NAMED_IN_WARNINGS = 10
-
-logger = logging.getLogger(__name__)
 
 
 def append(
@@ -140,16 +135,14 @@ class Draft:
         self._snapshot, self._decisions, self._who = snapshot, decisions, who
         self.ids = {str(decision.id) for decision in decisions}
         keys = load_keys(db, snapshot, with_excluded=True, only=self.ids)
-        self._labels, self._voted = _labels_of(keys), _votes_of(keys)
+        self._labels, self._voted = keys.by_id(), _votes_of(keys)
         history = _history(db, snapshot, self.ids)
         undone = {review.undoes for review in history}
         self._latest = {review.id: review for review in history}
         self._standing = {r.id: r for r in history if not (r.undoes or r.number in undone)}
         rows = {str(each.id) for each in decisions if each.action == "undo"} & self._standing.keys()
         without = {self._standing[row].number for row in rows}
-        self._restored = (
-            _labels_of(load_keys(db, snapshot, only=rows, without=without)) if rows else {}
-        )
+        self._restored = load_keys(db, snapshot, only=rows, without=without).by_id() if rows else {}
         self._overrides: dict[str, str] = {}
 
     def reviews(self, classes: Classes) -> list[Review]:
@@ -207,10 +200,6 @@ def _history(db: Database, snapshot: Snapshot, ids: Collection[str]) -> list[Rev
     return sorted(found, key=lambda review: review.number)
 
 
-def _labels_of(keys: Keys) -> dict[str, str | None]:
-    return dict(zip(keys.ids.to_pylist(), keys.labels.to_pylist(), strict=True))
-
-
 def _votes_of(keys: Keys) -> dict[str, set[str]]:
     voted, ids = defaultdict(set), keys.ids.to_pylist()
     for vote in keys.votes.to_pylist() if keys.votes else ():
@@ -258,17 +247,3 @@ def _label_after(
     if given not in (None, current):
         raise ConflictError(f"{where}: row {decision.id!r} is now {current!r}, not {given!r}.")
     return current
-
-
-def remember_advice(db: Database, dataset_id: int, ids: list[str]) -> None:
-    """The rows that we proposed for labeling, which are no random sample."""
-    # In order, or two requests could each wait for the other's rows.
-    if rows := [{"dataset_id": dataset_id, "id": row} for row in sorted(ids)]:
-        insert = (sqlite if db.embedded else postgresql).insert(AdvisedRow)
-        try:
-            with db.write() as session:
-                session.execute(insert.on_conflict_do_nothing(), rows)
-        except OperationalError as error:
-            if not is_database_full(error):
-                raise
-            logger.warning("The disk is full, so %s proposed rows went unrecorded", len(rows))

@@ -1,4 +1,4 @@
-"""The routes of datasets, and of their batches, rows, votes and reviews."""
+"""The routes of datasets, and of their batches, rows, votes, reviews and gold sets."""
 
 from typing import Annotated
 
@@ -23,8 +23,15 @@ from safelabel.schemas.datasets import (
     StoredAnnotations,
     TablePreview,
 )
-from safelabel.schemas.reviews import NewReviews, ReviewAnswer, ReviewFilter, StoredReviews
-from safelabel.service.datasets import batches, catalog, reviews, rows, votes
+from safelabel.schemas.reviews import (
+    GoldSet,
+    NewGoldSet,
+    NewReviews,
+    ReviewAnswer,
+    ReviewFilter,
+    StoredReviews,
+)
+from safelabel.service.datasets import batches, catalog, gold, reviews, rows, votes
 from safelabel.service.http.dependencies import (
     CallerDep,
     DatabaseDep,
@@ -193,3 +200,23 @@ def list_reviews(
 ) -> Page[ReviewAnswer]:
     """Newest first."""
     return reviews.list_all(db, name, wanted)
+
+
+@audit_router.post("/datasets/{name}/gold-set", dependencies=[HEAVY])
+def add_to_gold_set(db: DatabaseDep, name: Name, new: NewGoldSet) -> GoldSet:
+    """Draw rows at random for a person to label, or declare rows that were so drawn. Once they
+    have labels, they alone judge the dataset's next models.
+    """
+    return gold.add(db, name, new)
+
+
+@audit_router.get("/datasets/{name}/gold-set")
+def get_gold_set(db: DatabaseDep, name: Name) -> GoldSet:
+    """Its rows, with the labels that they have now."""
+    return gold.get(db, name)
+
+
+@audit_router.delete("/datasets/{name}/gold-set", status_code=204)
+def delete_gold_set(db: DatabaseDep, name: Name) -> None:
+    """Its rows and their labels stay in the dataset."""
+    gold.clear(db, name)

@@ -15,6 +15,7 @@ from safelabel.learning.method import Method, Streaming
 from safelabel.model.keys import Keys
 from safelabel.model.memory import Extent, estimate
 from safelabel.model.preparation import Table, require_usable, task_of
+from safelabel.service.datasets.advice import provenance_of
 from safelabel.service.datasets.catalog import count
 from safelabel.service.datasets.snapshot import (
     Snapshot,
@@ -125,9 +126,8 @@ def _lowest(*limits: MemoryLimit | None) -> MemoryLimit | None:
 
 
 def table_of(db: Database, snapshot: Snapshot, keys: Keys) -> Table:
-    return Table(
-        snapshot.name, snapshot.table_schema, keys, partial(load_values, db, snapshot, keys)
-    )
+    load, provenance = partial(load_values, db, snapshot, keys), provenance_of(db, snapshot, keys)
+    return Table(snapshot.name, snapshot.table_schema, keys, load, provenance=provenance)
 
 
 def keys_to_fit(db: Database, snapshot: Snapshot, streaming: Streaming | None, seed: int) -> Keys:

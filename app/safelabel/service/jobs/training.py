@@ -40,7 +40,7 @@ from safelabel.service.jobs.saving import (
 )
 from safelabel.service.jobs.workspace import Reporter, Workspace
 from safelabel.service.models.spot_checks import carried_over
-from safelabel.service.models.succession import notes_on_advice, notes_on_succession
+from safelabel.service.models.succession import notes_on_succession
 from safelabel.service.regrouping import GROUP_ROWS, regrouped
 
 EMBEDDING_SHARD_ROWS = 2_048
@@ -76,7 +76,7 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
     trained = training.train(table, plan, between(progress, 0, fitted))
 
     progress("looking for new classes", fitted)
-    trained.data.notes.extend(notes_on_advice(db, snapshot, keys) + notes_on_succession(db, job))
+    trained.data.notes.extend(notes_on_succession(db, job))
     described = report.describe(
         trained,
         plan,

@@ -1,21 +1,20 @@
-"""What a model's earlier datasets and versions hand on to a new one: reviews, votes and notes."""
+"""What a model's earlier datasets and versions hand on to a new one: reviews, votes, advice."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError
-from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import Inheritance
 from safelabel.service.datasets import catalog
+from safelabel.service.datasets.advice import recall, remember
 from safelabel.service.datasets.matching import Counterparts
-from safelabel.service.datasets.review_effects import stands
-from safelabel.service.datasets.reviews import Classes, remember_advice
+from safelabel.service.datasets.reviews import Classes
 from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.datasets.votes import store_votes
 from safelabel.service.db.engine import Database
@@ -24,8 +23,10 @@ from safelabel.service.db.tables import (
     Annotation,
     Batch,
     Dataset,
+    Flag,
+    GoldRow,
+    OfRow,
     Review,
-    Sample,
     TrainingJob,
     Version,
 )
@@ -34,8 +35,6 @@ from safelabel.tables.names import category_key, name_key
 
 _SETTINGS = {"id_column", "label_column", "group_column", "time_column", "declared"}
 
-_NOTABLE_SHARE = 0.05
-
 
 @dataclass
 class _Estate:
@@ -43,9 +42,9 @@ class _Estate:
 
     reviews: dict[str, list[Review]] = field(default_factory=dict)
     votes: dict[tuple[str, str], str | None] = field(default_factory=dict)
-    advised: set[str] = field(default_factory=set)
+    marks: dict[type[OfRow], dict[str, dict[str, Any]]] = field(default_factory=dict)
 
-    def add(self, work: "_Work", ids: dict[str, str]) -> None:
+    def add(self, work: "_Work", ids: dict[str, str], is_latest: bool) -> None:
         """From newer datasets first. A row keeps the reviews of whichever has its latest."""
         for old, history in work.reviews.items():
             held = self.reviews.get(ids.get(old, ""))
@@ -53,7 +52,12 @@ class _Estate:
                 self.reviews[ids[old]] = history
         votes = {(ids[v.id], v.annotator): v.label for v in work.votes if v.id in ids}
         self.votes = votes | self.votes
-        self.advised |= {ids[row] for row in work.advised if row in ids}
+        for table, marks in work.marks.items():
+            theirs = {ids[row]: mark for row, mark in marks.items() if row in ids}
+            self.marks.setdefault(table, {})
+            # An older gold set is one that was given up, or else was handed on already.
+            if is_latest or table is not GoldRow:
+                self.marks[table] |= theirs
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ class _Work:
 
     reviews: dict[str, list[Review]]
     votes: list[Annotation]
-    advised: list[str]
+    marks: dict[type[OfRow], dict[str, dict[str, Any]]]
+    """Which rows we picked, drew or flagged."""
 
     @classmethod
     def load(cls, session: Session, dataset_id: int) -> "_Work":
@@ -76,7 +81,7 @@ class _Work:
         return cls(
             reviews,
             list(session.scalars(votes.order_by(Annotation.number))),
-            list(session.scalars(select(AdvisedRow.id).filter_by(dataset_id=dataset_id))),
+            {table: recall(session, table, dataset_id) for table in (AdvisedRow, GoldRow, Flag)},
         )
 
 
@@ -91,10 +96,10 @@ def inherit(db: Database, name: str, model: str, limits: Limits) -> Inheritance:
     for old in earlier:
         with db.read() as session:
             work = _Work.load(session, old.dataset_id)
-        if work.reviews or work.votes or work.advised:
+        if work.reviews or work.votes or any(work.marks.values()):
             pairs = Counterparts.between(db, old, heir).table()
             ids = dict(zip(*pairs.to_pydict().values(), strict=True))
-            estate.add(work, ids)
+            estate.add(work, ids, old is earlier[0])
             unmatched += len(work.reviews.keys() - ids.keys()) if old is earlier[0] else 0
     with db.write() as session:
         dataset = catalog.find(session, name, lock=True)
@@ -104,7 +109,8 @@ def inherit(db: Database, name: str, model: str, limits: Limits) -> Inheritance:
             raise ConflictError(f"Dataset {name!r} has reviews of its own already.")
         dataset.inherited_from = earlier[0].dataset_id if earlier else None
         _store(db, session, dataset, estate, Classes(dataset.schema["classes"], limits))
-    remember_advice(db, heir.dataset_id, list(estate.advised))
+        for table, marks in estate.marks.items():
+            remember(db, session, table, dataset.id, marks)
     return Inheritance(reviewed=len(estate.reviews), unmatched=unmatched, votes=len(estate.votes))
 
 
@@ -190,40 +196,3 @@ def notes_on_succession(db: Database, job: TrainingJob) -> list[str]:
         f"Version {latest.number} was trained on another dataset, {earlier.name!r}, whose reviews "
         "do not apply here. To keep them, add new rows to that dataset."
     ]
-
-
-def notes_on_advice(db: Database, snapshot: Snapshot, keys: Keys) -> list[str]:
-    its_versions = select(Version.id).filter_by(dataset_id=snapshot.dataset_id)
-    flagged = select(Sample).where(
-        Sample.version_id.in_(its_versions),
-        Sample.id == Review.id,
-        Sample.flagged,
-        Sample.label.is_not(None),
-    )
-    reviews = select(Review.id).where(
-        Review.dataset_id == snapshot.dataset_id,
-        Review.number <= snapshot.last_review,
-        stands(snapshot.last_review),
-        Review.label.is_distinct_from(Review.previous_label),
-        flagged.exists(),
-    )
-    with db.read() as session:
-        offered = session.scalars(
-            select(AdvisedRow.id).filter_by(dataset_id=snapshot.dataset_id)
-        ).all()
-        mended = len(set(session.scalars(reviews)))
-    labeled = keys.ids.filter(keys.labels.is_valid())
-    picked, notes = pc.is_in(labeled, pa.array(offered, pa.string())).true_count, []
-    if picked >= _NOTABLE_SHARE * len(labeled):
-        notes.append(
-            f"{picked:,} of the {len(labeled):,} labels were picked on our advice, so they are not "
-            "a random sample. Rows from `label-next` are harder than most and those of a discovery "
-            "easier, which sways held-out accuracy. Evaluate on a test file of random rows."
-        )
-    if mended >= _NOTABLE_SHARE * len(labeled):
-        notes.append(
-            f"{mended:,} labels were changed or excluded on our advice, after they were flagged. "
-            "That raises held-out accuracy by itself, as wrong labels that a model agrees with "
-            "stay. Compare versions on one test file."
-        )
-    return notes

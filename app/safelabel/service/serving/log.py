@@ -37,7 +37,7 @@ from safelabel.tables.values import ValueReader, arrow_schema, as_json_rows, as_
 _ROWS_AT_ONCE = 2_000
 _SEARCHED_IN_ANSWER = ("id", "label", "decision", "novelty")
 _SEARCHED_BY_VALUE = {"request_id", "version", "id", "caller", "label", "decision"}
-_AS_JSON = ("costs", "probabilities", "warnings", "row")
+_AS_JSON = ("costs", "probabilities", "warnings", "row", "min_recall")
 _EXPORTED = pa.schema(
     {
         "number": pa.int64(),
@@ -100,6 +100,7 @@ def _entries(parts: Sequence[Served], values: pa.Table) -> Iterator[dict[str, An
         for answer, row in zip(part.scored.records(), rows, strict=False):
             if version.is_logged:
                 details = dict(answer, precision=policy.precision, costs=policy.costs, row=row)
+                details["min_recall"] = policy.min_recall
                 yield {
                     "model": version.name,
                     "version": version.number,

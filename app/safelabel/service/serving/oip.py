@@ -11,9 +11,10 @@ from pydantic_core import to_json
 from sqlalchemy import select
 
 from safelabel.errors import InvalidInputError
-from safelabel.model.answers import Policy, Scored, around
+from safelabel.model.answers import Scored, around
 from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import expected_by, from_rows, from_source
+from safelabel.model.policy import Policy
 from safelabel.schemas.predictions import Deciding
 from safelabel.service.db import blobs
 from safelabel.service.db.engine import Database
@@ -233,7 +234,7 @@ def _wanted(artifact: Artifact, request: InferenceRequest, policy: Policy) -> li
             names[matrix : matrix + 1] = by_class
     if unknown := [name for name in names if name not in outputs and name not in by_class]:
         known = ", ".join([*outputs, f"{PROBABILITY_OF}CLASS"])
-        hint = " It needs the parameter `precision`." * (unknown[0] == "decision")
+        hint = " It needs the parameter `precision` or `min_recall`." * (unknown[0] == "decision")
         raise InvalidInputError(f"Output {unknown[0]!r} is not one of {known}.{hint}")
     return [
         outputs.get(name) or TensorMetadata(name=name, datatype="FP64", shape=[n_rows, 1])

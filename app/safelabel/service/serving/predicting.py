@@ -16,8 +16,9 @@ from typing import IO, NamedTuple
 from anyio import to_thread
 
 from safelabel.errors import SafelabelError
-from safelabel.model.answers import Answer, Policy, Scored
+from safelabel.model.answers import Answer, Scored
 from safelabel.model.inputs import Input, from_file
+from safelabel.model.policy import Policy
 from safelabel.schemas.common import AnswerFormat
 from safelabel.schemas.predictions import PredictOptions
 from safelabel.service.access import Caller

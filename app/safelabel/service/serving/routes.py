@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from safelabel.schemas.common import DatasetName, Page, Scope, faults_refused
 from safelabel.schemas.predictions import (
+    BY_CLASS,
     AddedFromLog,
     Drift,
     FromLog,
@@ -60,7 +61,8 @@ def _options(request: Request) -> PredictOptions:
     """FastAPI would inspect every field anew, which takes a fifth of a one-row request."""
     query = request.query_params
     with faults_refused():
-        return PredictOptions.model_validate({**query, "cost": query.getlist("cost")})
+        repeated = {option: query.getlist(option) for option in BY_CLASS}
+        return PredictOptions.model_validate({**query, **repeated})
 
 
 def _documented_options() -> list[dict[str, Any]]:

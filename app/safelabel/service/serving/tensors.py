@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.schemas.common import Answer, ModelName, describe_faults, faults_refused
-from safelabel.schemas.predictions import Deciding
+from safelabel.schemas.predictions import BY_CLASS, Deciding
 from safelabel.tables.limits import JsonLimits
 
 Datatype = Literal[
@@ -66,8 +66,8 @@ class InferenceRequest(BaseModel):
     id: str | None = None
     parameters: dict[str, Any] | None = Field(
         None,
-        description="`precision`, `cost` and `content_type`. With the type `pd`, each output is "
-        "one column.",
+        description="`precision`, `cost`, `min_recall` and `content_type`. With the type `pd`, "
+        "each output is one column.",
     )
     inputs: list[RequestInput] = Field(min_length=1, fail_fast=True)
     outputs: list[RequestOutput] | None = Field(None, fail_fast=True)
@@ -80,6 +80,9 @@ class DecidingQuery(Deciding):
 
     cost: list[str] = Field(
         [], max_length=MOST_COSTS, fail_fast=True, description="CLASS:N, as in /v1.", examples=[[]]
+    )
+    min_recall: list[str] = Field(
+        [], max_length=MOST_COSTS, fail_fast=True, description="CLASS:R, as in /v1.", examples=[[]]
     )
 
 
@@ -148,11 +151,12 @@ def parse_request(body: bytes, json_length: int | None) -> InferenceRequest:
 def deciding(request: InferenceRequest, query: DecidingQuery) -> DecidingQuery:
     """A parameter cannot be a list, so several costs come as a JSON array in a string."""
     asked = query.model_dump() | (request.parameters or {})
-    if isinstance(cost := asked["cost"], str):
-        asked["cost"] = [cost]
-        _COSTS.check(text := cost.encode())
-        with suppress(ValueError):
-            asked["cost"] = jiter.from_json(text)
+    for option in BY_CLASS:
+        if isinstance(given := asked[option], str):
+            asked[option] = [given]
+            _COSTS.check(text := given.encode())
+            with suppress(ValueError):
+                asked[option] = jiter.from_json(text)
     with faults_refused("parameters"):
         return DecidingQuery.model_validate(asked)
 
