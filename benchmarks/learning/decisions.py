@@ -14,6 +14,7 @@ from safelabel.features.blocks import Features
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
+from safelabel.learning.evaluation.judges import Judges, Population
 from safelabel.learning.method import TrainingSet, no_progress
 from safelabel.learning.supervision import Supervision
 
@@ -45,11 +46,12 @@ def _run(table: Table, rows: Ints, given: Ints) -> dict[str, float]:
         Features.of(table.features, table.blocks), Supervision(rows, given)
     )
     fit, unlabeled = auto.fit(training, auto.AutoParams(), 0, no_progress), training.unlabeled
-    record, truth = CalibrationSet.of(fit, training, 0), table.truth[unlabeled]
+    record = CalibrationSet.of(Judges.of(fit, training), Population.of(fit, training, 0))
+    truth = table.truth[unlabeled]
     prediction = fit.predictor.predict(Features.of(table.features[unlabeled]))
     right, sure = prediction.probabilities.argmax(axis=1) == truth, prediction.probabilities.max(1)
-    accepted = record.threshold(_PRECISION, None).accepts(prediction, None)
-    groups = discover(fit, training, unlabeled, record.unknown_share)
+    accepted = record.threshold(_PRECISION, None, ()).accepts(prediction)
+    groups = discover(fit, training, unlabeled)
     result = {
         "reached": 100.0 * (not accepted.any() or right[accepted].mean() >= _PRECISION),
         "accepted": 100 * accepted.mean(),

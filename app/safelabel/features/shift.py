@@ -84,7 +84,8 @@ def notes_on_shift(features: NDArray[np.floating], pipeline: Pipeline, labeled: 
     where = f" in {quote_some(differing)}" if differing else ""
     return [
         f"The labeled rows are unlike the unlabeled rows{where}, so they are not a random sample "
-        "of them. Accuracy and probabilities may not hold there. Label some rows at random."
+        "of them. Accuracy and probabilities may not hold there. Label some rows at random, as a "
+        "gold set."
     ]
 
 

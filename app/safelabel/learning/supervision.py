@@ -141,10 +141,17 @@ class Supervision:
     spot_check: SpotCheck | None = None
     gold: Bools | None = None
     """(l,) a random sample, where the other labels are none. Only it judges a model."""
+    advised: Bools | None = None
+    """(l,) those that were picked on our advice, if they are enough to sway a figure."""
 
     @classmethod
     def none(cls) -> Self:
         return cls(np.arange(0), np.arange(0))
+
+    @property
+    def passes_for_random(self) -> bool:
+        """Whether the figures take all labels for a random sample."""
+        return self.gold is None and self.advised is None
 
     @cached_property
     def is_confirmed(self) -> Bools:
@@ -176,4 +183,5 @@ class Supervision:
             votes=self.votes and self.votes[~hidden],
             shares=None if self.shares is None else self.shares[~hidden],
             gold=None if self.gold is None else self.gold[~hidden],
+            advised=None if self.advised is None else self.advised[~hidden],
         )

@@ -124,7 +124,9 @@ def prepare(
         own_blocks = own_pipeline.defer(values, partial(sentences.embed_and_keep, report=embedding))
     training = TrainingSet(Features(blocks, own_blocks), supervision, task)
 
-    notes = role_notes + notes_on_shift(blocks.table, pipeline, training.labeled) + notes
+    if supervision.passes_for_random:
+        notes = notes_on_shift(blocks.table, pipeline, training.labeled) + notes
+    notes = role_notes + notes
     excerpt = Excerpt.of(values.select(pipeline.names), training, seed)
     reference = ColumnReference.of(values, pipeline.columns, seed)
     # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
@@ -187,6 +189,7 @@ class _LoadedTable:
             shares=table.shares,
             spot_check=table.spot_check,
             gold=table.provenance.gold_labels(keys),
+            advised=table.provenance.advised_labels(keys),
         )
         leaks = leak_notes(self.values, columns, labeled, labels)
         return supervision, roles.notes, self.screened.notes + leaks + _conflict_notes(keys, codes)

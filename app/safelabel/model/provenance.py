@@ -41,6 +41,10 @@ class Provenance:
     def gold_labels(self, keys: Keys) -> Bools | None:
         return _labeled_among(keys, self.gold) if self.gold else None
 
+    def advised_labels(self, keys: Keys) -> Bools | None:
+        picked = _labeled_among(keys, self.advised)
+        return picked if picked.mean() >= _NOTABLE_SHARE else None
+
     def judges(
         self,
         fit: Fit,
@@ -61,8 +65,7 @@ class Provenance:
             judges = judges.joined_by(task.encode(pa.array(first)), predict(values), task)
 
         notes = self._notes_on_gold(len(judges.labels))
-        picked = _labeled_among(keys, self.advised)[fit.held_out.holdout.judges]
-        if not self.gold and picked.mean() >= _NOTABLE_SHARE:
+        if (picked := training.supervision.advised) is not None and not self.gold:
             judges = judges.weighted_to(population)
             notes.append(
                 f"{picked.sum():,} of the {len(picked):,} labels were picked on our advice, so "

@@ -13,7 +13,6 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.histograms import GroupDescriber
 from safelabel.learning.evaluation.audit import row_confidence, row_novelty, row_risk
 from safelabel.learning.evaluation.cautions import cautions
-from safelabel.learning.evaluation.decisions import CalibrationSet
 from safelabel.learning.evaluation.discovery import discover
 from safelabel.learning.method import Fit, Prediction
 from safelabel.learning.tasks.task import FLAG_ABOVE, Safety, Task
@@ -61,13 +60,12 @@ class Description:
 
 def describe(trained: Trained, plan: Plan, table: Table, **origin: Any) -> Description:
     """`origin` has the report's fields that say where the rows came from."""
-    fit, data, record = trained.fit, trained.data, trained.model.artifact.calibration_set
-    assert record
+    fit, data = trained.fit, trained.data
     return Description(
         report=_report(trained, plan, origin),
         samples=_tabulate_samples(fit, data, trained.ranks),
         annotators=data.annotators,
-        discoveries=_find_discoveries(fit, data, record),
+        discoveries=_find_discoveries(fit, data),
         findings=findings.find(table, trained),
         reference=Reference.of(fit, data),
     )
@@ -209,9 +207,9 @@ def _tenths(risk: Floats) -> list[int]:
     return list(np.histogram(risk, bins=10, range=(0, 1))[0].tolist())
 
 
-def _find_discoveries(fit: Fit, data: TrainingData, record: CalibrationSet) -> list[Discovery]:
+def _find_discoveries(fit: Fit, data: TrainingData) -> list[Discovery]:
     pool, values = data.excerpt.unlabeled, data.excerpt.values
-    groups = discover(fit, data.training, pool, record.unknown_share)[:_MOST]
+    groups = discover(fit, data.training, pool)[:_MOST]
     if not groups:
         return []
     describer = GroupDescriber(values, data.pipeline.columns, len(values) - len(pool))

@@ -19,7 +19,7 @@ def cautions(training: TrainingSet, fit: Fit) -> list[str]:
     return [
         *_no_better_than_guessing(fit.safety),
         *_too_few(training, fit),
-        *_other_shares(training, fit),
+        *(_other_shares(training, fit) if training.supervision.passes_for_random else ()),
         *held_out_together(training),
     ]
 
@@ -79,5 +79,6 @@ def _other_shares(training: TrainingSet, fit: Fit) -> list[str]:
         return []
     return [
         "The labels do not look like a random sample: the classes have other shares among the "
-        "unlabeled rows. Accuracy and probabilities hold for rows like the labeled ones only."
+        "unlabeled rows. Accuracy and probabilities hold for rows like the labeled ones only. "
+        "A gold set would judge the model fairly."
     ]

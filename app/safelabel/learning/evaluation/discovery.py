@@ -36,7 +36,7 @@ def peak_memory(size: Size) -> int:
     return 8 * (min(size.rows - size.labels, POOL) + min(size.labels, MOST_LABELS)) ** 2
 
 
-def discover(fit: Fit, training: TrainingSet, pool: Ints, _share: float = 0) -> list[Ints]:
+def discover(fit: Fit, training: TrainingSet, pool: Ints) -> list[Ints]:
     """Places in `pool`: the largest group first, and in each the most typical row first."""
     if len(pool) < SMALLEST:
         return []
