@@ -74,7 +74,7 @@ def test_what_is_skipped_or_guessed_gives_a_warning(file, warning):
         (CLEAN + "d,1,5,Köln,no\n", ["Row 5, column 5"]),
         ("id,,x\na,5,1\n", ["Row 2, column 2"]),
         ('id,note\na,"never closed\nb,fine\n', ["Row 2", "quote"]),
-        ("id,x,X \na,1,2\n", ["Two columns", "2 and 3"]),
+        ("id,label,Label \na,1,2\n", ["Two columns", "2 and 3"]),
         ('{"x": 1}\n{"x": 1, "x": 2}', ["Row 2", "two columns"]),
         ('{"x": 1}\n{"x": 1, "X": 2}', ["Row 2", "two columns"]),
         ('{"x": 1}\n{"x": 2', ["Row 2", "not valid JSON"]),

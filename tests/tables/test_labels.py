@@ -6,8 +6,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from safelabel.tables.labels import class_named
 from safelabel.tables.schema import Column
-from tests.tables.reading import NEW, read
+from tests.tables.reading import NEW, read, refused
 
 
 def labels(*cells, **options):
@@ -73,3 +74,45 @@ def test_the_option_and_known_classes_keep_labels_as_they_are():
 @pytest.mark.parametrize("both", ["a#b", "a|c", "a, b", "a/b", "['a' 'b']", ["a", "b"]])
 def test_several_classes_in_a_cell_draw_a_warning(both):
     assert "seem to hold several classes" in labels("a", "b", both).warnings
+
+
+def test_exact_labels_keep_codes_apart_in_later_files_too():
+    file = "x,label\n1,250.0\n2,250.00\n"
+    exact = read(file, exact_labels=True)
+
+    assert read(file).labels == ["250", "250"]
+    assert exact.labels == read(file, exact.schema).labels == ["250.0", "250.00"]
+    assert class_named("250.00", exact.schema.classes) == "250.00"
+    assert "any of the classes '250.0', '250.00'" in refused("x,label\n1,250\n", exact.schema)
+
+
+@pytest.mark.parametrize("marker", ["-1", "?", "N/A"])
+def test_a_marker_on_most_rows_is_refused_until_it_is_explained(marker):
+    file = "x,label\n1,0\n2,1\n" + f"3,{marker}\n" * 3
+    as_class = read(file, exact_labels=True)
+
+    assert f"`unlabeled={marker}`" in refused(file)
+    assert read(file, unlabeled=marker).labels == ["0", "1", None, None, None]
+    assert as_class.labels == read(file, as_class.schema).labels == ["0", "1", *[marker] * 3]
+
+
+def test_minus_one_beside_plus_one_is_a_class():
+    assert labels(-1, -1, 1).labels == ["-1", "-1", "1"]
+
+
+def test_later_labels_join_their_classes_where_that_is_certain():
+    truths, codes = labels(True, False).schema, labels("01", "02").schema
+
+    assert labels(1, 0, schema=truths).labels == ["true", "false"]
+    assert labels(2, 3, schema=codes).labels == ["02", "3"]
+    assert (
+        "were 'true', 'false', and these labels are '1', '2'"
+        in labels(1, 2, schema=truths).warnings
+    )
+
+
+def test_a_slip_is_quoted_with_its_class_in_any_batch():
+    first = labels(*["billing"] * 5, "biling")
+
+    assert "'biling' is used once, and may be a slip for 'billing'" in first.warnings
+    assert "a slip for 'billing'" in labels("billnig", schema=first.schema).warnings

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from safelabel.tables.schema import Column
+from safelabel.tables.values import conform
 from tests.tables.reading import NEW, as_workbook, column, read, refused
 
 
@@ -120,3 +121,14 @@ def test_unmarked_codes_draw_a_hint_and_amounts_do_not():
     }
 
     assert "look like codes: 'trade', 'regionCode'. " in read(pa.table(table)).warnings
+
+
+def test_a_later_file_can_show_that_all_times_were_minutes_and_seconds():
+    first = read(column("3:25", "12:00"))
+    later = read(column("45:10", "3:25"), first.schema)
+
+    def stored(batch):
+        return conform([batch.values], later.schema.columns, later.schema.notation)["x"].to_pylist()
+
+    assert (first["x"], stored(first), stored(later)) == ([12_300, 43_200], [205, 720], [2710, 205])
+    assert read(column("45:10"), read(column("3:25 PM")).schema)["x"] == [162_600]

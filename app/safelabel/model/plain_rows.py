@@ -24,6 +24,7 @@ from safelabel.tables.cells.numbers import LARGEST
 from safelabel.tables.formats.header import is_unnamed
 from safelabel.tables.limits import Limits
 from safelabel.tables.names import name_key, require_names
+from safelabel.tables.spellings import Spelling
 
 MOST_BYTES = 2**16
 
@@ -61,7 +62,7 @@ def encode(
     try:
         limits.check_shape(len(rows), len(rows[0]))
         spelt, others = _match_names(tuple(rows[0]), pipeline.names, id_column)
-        cells = _PlainCells(rows, spelt, limits)
+        cells = _PlainCells(rows, spelt, limits, pipeline.notation.spellings)
         for name in others:
             cells.require_scalars(name)
         no_ids: list[str | None] = [None] * len(rows)
@@ -77,6 +78,7 @@ class _PlainCells:
     spelt: Mapping[str, str]
     """How the rows spell each name that the model knows."""
     limits: Limits
+    spellings: Mapping[str, Spelling]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -86,7 +88,10 @@ class _PlainCells:
         return _numbers([list(map(row.__getitem__, keys)) for row in self.rows])
 
     def strings(self, name: str) -> list[str | None]:
-        return [self._text(row[self.spelt[name]]) for row in self.rows]
+        cells = [self._text(row[self.spelt[name]]) for row in self.rows]
+        if name in self.spellings and self.spellings[name].changes(set(filter(None, cells))):
+            raise _NotPlainError
+        return cells
 
     def days(self, name: str) -> Doubles:
         return as_days(pa.array(self.strings(name), pa.string()).cast(MOMENT))

@@ -36,11 +36,7 @@ def as_tasks(source: Source) -> Source:
     tasks = source.emptied()
     tasks.annotations = source
     if not source.has_annotators:
-        tasks.warnings.append(
-            "Left out as a labeling tool's own columns, which new rows will not have: "
-            f"{quote_some([source.names[key] for key in dropped], 6)}. Declaring a column's type "
-            "keeps it."
-        )
+        tasks.warnings.append(left_out(source.names[key] for key in dropped))
     ids = source.whole_column(expected.id_column).values
     is_first = np.asarray(pc.index_in(ids, ids)) == np.arange(len(ids))
     is_first |= np.asarray(ids.is_null())
@@ -54,6 +50,13 @@ def as_tasks(source: Source) -> Source:
             cells = [column.filter(kept) for column in columns.values()]
             tasks.add([source.names[key] for key in columns], cells, chunk.rows[kept])
     return tasks
+
+
+def left_out(names: Iterable[str]) -> str:
+    return (
+        "Left out as a labeling tool's own columns, which new rows will not have: "
+        f"{quote_some(names, 6)}. Declaring a column's type keeps it."
+    )
 
 
 def read_annotators(source: Source, is_vote: pa.Array) -> pa.Array:

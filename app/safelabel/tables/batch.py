@@ -11,11 +11,20 @@ from safelabel.errors import InvalidInputError
 from safelabel.tables.annotations import read_annotators
 from safelabel.tables.cells import quantities
 from safelabel.tables.cells.column import RawColumn
-from safelabel.tables.inference import code_hints, declared_unit, infer_types, is_prose, is_text
+from safelabel.tables.inference import (
+    code_hints,
+    declared_unit,
+    files_note,
+    infer_types,
+    is_prose,
+    is_text,
+    names_files,
+    spelling_shown,
+)
 from safelabel.tables.labels import read_labels
 from safelabel.tables.names import name_key, quote_some
 from safelabel.tables.options import LabeledReadOptions
-from safelabel.tables.schema import EDITION, Column, Schema
+from safelabel.tables.schema import EDITION, Column, Notation, Schema
 from safelabel.tables.source import Source
 from safelabel.tables.values import ValueReader
 
@@ -133,7 +142,8 @@ def _resolve_columns(
     declared = schema.declared_by_key
     known = {name_key(column.name) for column in schema.columns}
     new = [name for name in names if name_key(name) not in known]
-    if known and (unknown := [name for name in new if name_key(name) not in declared]):
+    welcome = {*declared, *map(name_key, source.repeats)}
+    if known and (unknown := [name for name in new if name_key(name) not in welcome]):
         raise InvalidInputError(
             f"The dataset has no column {quote_some(unknown)}. To add or pass over one, declare "
             f'it in the dataset\'s `columns`, such as {{"{unknown[0]}": "ignore"}}.'
@@ -170,10 +180,37 @@ def _resolve_columns(
     warnings += code_hints(source, [n for n in inferred if types[n] == "number" and n not in units])
     columns = tuple(Column(name=name, type=kind) for name, kind in types.items())
     tags = {name for name in types if source.stated_types.get(name_key(name)) == "text"}
+    first, earlier = next(iter(source)), schema.notation
+    fresh = {name: types[name] for name in (*new, *inferred)}
+    worded = (name for name, kind in fresh.items() if kind in ("text", "category"))
+    if paths := [name for name in worded if names_files(first.cells(name).written)]:
+        warnings.append(files_note(paths))
+    shown = {name: spelling_shown(first.cells(name), kind) for name, kind in fresh.items()}
     settled = schema.with_notation(
-        units=units | schema.notation.units, tag_lists=sorted(tags.union(schema.notation.tag_lists))
+        units=units | earlier.units,
+        open_clocks=earlier.open_clocks + [n for n in units if units[n] == quantities.CLOCK],
+        spellings=earlier.spellings | {name: each for name, each in shown.items() if each},
+        repeats=list(dict.fromkeys(earlier.repeats + source.repeats)),
+        tag_lists=sorted(tags.union(earlier.tag_lists)),
     )
-    return settled.model_copy(update={"columns": columns})
+    notation = _with_clocks_settled(source, settled.notation, warnings)
+    return settled.model_copy(update={"columns": columns, "notation": notation})
+
+
+def _with_clocks_settled(source: Source, notation: Notation, warnings: list[str]) -> Notation:
+    """The first cell that is not like 3:25 says how all before it are read."""
+    shown: dict[str, str] = {}
+    for name in notation.open_clocks:
+        units = (quantities.unit_settled(chunk.cells(name)) for chunk in source)
+        if unit := next(filter(None, units), None):
+            shown[name] = unit
+    if minutes := [name for name in shown if shown[name] == quantities.STOPWATCH]:
+        warnings.append(
+            f"The cells of {quote_some(minutes)} turn out to be minutes and seconds. So 3:25 is "
+            "read as m:ss in the whole column, earlier rows included."
+        )
+    still_open = [name for name in notation.open_clocks if name not in shown]
+    return notation.model_copy(update={"units": notation.units | shown, "open_clocks": still_open})
 
 
 def _unit_warnings(units: dict[str, str]) -> list[str]:

@@ -18,6 +18,7 @@ from safelabel.tables.cells.numbers import is_number, is_vector
 from safelabel.tables.names import name_key, name_words, quote_some
 from safelabel.tables.schema import ColumnType
 from safelabel.tables.source import Source
+from safelabel.tables.spellings import Spelling
 
 _MOST_CELLS_PER_COLUMN = 20_000
 _MOST_CELLS = 2_000_000
@@ -29,6 +30,11 @@ _TESTS: dict[ColumnType, Callable[[str], bool]] = {
 }
 _CODE_WORDS = {"code", "cd", "zip", "zipcode", "postcode", "plz", "id", "type", "category", "sku"}
 _CELLS_TO_SHOW_CODES = 2_000
+_BITS = pa.array(["0", "1", "0.0", "1.0"])
+_MEDIA_FILE = (
+    r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|svg|dcm|nii(\.gz)?|p[gpb]m"
+    r"|wav|mp3|flac|ogg|opus|m4a|aac|aiff?|wma|mp4|mov|avi|mkv|webm)([?#]\S*)?$|^data:(image|audio)/"
+)
 
 EMOJI = "\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 PROSE_WORDS = 3
@@ -93,7 +99,7 @@ def _infer(name: str, text: pa.Array, source: Source, warnings: list[str]) -> Gu
     with suppress(pa.ArrowInvalid):
         text.cast(pa.float64())
         return Guess("category" if marked or _are_codes(text) else "number")
-    counts = _counts(text)
+    counts = value_counts(text)
     with_digits = [cell for cell in counts if re.search(r"[\d\[]|^[-+]?(?i:inf|infinity)$", cell)]
     n_warnings = len(warnings)
     for kind, test in _TESTS.items():
@@ -142,7 +148,7 @@ def _mixed_units(name: str, counts: dict[str, int]) -> list[str]:
     ]
 
 
-def _counts(text: pa.Array) -> dict[str, int]:
+def value_counts(text: pa.Array | pa.ChunkedArray) -> dict[str, int]:
     tally = pc.value_counts(text)
     return dict(zip(tally.field(0).to_pylist(), tally.field(1).to_pylist(), strict=True))
 
@@ -156,10 +162,40 @@ def declared_unit(source: Source, name: str) -> str | None:
             with suppress(pa.ArrowInvalid):
                 text.cast(pa.float64())
                 return None
-            return quantities.unit_shown(_counts(text), is_declared=True)
+            return quantities.unit_shown(value_counts(text), is_declared=True)
         if cells.are_numbers:
             break
     return None
+
+
+def spelling_shown(cells: RawColumn, kind: ColumnType) -> Spelling | None:
+    """Of a category, or of numbers that are all 0 or 1."""
+    if kind == "number":
+        with suppress(pa.ArrowException):
+            # The first cells rule out nearly every column of measurements.
+            for some in (cells.with_values(cells.values[:50]), cells):
+                if pc.is_in(without_missing(some.text).drop_null(), _BITS).false_count:
+                    return None
+            return Spelling(truths=("0", "1"))
+    if kind != "category":
+        return None
+    distinct = without_missing(cells.text).drop_null().unique()
+    return Spelling.of(distinct[:_MOST_CELLS_PER_COLUMN].to_pylist())
+
+
+def names_files(text: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether the cells are paths or addresses of images, sounds or films."""
+    some = text[:_MOST_JUDGED].drop_null()
+    named = pc.sum(pc.match_substring_regex(some, _MEDIA_FILE, ignore_case=True)).as_py()
+    return bool(named and named >= 0.9 * len(some))
+
+
+def files_note(names: Sequence[str]) -> str:
+    return (
+        f"The cells of {quote_some(names)} are paths of images, audio or video. The files were not "
+        "opened, so a model sees only their names. Send their embeddings instead, as a column of "
+        "vectors."
+    )
 
 
 def code_hints(source: Source, names: Sequence[str]) -> list[str]:

@@ -1,17 +1,22 @@
 """Labels as people type them and programs print them, read as classes."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from safelabel.tables.cells.column import MISSING
-from safelabel.tables.names import category_key, quote_some, tidy
+from safelabel.errors import InvalidInputError
+from safelabel.tables.cells.column import MISSING, RawColumn
+from safelabel.tables.names import category_key, exact_key, name_key, quote_some, tidy
 from safelabel.tables.source import Source
+from safelabel.tables.spellings import Spelling, described, slips
 
 MARKERS = (*MISSING, "unknown", "unlabeled", "unlabelled", "tbd", "todo")
+_OFTEN_CLASSES = ("none", "unknown", "na", "null", "-", "todo")
+"""Markers that are also the commonest class of many a real table."""
 _MOST_WARNINGS = 10
 _MOST_SPELLINGS = 10
 """Of a class, on average, at the limit on classes. More are refused without a look at each."""
@@ -40,9 +45,12 @@ def read_labels(
     # Classes that are known by a decimal's padding go on being so.
     if any(re.fullmatch(r"0E-\d+|-?\d+\.\d*[1-9]0+", name) for name in known):
         cells = source.whole_column(column, as_keys=False)
+    is_text = source.declares_text(column)
+    if names_of_numbers := source.class_names.get(name_key(column)):
+        cells, is_text = _named(cells, names_of_numbers, known), True
     text = cells.values
     # A program that sends the string "1.0" will look for that string in the answers.
-    spell = tidy if source.declares_text(column) else _plain
+    spell = tidy if is_text or exact else _plain
     cells.require_short("a label")
     tally = pc.value_counts(text.drop_null())
     tally = tally.take(pc.array_sort_indices(tally.field("counts"), order="descending"))
@@ -50,19 +58,24 @@ def read_labels(
     source.limits.check("max_classes", len(tally) / _MOST_SPELLINGS, fault)
     given = tally.field("values").to_pylist()
     cleaned = {each: each for each in given} if exact else _cleaned(given, known, marker)
-    classes = {category_key(name): name for name in known}
     no_label = ("", category_key(marker or ""))
+    meant = [label for label in cleaned.values() if category_key(label) not in no_label]
+    respelt = {} if exact else _in_known_spelling(meant, known)
+    classes = _Classes(known, column, exact=exact)
     spellings: dict[str, set[str]] = {}
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     names: list[str | None] = []
     for spelling, count in zip(given, tally.field("counts").to_pylist(), strict=True):
-        if (key := category_key(cleaned[spelling])) in no_label:
+        if category_key(label := respelt.get(cleaned[spelling], cleaned[spelling])) in no_label:
             names.append(None)
             continue
-        names.append(name := classes.setdefault(key, spell(cleaned[spelling])))
-        spellings.setdefault(name, {_plain(name)}).add(_plain(cleaned[spelling]))
-        counts[key] = counts.get(key, 0) + count
-        source.limits.check("max_classes", len(classes), fault)
+        names.append(name := classes.admit(label, spell(label)))
+        spellings.setdefault(name, {_plain(name)}).add(_plain(label))
+        counts[name] += count
+        source.limits.check("max_classes", len(classes.names), fault)
+    markers = _markers(counts, classes.names)
+    if not (exact or marker):
+        _require_few_marked({n: counts[n] for n in markers if n not in known}, column, len(text))
     labels = pa.array(names, pa.string()).take(pc.index_in(text, tally.field("values")))
     warnings = [
         f"The labels {quote_some(sorted(alike))} were taken as one class, {name!r}."
@@ -70,16 +83,83 @@ def read_labels(
         if len(alike) > 1
     ][:_MOST_WARNINGS]
     warnings += _cleaning_warnings(cleaned)
-    warnings += _punctuation_warnings(spellings, classes.values())
-    warnings += _marker_warnings(counts, classes)
-    return Labels(labels, tuple(classes.values()), warnings)
+    if respelt:
+        warnings.append(f"Labels were read in their earlier spelling: {described(respelt)}.")
+    warnings += _punctuation_warnings(spellings, classes.names)
+    warnings += _new_class_warnings(counts, known)
+    warnings += [
+        f"{name!r} was taken as a class, with {counts[name]:,} rows. If it marks rows that have "
+        f"no label, send the batch with the option `unlabeled={name}`."
+        for name in markers
+    ]
+    return Labels(labels, tuple(classes.names), warnings)
+
+
+class _Classes:
+    """A label joins the class that it spells exactly, or else the one that is the same number."""
+
+    def __init__(self, known: Sequence[str], column: str, *, exact: bool) -> None:
+        self.names: list[str] = []
+        self._column, self._exact = column, exact
+        self._alike: dict[str, list[str]] = {}
+        for name in known:
+            self._add(name)
+
+    def admit(self, label: str, name_if_new: str) -> str:
+        alike = self._alike.get(category_key(label), [])
+        if same := [name for name in alike if exact_key(name) == exact_key(label)]:
+            return same[0]
+        if self._exact or not alike:
+            return self._add(name_if_new)
+        if len(alike) > 1:
+            raise InvalidInputError(
+                f"Column {self._column!r}: the label {label!r} may be any of the classes "
+                f"{quote_some(alike)}. Write it as one of those or, if it is a class of its own, "
+                "send the batch with `exact_labels=true`."
+            )
+        return alike[0]
+
+    def _add(self, name: str) -> str:
+        self.names.append(name)
+        self._alike.setdefault(category_key(name), []).append(name)
+        return name
 
 
 def class_named(label: str | float, known: Sequence[str]) -> str:
     """One label in the spelling of its class."""
     spelt = tidy(label) if isinstance(label, str) else _plain(str(label))
     key = category_key(spelt)
-    return next((name for name in known if category_key(name) == key), spelt)
+    alike = [name for name in known if category_key(name) == key]
+    return min(alike, key=lambda name: exact_key(name) != exact_key(str(label)), default=spelt)
+
+
+def _named(cells: RawColumn, names: list[str], known: Sequence[str]) -> RawColumn:
+    """Numbers as the names that the file has for them, where -1 is no label."""
+    numbers = [str(number) for number in range(len(names))]
+    places = pc.index_in(cells.values, pa.array([*numbers, "-1"]))
+    # Another tool may have changed the column, and kept its description.
+    if places.null_count > cells.values.null_count:
+        return cells
+    has_numbers = not (set(numbers) - set(names)).isdisjoint(map(category_key, known))
+    named = cells.with_values(pa.array([*(numbers if has_numbers else names), None]).take(places))
+    return named.with_values(named.checked_text())
+
+
+def _in_known_spelling(labels: Collection[str], known: Sequence[str]) -> dict[str, str]:
+    """A truth value or a code becomes a known class, or stays as it is."""
+    if not (spelling := Spelling.of(known)):
+        return {}
+    keys, changes = set(map(category_key, known)), spelling.changes(labels)
+    # A new class such as -1 or `maybe` shows another scale, on which 0 need not be false.
+    if spelling.truths and any(
+        category_key(changes.get(each, each)) not in spelling.truths for each in labels
+    ):
+        return {}
+    return {
+        label: own
+        for label, own in changes.items()
+        if own in keys and category_key(label) not in keys
+    }
 
 
 def _cleaned(given: list[str], known: Sequence[str], marker: str | None) -> dict[str, str]:
@@ -138,23 +218,41 @@ def _cleaning_warnings(cleaned: dict[str, str]) -> list[str]:
     ]
 
 
-def _marker_warnings(counts: dict[str, int], classes: dict[str, str]) -> list[str]:
-    """About classes that may stand for no label. Both arguments are by `category_key`."""
-    return [
-        f"{classes[key]!r} was taken as a class, with {count:,} rows. If it marks rows that have "
-        f"no label, send the batch with the option `unlabeled={classes[key]}`."
-        for key, count in counts.items()
-        if key in MARKERS or (key == "-1" and _is_odd_one_out(counts, list(classes)))
-    ]
+def _new_class_warnings(counts: Counter[str], known: Sequence[str]) -> list[str]:
+    common = dict(counts) | dict.fromkeys(known, max(counts.total(), 100))
+    warnings = [
+        f"The class {name!r} is used once, and may be a slip for {meant!r}. If so, correct it with "
+        "a review or another batch."
+        for name, meant in slips(common).items()
+    ][:_MOST_WARNINGS]
+    if min(len(known), len(counts)) > 1 and counts.keys().isdisjoint(known):
+        warnings.append(
+            f"The classes were {quote_some(known)}, and these labels are {quote_some(counts)}. If "
+            "they are the same classes, send the labels in the earlier spelling instead."
+        )
+    return warnings
 
 
-def _is_odd_one_out(counts: dict[str, int], classes: list[str]) -> bool:
-    """Whether -1 looks like scikit-learn's marker for no label, rather than a class."""
-    others = [key for key in classes if key != "-1"]
-    if others == ["1"]:
-        return False
-    is_most = 2 * counts["-1"] > sum(counts.values())
-    return is_most or not all(key.removeprefix("-").isdecimal() for key in others)
+def _markers(counts: Counter[str], classes: Collection[str]) -> list[str]:
+    """Those of a batch's classes that may stand for no label, as -1 does in scikit-learn."""
+    others = set(map(category_key, classes)) - {"-1"}
+    are_numbers = all(key.removeprefix("-").isdecimal() for key in others)
+
+    def is_marker(key: str, count: int) -> bool:
+        is_odd_one_out = others != {"1"} and (2 * count > counts.total() or not are_numbers)
+        return key in MARKERS or (key == "-1" and is_odd_one_out)
+
+    return [name for name, count in counts.items() if is_marker(category_key(name), count)]
+
+
+def _require_few_marked(markers: dict[str, int], column: str, n_rows: int) -> None:
+    for name, count in markers.items():
+        if 2 * count > n_rows and category_key(name) not in _OFTEN_CLASSES:
+            raise InvalidInputError(
+                f"Column {column!r} has {name!r} in {count:,} of {n_rows:,} rows. If that marks "
+                f"rows that have no label, send the file with the option `unlabeled={name}`. If it "
+                "is a class, say so with `exact_labels=true`."
+            )
 
 
 def _punctuation_warnings(seen: Iterable[str], classes: Collection[str]) -> list[str]:

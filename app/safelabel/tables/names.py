@@ -30,9 +30,16 @@ def name_words(name: str) -> list[str]:
 
 def category_key(text: str) -> str:
     """Classes and categories match without regard to case, and `1.0` or `+1` is `1`."""
-    folded = _fold(text).replace("−", "-")
+    if text.isascii() and text.isalnum():
+        return text.lower()
+    folded = exact_key(text)
     whole = _WHOLE_NUMBER.fullmatch(folded)
     return (whole[1] or "") + whole[2] if whole else folded
+
+
+def exact_key(text: str) -> str:
+    """The same, where `250.0` and `250.00` are different codes."""
+    return _fold(text).replace("−", "-")
 
 
 def require_names(names: Iterable[str]) -> None:

@@ -76,5 +76,7 @@ class LabeledReadOptions(ReadOptions):
         examples=["?"],
     )
     exact_labels: bool = Field(
-        False, description="Keep the brackets of labels like `['a']`, and a full stop at their end."
+        False,
+        description="Take labels as they are written: `['a']`, `low.`, `250.0` beside `250.00`, "
+        "and a `-1` that most rows have are all classes.",
     )

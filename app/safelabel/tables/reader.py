@@ -14,7 +14,15 @@ import pyarrow as pa
 
 from safelabel.errors import InvalidInputError, TooLargeError
 from safelabel.tables import annotations
-from safelabel.tables.formats import compression, delimited, json_rows, parquet, records, workbook
+from safelabel.tables.formats import (
+    compression,
+    delimited,
+    json_rows,
+    parquet,
+    prodigy,
+    records,
+    workbook,
+)
 from safelabel.tables.limits import Limits
 from safelabel.tables.options import ReadOptions
 from safelabel.tables.source import Expected, Source
@@ -51,6 +59,8 @@ def read_table(
             if not (expected.label_column and annotations.by_annotator(files, source)):
                 compression.refuse_several(plain)
     _with_rows(source)
+    if expected.label_column and prodigy.is_export(source):
+        source = prodigy.accepted(source)
     if expected.label_column and annotations.is_annotated(source):
         return annotations.as_tasks(source)
     return source

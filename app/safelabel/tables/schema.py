@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from safelabel.errors import InvalidInputError
 from safelabel.tables.names import name_key, quote_some, require_names
 from safelabel.tables.options import DateOrder, DecimalMark
+from safelabel.tables.spellings import Spelling
 
 ColumnType = Literal["number", "category", "date", "text", "vector", "ignore"]
 
@@ -35,7 +36,13 @@ class Notation(BaseModel):
     """By column."""
     vector_lengths: dict[str, int] = {}
     units: dict[str, str] = {}
-    """Of the number columns that have one. It is settled with their type, and never changes."""
+    """Of the number columns that have one. It is settled with their type."""
+    open_clocks: list[str] = []
+    """But these have had only cells like 3:25, and may yet turn out to hold minutes and seconds."""
+    spellings: dict[str, Spelling] = {}
+    """Of the columns of truth values, and the categories of digits."""
+    repeats: list[str] = []
+    """The columns that repeat another's name. A file has only as many as its rows need."""
     tag_lists: list[str] = []
     """The text columns that came as lists of strings."""
     edition: int = 1

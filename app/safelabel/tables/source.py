@@ -101,6 +101,10 @@ class Source:
         """Each column's name as the file spells it, by `name_key`."""
         self.stated_types: dict[str, ColumnType] = {}
         """What the file itself marks as categories or lists of words, by `name_key`."""
+        self.class_names: dict[str, list[str]] = {}
+        """What the file says that a column's 0, 1, 2 and so on stand for, by `name_key`."""
+        self.repeats: list[str] = []
+        """The names that were made for columns whose own name another has."""
         self.n_rows = 0
         self.separator = ""
         self.is_own_export = False
@@ -159,6 +163,7 @@ class Source:
         other = Source(self.limits, self.expected)
         other.separator, other.is_own_export = self.separator, self.is_own_export
         other.stated_types, other.warnings = dict(self.stated_types), list(self.warnings)
+        other.repeats = self.repeats
         return other
 
     def whole_column(self, name: str, *, as_keys: bool = True) -> RawColumn:

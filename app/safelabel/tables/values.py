@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from safelabel.errors import InvalidInputError
+from safelabel.tables import spellings
 from safelabel.tables.cells import dates, numbers, quantities
 from safelabel.tables.cells.column import RawColumn, declare_advice, moment_text
 from safelabel.tables.limits import Limits
-from safelabel.tables.names import quote_some
+from safelabel.tables.names import name_key, quote_some
 from safelabel.tables.options import DateOrder, DecimalMark, ReadOptions
 from safelabel.tables.schema import Column, Notation
 from safelabel.tables.source import Chunk, Source
@@ -22,6 +23,9 @@ _ARROW_TYPES = {"number": pa.float64(), "date": dates.MOMENT, "vector": numbers.
 T = TypeVar("T")
 _USUAL_MARK: dict[str, DecimalMark] = {",": ".", ";": ","}
 """By separator."""
+_OPEN_CLOCK = {b"read_as": quantities.CLOCK.encode()}
+"""Marks a stored column that is 60 times too large if its cells prove to be minutes and seconds."""
+_MOST_RESPELT = 10
 
 
 def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
@@ -44,10 +48,15 @@ class ValueReader:
         *,
         can_declare: bool = False,
     ) -> None:
-        _require_columns(source, columns)
+        _require_columns(source, columns, notation)
         self.warnings: list[str] = []
         self._source, self.columns, self._earlier = source, columns, notation
         self._can_declare = can_declare
+        self._respelt: set[str] = set()
+        self._stored_as = pa.schema(
+            field.with_metadata(_OPEN_CLOCK) if field.name in notation.open_clocks else field
+            for field in arrow_schema(columns)
+        )
         self._lengths = dict(notation.vector_lengths)
         # The point in 00:01:02.500 says nothing of the other columns' decimal mark.
         clocks = (quantities.CLOCK, quantities.STOPWATCH)
@@ -68,7 +77,7 @@ class ValueReader:
 
     def read(self, chunk: Chunk) -> pa.Table:
         typed = [self._convert(column, chunk.cells(column.name)) for column in self.columns]
-        return pa.table(typed, schema=arrow_schema(self.columns))
+        return pa.table(typed, schema=self._stored_as)
 
     @property
     def notation(self) -> Notation:
@@ -89,7 +98,14 @@ class ValueReader:
             mark = self._marks.get(column.name, ".")
             if unit := self._earlier.units.get(column.name):
                 return quantities.to_quantities(cells, unit, mark, advice)
-            return numbers.to_numbers(cells, mark, advice)
+            try:
+                return numbers.to_numbers(cells, mark, advice)
+            except InvalidInputError:
+                if column.name not in self._earlier.spellings:
+                    raise
+                return numbers.to_numbers(
+                    cells.with_values(self._in_own_spelling(cells)), mark, advice
+                )
         if column.type == "date":
             return dates.to_dates(cells, self._orders[column.name], advice)
         if column.type == "vector":
@@ -104,11 +120,25 @@ class ValueReader:
             with suppress(InvalidInputError):
                 return cells.checked_text()
             return pa.nulls(len(cells.rows), pa.string())
-        return cells.checked_text()
+        return self._in_own_spelling(cells) if column.type == "category" else cells.checked_text()
+
+    def _in_own_spelling(self, cells: RawColumn) -> pa.Array:
+        if not (spelling := self._earlier.spellings.get(cells.name)):
+            return cells.checked_text()
+        text, changes = spelling.applied(cells.checked_text())
+        if changes and cells.name not in self._respelt and len(self._respelt) < _MOST_RESPELT:
+            self._respelt.add(cells.name)
+            self.warnings.append(
+                f"Column {cells.name!r} was read in its earlier spelling: "
+                f"{spellings.described(changes)}."
+            )
+        return text
 
 
-def _require_columns(source: Source, columns: Sequence[Column]) -> None:
-    missing = [c.name for c in columns if c.type != "ignore" and c.name not in source]
+def _require_columns(source: Source, columns: Sequence[Column], notation: Notation) -> None:
+    optional = set(map(name_key, notation.repeats))
+    needed = (c.name for c in columns if c.type != "ignore" and c.name not in source)
+    missing = [name for name in needed if name_key(name) not in optional]
     if missing:
         which = "Column {} is" if len(missing) == 1 else "Columns {} are"
         raise InvalidInputError(
@@ -209,12 +239,19 @@ def conform(pieces: Sequence[pa.Table], columns: Sequence[Column], notation: Not
     n_rows = sum(map(len, pieces))
     stored = pa.concat_tables(pieces)
     held = dict(zip(stored.column_names, stored.columns, strict=True))
+    for field in stored.schema:
+        if field.metadata == _OPEN_CLOCK and notation.units.get(field.name) == quantities.STOPWATCH:
+            held[field.name] = pc.divide(held[field.name], 60)
     for column, field in zip(columns, wanted, strict=True):
         if column.name not in held:
             held[column.name] = pa.nulls(n_rows, field.type)
         elif held[column.name].type != field.type:
             held[column.name] = _retype(held[column.name], column, notation)
     return pa.table([held[name] for name in wanted.names], schema=wanted)
+
+
+def is_conformed(stored: pa.Schema, wanted: pa.Schema) -> bool:
+    return stored == wanted and all(field.metadata != _OPEN_CLOCK for field in stored)
 
 
 def _retype(stored: pa.ChunkedArray, column: Column, notation: Notation) -> pa.ChunkedArray:

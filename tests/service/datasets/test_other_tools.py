@@ -147,24 +147,46 @@ def test_declaring_stored_text_a_number_settles_its_unit(api):
     assert rows(api) == [("1", 2, None), ("2", 1, None)]
 
 
+def test_stored_times_follow_a_later_batch_into_minutes_and_seconds(api):
+    api.create(b"id,size\n1,3:25\n2,0:01\n")
+    api.post("/v1/datasets/d/erasures", {"ids": ["2"]})
+
+    answer = ok(api.upload(b"id,size\n3,45:10\n"))
+
+    assert rows(api) == [("1", 205, None), ("3", 2_710, None)]
+    assert "earlier rows included" in " ".join(answer["warnings"])
+
+
+def test_a_later_batch_gets_the_stored_spelling_or_a_warning_that_quotes_both(api):
+    api.create(b"id,size,sex\n" + b"".join(b"a%d,4100,%c\n" % (n, b"MF"[n % 2]) for n in range(12)))
+    ok(api.http.patch("/v1/datasets/d", json={"columns": {"size": "category"}}))
+    later = [{"id": n, "size": "04100", "sex": ["Male", "Female"][n % 2]} for n in range(12)]
+
+    warnings = " ".join(ok(api.upload(later))["warnings"])
+
+    assert {size for _, size, _ in rows(api)} == {"4100"}
+    assert "'sex' had 'M', 'F', and this batch has 'Male', 'Female'" in warnings
+
+
 def test_rows_to_predict_are_read_as_the_training_rows_were(api):
     table = [
         {"n": n, "size": {"kg": f"{row['x0']} kg"}, "wait": f"0:{row['x1'] + 9:02.0f}:00"}
-        | {"label": row["label"]}
+        | {"paid": n % 3 == 0, "label": row["label"]}
         for n, row in enumerate(two_clusters())
     ]
     api.create(table)
     version = api.train()
     bodies = [
-        b"size.kg,wait\n4kg,PT13M\n",
-        b'{"dataframe_split": {"columns": ["size.kg", "wait"], "data": [[4, 780]]}}',
-        b'{"inputs": [[4, "13 min"]]}',
-        b'{"size": {"kg": 4}, "wait": "0 days 00:13:00"}',
+        b"size.kg,wait,paid\n4kg,PT13M,True\n",
+        b'{"dataframe_split": {"columns": ["size.kg", "wait", "paid"], "data": [[4, 780, 1]]}}',
+        b'{"inputs": [[4, "13 min", true]]}',
+        b'{"rows": [{"size.kg": 4, "wait": 780, "paid": 1}]}',
+        b'{"size": {"kg": 4}, "wait": "0 days 00:13:00", "paid": "yes"}',
     ]
 
     answers = [api.predict(version, body) for body in bodies]
 
-    assert answers == [answers[0]] * 4
+    assert answers == [answers[0]] * 5
     assert answers[0][0]["label"] == "high"
     for notes in (api.get(version)["notes"], api.get("/v1/datasets/d/profile")["notes"]):
         assert "count the rows, or are ids: 'n'" in " ".join(notes)

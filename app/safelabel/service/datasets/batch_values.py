@@ -19,7 +19,7 @@ from safelabel.service.db.blobs import open_tables, pieces_of
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Batch
 from safelabel.tables.schema import Schema
-from safelabel.tables.values import arrow_schema, conform
+from safelabel.tables.values import arrow_schema, conform, is_conformed
 
 _FIRST_ROWS, _FIRST_BATCHES = 1_000, 16
 _TEXTS_AT_ONCE = 2_000
@@ -132,6 +132,7 @@ def texts(db: Database, batches: Sequence[ValueBatch]) -> Iterator[set[str]]:
 def _rows_at(file: pq.ParquetFile, places: NDArray[np.intp], schema: Schema) -> Iterator[pa.Table]:
     stored, wanted = file.schema_arrow, arrow_schema(schema.columns)
     parsed, start = _parsed_whole(file, schema, wanted), 0
+    is_ready = is_conformed(stored, wanted)
     for group in range(file.num_row_groups):
         stop = start + file.metadata.row_group(group).num_rows
         if len(own := places[slice(*places.searchsorted([start, stop]))]):
@@ -139,7 +140,7 @@ def _rows_at(file: pq.ParquetFile, places: NDArray[np.intp], schema: Schema) -> 
             piece = piece if len(own) == len(piece) else piece.take(own - start)
             for name, cells in parsed.items():
                 piece = piece.set_column(stored.get_field_index(name), name, cells.take(own))
-            yield piece if stored == wanted else conform([piece], schema.columns, schema.notation)
+            yield piece if is_ready else conform([piece], schema.columns, schema.notation)
         start = stop
 
 

@@ -20,7 +20,7 @@ from safelabel.service.db.engine import UNAVAILABLE, Database
 from safelabel.service.db.queries import paginate
 from safelabel.service.db.tables import Annotation, Batch, BatchKey, Dataset, Review
 from safelabel.tables.cells.numbers import first_length
-from safelabel.tables.inference import declared_unit
+from safelabel.tables.inference import declared_unit, spelling_shown
 from safelabel.tables.schema import Column, Notation, Schema
 from safelabel.tables.values import as_source, conform
 
@@ -148,7 +148,9 @@ def declare(db: Database, name: str, declarations: Declarations) -> DatasetAnswe
             after = min((checked.get(each, 0) for each in changed), default=dataset.last_position)
             if not changed or (checked and dataset.last_position - after <= _FEW_BATCHES):
                 found = _check(db, snapshot, after, changed, found)
-                dataset.schema = schema.with_notation(**_settled(schema, found)).model_dump()
+                dataset.schema = schema.with_notation(
+                    **_settled(schema, changed, found)
+                ).model_dump()
                 break
         found = _check(db, snapshot, after, changed, found)
         checked |= dict.fromkeys(changed, snapshot.last_position)
@@ -163,9 +165,9 @@ def _retyped(present: Schema, wanted: Schema) -> list[Column]:
 def _check(
     db: Database, snapshot: Snapshot, after: int, columns: Sequence[Column], found: Notation
 ) -> Notation:
-    """Refuse unless every stored cell fits, and add new units and vectors' lengths to `found`."""
+    """Refuse unless every stored cell fits, and add what the cells show to `found`."""
     new = Batch.position.between(after + 1, snapshot.last_position)
-    found = Notation(**_settled(snapshot.table_schema, found))
+    found = Notation(**_settled(snapshot.table_schema, columns, found))
     for batch, file in batch_values.opened(db, batch_values.find(db, snapshot.dataset_id, new)):
         pieces = list(pieces_of(file, [column.name for column in columns]))
         stored = pa.concat_tables(pieces)
@@ -184,11 +186,19 @@ def _check(
         for column in columns:
             if column.type == "vector" and (length := first_length(values[column.name])):
                 found.vector_lengths[column.name] = length
+            if column.name not in found.spellings and column.name in stored.column_names:
+                cells = next(iter(as_source(column.name, values[column.name]))).cells(column.name)
+                if spelling := spelling_shown(cells, column.type):
+                    found.spellings[column.name] = spelling
     return found
 
 
-def _settled(schema: Schema, found: Notation) -> dict[str, Any]:
+def _settled(schema: Schema, retyped: Sequence[Column], found: Notation) -> dict[str, Any]:
+    earlier, names = schema.notation, {column.name for column in retyped}
     return {
+        "open_clocks": [name for name in earlier.open_clocks if name not in names],
+        "spellings": {n: each for n, each in earlier.spellings.items() if n not in names}
+        | found.spellings,
         "vector_lengths": schema.notation.vector_lengths | found.vector_lengths,
         "units": found.units | schema.notation.units,
     }

@@ -1,4 +1,4 @@
-"""What a new batch has in common with its dataset: rows that it replaces, or would double."""
+"""What a new batch has in common with its dataset: rows that it replaces or doubles, and values."""
 
 import hashlib
 import json
@@ -22,8 +22,10 @@ from safelabel.service.datasets.snapshot import Snapshot
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import Batch
 from safelabel.tables.batch import ParsedBatch
+from safelabel.tables.inference import value_counts
 from safelabel.tables.names import quote_some
 from safelabel.tables.source import Source
+from safelabel.tables.spellings import replaced_values
 from safelabel.tables.values import as_json_rows
 
 MOST_TINY = 10
@@ -32,6 +34,7 @@ MOST_TINY = 10
 _NEARLY_ALL = 0.9
 _ROWS_OF_CONTEXT = 100
 _HASHES_KEPT = 2**23
+_ROWS_TO_SHOW_VALUES, _MOST_WARNINGS = 2_000, 10
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ def check(
     keys = pa.table({"id": ids, "label": labels})
     known = keys.filter(pc.is_in(ids, stored["id"]))
     warnings = _label_warnings(db, snapshot, known, earlier) if has_labels and known else []
+    warnings += incoming.spelling_warnings()
     return Overlap(keys, known["id"].combine_chunks(), opening, warnings)
 
 
@@ -143,6 +147,32 @@ class _Incoming:
                 f"({earlier.id}), which would be doubled. Send only the new rows, or delete that "
                 "batch first. If they really did occur again, send it with `repeat=true`."
             )
+
+    def spelling_warnings(self) -> list[str]:
+        """For categories whose values have given way to others, as M and F to Male and Female."""
+        snapshot, schema = self.snapshot, self.batch.schema
+        both = set(snapshot.table_schema.features) & set(schema.features)
+        names = [c.name for c in schema.columns if c in both and c.type == "category"]
+        if not (names and self.batch.has_values and self.source.n_rows > MOST_TINY):
+            return []
+        earlier, _ = batch_values.read_first(
+            self.db, snapshot.dataset_id, snapshot.last_position, schema
+        )
+        # Spread out, since either may be sorted by the column.
+        earlier = earlier.select(names)[:: 1 + len(earlier) // _ROWS_TO_SHOW_VALUES]
+        rows = np.arange(len(next(iter(self.source)).rows))
+        now = self.batch.values_at(self.source, rows[:: 1 + len(rows) // _ROWS_TO_SHOW_VALUES])
+        return [
+            f"Column {name!r} had {quote_some(found[0], 3)}, and this batch has "
+            f"{quote_some(found[1], 3)} instead. If they mean the same, delete the batch and send "
+            "it in the earlier spelling, since a model takes them for different values."
+            for name in names
+            if (
+                found := replaced_values(
+                    *(value_counts(t[name].drop_null()) for t in (earlier, now))
+                )
+            )
+        ][:_MOST_WARNINGS]
 
     def _beside(self, sources: NDArray[np.intp], rows: NDArray[np.intp]) -> Pair:
         schema = self.batch.schema

@@ -76,12 +76,12 @@ def list_all(db: Database, name: str, wanted: ReviewFilter) -> Page[ReviewAnswer
 class Classes:
     def __init__(self, known: Sequence[str], limits: Limits) -> None:
         self._by_key, self._limits = {category_key(name): name for name in known}, limits
-        self.known = known
+        self.known, self._names = known, set(known)
         self.added: list[str] = []
 
     def named(self, label: Label) -> str:
         spelt = class_named(label, ())
-        return self._by_key.get(category_key(spelt), spelt)
+        return spelt if spelt in self._names else self._by_key.get(category_key(spelt), spelt)
 
     def admit(self, name: str, where: str) -> None:
         if (key := category_key(name)) not in self._by_key:

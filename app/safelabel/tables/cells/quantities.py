@@ -42,6 +42,7 @@ _USUAL_UNITS = (
 )
 _FEWEST_AMOUNTS = 10
 """With fewer, and a unit that is not a usual one, the cells are more likely codes such as 4WD."""
+_EITHER_CLOCK = r"^(([01]?\d|2[0-4]):[0-5]\d)?$"
 _PLAIN_CLOCK = r"^\d{1,6}:[0-5]\d:[0-5]\d$"
 
 _AMOUNT = r"\d+(?:[.,]\d+)?"
@@ -95,6 +96,19 @@ def _clock_or_stopwatch(cells: list[str]) -> str:
         for n_colons, spelling in ((1, r"\d+:\d\d"), (2, r"[1-9]\d*:\d\d:\d\d"))
     }
     return STOPWATCH if leads[1] < 60 and (leads[1] > 24 or 0 < 3 * leads[2] < leads[1]) else CLOCK
+
+
+def unit_settled(cells: RawColumn) -> str | None:
+    """For a column of cells like 3:25 so far. None if these too can be hours as well as minutes."""
+    text = without_missing(cells.written).drop_null().unique()
+    if cells.values.type != pa.string() and cells.values.null_count < len(cells.values):
+        is_all_text = cells.values.type == MIXED and not pc.count(cells.values.field(1)).as_py()
+        if not is_all_text:
+            return CLOCK
+    text = pc.utf8_trim_whitespace(text)
+    if not pc.match_substring_regex(text, _EITHER_CLOCK).false_count:
+        return None
+    return _clock_or_stopwatch(text.to_pylist())
 
 
 def units_among(counts: Mapping[str, int]) -> Counter[str]:

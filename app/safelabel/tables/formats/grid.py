@@ -16,14 +16,17 @@ from safelabel.tables.formats.header import (
     Row,
     check_is_header,
     column_names,
+    count_subheaders,
     find_header,
     is_blank,
     is_unnamed,
     numbered_names,
+    with_choices_named,
+    with_repeats_numbered,
 )
 from safelabel.tables.formats.records import to_array
 from safelabel.tables.limits import CHARACTERS_PER_CHUNK, rows_per_chunk
-from safelabel.tables.names import require_names
+from safelabel.tables.names import quote_some, require_names
 from safelabel.tables.source import Source
 
 HEAD_ROWS = 50
@@ -34,6 +37,7 @@ _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECAS
 _FEW_ROWS, _MOST_SHARE = 10, 0.25
 """In more rows than that, extra cells are a column that the header lacks, not unquoted text."""
 _LEAST_WORDS = 3
+_NEARLY_ALL, _FEWEST_SHORT = 0.75, 3
 
 
 def read(rows: Iterator[Row], header_row: int | None, source: Source, *, is_text: bool) -> None:
@@ -50,10 +54,19 @@ def read(rows: Iterator[Row], header_row: int | None, source: Source, *, is_text
             else "The file is empty."
         )
     position = _header_position(head, header_row, source)
-    below = [row for row in head[position + 1 :] if not _is_empty(row)]
+    places = [at for at in range(position + 1, len(head)) if not _is_empty(head[at])]
+    below, start = [head[at] for at in places], position + 1
     header = head[position] if position >= 0 else numbered_names(_width(below, source))
-    body = _Body(header, below, source, is_text)
-    body.read(enumerate(chain(head[position + 1 :], rows), position + 2))
+    if position >= 0 and (count := count_subheaders(below)):
+        source.warnings += [
+            f"Row {at + 1} describes the columns under the header, and was skipped: "
+            f"{quote_some(filter(None, column_names(head[at])), 2)}. If it is a row of values, "
+            "move it further down."
+            for at in places[:count]
+        ]
+        header = with_choices_named(header, below[0])
+        below, start = below[count:], places[count - 1] + 1
+    _Body(header, below, source, is_text).read(enumerate(chain(head[start:], rows), start + 1))
 
 
 def _header_position(head: list[Row], header_row: int | None, source: Source) -> int:
@@ -88,11 +101,27 @@ def _width(head: list[Row], source: Source) -> int:
     return width
 
 
+def _fewest_cells(names: list[str], head: list[Row], source: Source) -> int:
+    """A header may name last columns that are yet to be filled in. A few short rows are damaged."""
+    lengths = list(map(len, head))
+    shortest = min(lengths, default=0)
+    if (
+        shortest < 2
+        or max(lengths) > len(names)
+        or lengths.count(shortest) < _NEARLY_ALL * len(head)
+    ):
+        return len(names)
+    is_chance = len(head) < _FEWEST_SHORT and any(n in source.expected for n in names[shortest:])
+    return len(names) if is_chance else shortest
+
+
 class _Body:
     """The rows below the header, gathered into chunks."""
 
     def __init__(self, header: Row, head: list[Row], source: Source, is_text: bool) -> None:
-        self._names = column_names(header)
+        given = column_names(header)
+        self._names = with_repeats_numbered(given, source.expected)
+        source.repeats = [name for name, own in zip(self._names, given, strict=True) if name != own]
         # Where the names are numbers, a row of the same numbers is data.
         self._header = header if re.search(r"[^\W\d]", "".join(self._names)) else None
         self._n_decorations = 0
@@ -113,6 +142,7 @@ class _Body:
         # Before the first name stands an index. After it, cells without a name would be lost.
         self._gaps = [i for i, name in enumerate(self._names) if not name and i > self._kept[0]]
         self._has_margin = is_text and len(header) > len(self._names)
+        self._fewest_cells = _fewest_cells(self._names, head, source) if is_text else 0
 
     def read(self, numbered: Iterator[tuple[int, Row]]) -> None:
         rows: list[Row] = []
@@ -138,6 +168,15 @@ class _Body:
         if rows:
             self._add(rows, numbers)
         self._source.warnings += self._unquoted.warnings(self._names, self._source.n_rows)
+        if self._source.repeats:
+            self._source.warnings.append(
+                f"Columns that repeat a name were numbered: {quote_some(self._source.repeats)}."
+            )
+        if 0 < self._fewest_cells < width:
+            self._source.warnings.append(
+                f"The rows end before {quote_some(self._names[self._fewest_cells :])}, so those "
+                "cells were read as empty."
+            )
         if n_empty:
             self._source.warnings.append(f"Empty rows were skipped: {n_empty:,}.")
         if self._kept[0] > 0:
@@ -159,7 +198,7 @@ class _Body:
         if self._is_text:
             advice = f" The separator was taken to be {self._source.separator!r}"
             advice += " (option `separator`)."
-        if len(row) < width and self._is_text:
+        if len(row) < self._fewest_cells:
             raise InvalidInputError(
                 f"Row {number} has {len(row)} cells where the header has {width}: it ends before "
                 f"column {names[len(row)]!r}.{advice}"

@@ -1,11 +1,14 @@
 """Finding the row that names the columns, below whatever a report puts above it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from safelabel.errors import InvalidInputError
+from safelabel.tables.cells.column import MISSING
 from safelabel.tables.cells.dates import is_date
+from safelabel.tables.cells.numbers import is_number
 from safelabel.tables.names import name_key, tidy
 from safelabel.tables.source import Expected
 
@@ -16,6 +19,14 @@ NO_HEADER_ADVICE = "If the table has no header, send it with the option `header_
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 """What pandas calls a column that has no name."""
+
+_MOST_SUBHEADERS, _FEWEST_BELOW = 3, 3
+_LAST_SUBHEADER = re.compile(r"""\{\s*["']ImportId["']\s*:|Open-Ended Response$""")
+"""As Qualtrics and SurveyMonkey write it."""
+_CODE = re.compile(r"\S*\d\S*")
+_QUESTION = re.compile(r".*[?:？]|response|\S+( \S+){3,}", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]\w?|[a-zµ]{1,3}(/\w+)?")
+_NO_VALUE = {*MISSING, "", "unknown", "missing", "inf", "-inf", "infinity"}
 
 
 def is_blank(cell: Any) -> bool:
@@ -61,6 +72,67 @@ def find_header(head: Sequence[Row], expected: Expected) -> int:
         or (len(head[position]) != len(head[first_full]) and known_names(position))
     ]
     return max(candidates, key=merit)
+
+
+def count_subheaders(below: Sequence[Row]) -> int:
+    """The rows of question text or units that come first under a header."""
+    first = [column_names(row) for row in below[:_MOST_SUBHEADERS]]
+    for count, cells in enumerate(first, 1):
+        if any(map(_LAST_SUBHEADER.match, cells)):
+            return count
+    most = min(_MOST_SUBHEADERS, len(below) - _FEWEST_BELOW)
+    for count in range(most, 0, -1):
+        if all(_describes(cells, below[count:]) for cells in first[count - 1 :: -1]):
+            return count
+    return 0
+
+
+def _describes(cells: list[str], rows: Sequence[Row]) -> bool:
+    """Whether no cell is like the values in its column, and enough are clearly unlike them."""
+    filled = {at: cell for at, cell in enumerate(cells) if cell.lower() not in _NO_VALUE}
+    n_unlike = 0
+    for at, cell in filled.items():
+        column = (tidy(str(row[at])) for row in rows if at < len(row) and not is_blank(row[at]))
+        values = [value for value in column if value.lower() not in _NO_VALUE]
+        if cell in values or is_number(cell.lstrip("<>≤≥~ ")) or is_date(cell):
+            return False
+        if values and all(is_number(value) or is_date(value) for value in values):
+            n_unlike += 1
+        elif values and all(map(_CODE.fullmatch, values)):
+            if _CODE.fullmatch(cell):
+                return False
+            n_unlike += 1
+        elif 2 * len(set(values)) <= len(values) and _QUESTION.fullmatch(cell):
+            n_unlike += not any(map(_QUESTION.fullmatch, values))
+    if n_unlike != 1 or len(rows[0]) < 2:
+        return n_unlike > 1
+    words = list(filled.values())
+    are_questions = all(map(_QUESTION.fullmatch, words)) and "?" in "".join(words)
+    return are_questions or all(map(_UNIT.fullmatch, words))
+
+
+def with_choices_named(header: Row, choices: Row) -> Row:
+    """A question names only the first of its columns, and the row below has each one's choice."""
+    names, question = list(header), ""
+    for at, choice in enumerate(column_names(choices)):
+        names += [None] * (at + 1 - len(names))
+        if not is_blank(names[at]):
+            question = str(names[at])
+        elif question and choice:
+            names[at] = f"{question[:150]}: {choice[:100]}"
+    return names
+
+
+def with_repeats_numbered(names: list[str], expected: Expected) -> list[str]:
+    """`Labels`, `Labels (2)` and so on. Which of two ids or labels is meant cannot be told."""
+    keys = {name_key(expected.id_column), name_key(expected.label_column or "")}
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[key := name_key(name)] += 1
+        is_repeat = seen[key] > 1 and not (key in keys or is_unnamed(name) or _is_value(name))
+        numbered.append(f"{name} ({seen[key]})" if is_repeat else name)
+    return numbered
 
 
 def numbered_names(width: int) -> list[str]:

@@ -1,7 +1,9 @@
 """Parquet files and Arrow tables, with their many types as the few that cells are read from."""
 
 import base64
+import json
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -31,6 +33,7 @@ def read(file: IO[bytes], source: Source) -> None:
         source.stated_types |= dict.fromkeys(
             map(name_key, _categoricals(metadata, schema)), "category"
         )
+        _read_class_names(metadata.metadata, source)
         _add(measured.pieces(), schema, metadata.num_rows, source, intervals)
 
 
@@ -38,6 +41,7 @@ def read_arrow(table: pa.Table, source: Source) -> None:
     """As if it had been saved as Parquet."""
     coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     source.stated_types |= dict.fromkeys(map(name_key, coded), "category")
+    _read_class_names(table.schema.metadata, source)
     step = rows_per_chunk(table.num_columns)
     slices = (table.slice(start, step).combine_chunks() for start in range(0, len(table), step))
     _add(
@@ -88,6 +92,19 @@ def _categoricals(metadata: pq.FileMetaData, as_read: pa.Schema) -> list[str]:
         return []
     schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
     return [field.name for field in schema if pa.types.is_dictionary(field.type)]
+
+
+def _read_class_names(metadata: dict[bytes, bytes] | None, source: Source) -> None:
+    """Hugging Face's `datasets` stores classes as numbers, and their names apart."""
+    with suppress(KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
+        for column, feature in features.items():
+            match feature:
+                case {"_type": "ClassLabel", "names": list(names)} | {
+                    "feature": {"_type": "ClassLabel", "names": list(names)}
+                }:
+                    source.class_names[name_key(column)] = [str(n).encode().decode() for n in names]
+                    source.stated_types[name_key(column)] = "category"
 
 
 def _as_duration(intervals: pa.Array) -> pa.Array:
