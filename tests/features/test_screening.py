@@ -159,3 +159,11 @@ def test_a_code_is_known_in_single_precision():
 
     assert np.array_equal(encoded.features[:3], got.encoder().encode(got.values).features)
     assert list(encoded.warnings) == [3]
+
+
+def test_a_note_says_that_the_files_behind_paths_were_not_opened():
+    _, found = screened(clip=[f"calls/{n:x}.wav" for n in ROWS])
+
+    assert (
+        "'clip' are paths of images, audio or video. The files were not opened" in found.notes[-1]
+    )

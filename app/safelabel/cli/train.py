@@ -28,6 +28,7 @@ _VERDICTS = {
     "helped": "The unlabeled rows helped.",
     "hurt": "On held-out labels this model is worse than its supervised twin.",
     "no_evidence": "The held-out labels do not show that the unlabeled rows helped.",
+    "not_evaluated": "No class has a second label, so no label could judge the model.",
     "fell_back": "The unlabeled rows did no good, so the model is its supervised twin.",
 }
 

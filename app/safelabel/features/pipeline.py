@@ -6,23 +6,25 @@ for its baseline, and that one gives text blocks of its own.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import combinations, compress
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, stats
 
-from safelabel.arrays import Floats, Ints
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks, DeferredBlocks
 from safelabel.features.categories import Category, count_levels
 from safelabel.features.cells import Cells, ColumnEncoder, Encoded, TableCells
+from safelabel.features.cleaning import Boilerplate, CleanCells, Placeholders
 from safelabel.features.dates import MOST_DATE_FEATURES, Date, TimeOfDay, goes_round_the_clock
 from safelabel.features.numbers import Numbers, Vector
 from safelabel.features.screening import why_values_are_useless
-from safelabel.features.sentence_encoder import EncoderId
+from safelabel.features.sentence_encoder import EncoderId, Encoders, in_steps
 from safelabel.features.text import NgramCounter, Text
 from safelabel.tables.cells.quantities import CLOCK
 from safelabel.tables.schema import Column, ColumnType, Notation
@@ -37,6 +39,8 @@ _SINGLE_PRECISION_FROM = 2**22
 _VALUES_PER_COLUMN = 2**25
 _NARROWEST, _WIDEST = 32, 256
 """The features that a category or text column may have: the more rows, the fewer."""
+_MOST_PAIRED, _LABELS_TO_PAIR, _FALSE_PAIRS = 6, 300, 0.02
+"""Text columns, labels, and the chance that any pair's similarity wrongly seems to tell."""
 
 Embed = Callable[[EncoderId, Sequence[str]], Floats]
 
@@ -48,6 +52,8 @@ class TextBlocks:
     columns: tuple[str, ...]
     counter: NgramCounter
     sentence_encoder: EncoderId | None
+    pairs: tuple[tuple[int, int], ...] = ()
+    """The places of the columns whose similarity is a feature."""
 
     def ngrams(self, cells: Cells) -> tuple[sparse.csr_array, ...]:
         by_column = (self.counter.count(_texts(cells, name)) for name in self.columns)
@@ -61,6 +67,25 @@ class TextBlocks:
         by_column = np.split(embed(self.sentence_encoder, texts), len(self.columns))
         return np.hstack(by_column) * np.float32(len(by_column) ** -0.5)
 
+    def similarities(
+        self, ngrams: Sequence[sparse.csr_array], embedding: Floats | None
+    ) -> list[Floats]:
+        """For each pair, (rows, measures): the cosines of its words, pieces and embeddings."""
+        n_columns = len(self.columns)
+        n_kinds = len(ngrams) // n_columns
+        blocks: list[Sequence[Any]] = [ngrams[kind::n_kinds] for kind in range(n_kinds)]
+        if embedding is not None:
+            blocks.append(np.hsplit(embedding, n_columns))
+        return [
+            np.column_stack([_cosines(block[one], block[other]) for block in blocks])
+            for one, other in self.pairs
+        ]
+
+
+def _cosines(these: Any, those: Any) -> Floats:
+    lengths = np.sqrt((these * these).sum(axis=1) * (those * those).sum(axis=1))
+    return np.asarray((these * those).sum(axis=1) / np.where(lengths > 0, lengths, 1))
+
 
 def _texts(cells: Cells, name: str) -> list[str]:
     return [cell or "" for cell in cells.strings(name)]
@@ -73,6 +98,8 @@ class Pipeline:
     text: TextBlocks | None
     notation_json: str
     single_precision: bool
+    placeholders: tuple[Placeholders, ...] = ()
+    boilerplate: tuple[Boilerplate, ...] = ()
 
     @classmethod
     def fit(
@@ -85,13 +112,17 @@ class Pipeline:
         as_they_are: bool = False,
         is_unlabeled: pa.Array | None = None,
         gaps: frozenset[str] = frozenset(),
+        placeholders: tuple[Placeholders, ...] = (),
         text_blocks: bool = False,
         sentence_encoder: EncoderId | None = None,
     ) -> Self:
         """Every one of `columns` must have a value. `gaps` names those whose empty cells tell.
 
-        Without `text_blocks`, a text column is reduced to its topics, in the block `table`.
+        `values` are without the `placeholders` already. Without `text_blocks`, a text column is
+        reduced to its topics, in the block `table`.
         """
+        found = (Boilerplate.find(c.name, values[c.name]) for c in columns if c.type == "text")
+        boilerplate = tuple(filter(None, found))
         apart = tuple(column.name for column in columns if text_blocks and column.type == "text")
         text = TextBlocks(apart, NgramCounter(), sentence_encoder) if apart else None
         columns = [column for column in columns if column.name not in apart]
@@ -116,18 +147,44 @@ class Pipeline:
             rng = np.random.default_rng(seed)
             return cells.take(np.sort(rng.choice(len(cells), _ROWS_TO_FIT, replace=False)))
 
+        def texts(name: str) -> pa.ChunkedArray:
+            cells = sample(name)
+            for shared in (each for each in boilerplate if each.name == name):
+                cells = pa.chunked_array([list(map(shared.removed_from, cells.to_pylist()))])
+            return cells
+
         most = _most_features(len(values))
         numbers = {name: sample(name).to_numpy() for name in named("number")}
         parts: tuple[ColumnEncoder, ...] = (
             Numbers.fit(numbers, as_they_are=as_they_are),
             *(Category.fit(name, values[name], most, seed) for name in named("category")),
             *(Date.fit(name, sample(name)) for name in named("date")),
-            *(Text.fit(name, sample(name), most, seed) for name in named("text")),
+            *(Text.fit(name, texts(name), most, seed) for name in named("text")),
             *(Vector.fit(name, values[name]) for name in named("vector")),
             *own.values(),
         )
         n_values = len(values) * sum(width for part in parts for _, width in part.widths)
-        return cls(parts, text, notation.model_dump_json(), feature_type(n_values) is np.float32)
+        is_single = feature_type(n_values) is np.float32
+        return cls(parts, text, notation.model_dump_json(), is_single, placeholders, boilerplate)
+
+    def with_telling_pairs(self, labeled: pa.Table, labels: Ints, embed: Embed) -> Self:
+        """Two texts' similarity is a feature where it differs between classes beyond chance."""
+        if not self.text or len(self.text.columns) < 2:
+            return self
+        pairs = tuple(combinations(range(len(self.text.columns))[:_MOST_PAIRED], 2))
+        some = np.random.default_rng(0).permutation(len(labels))[:_LABELS_TO_PAIR]
+        cells, classes = self._clean(TableCells(labeled.take(some))), labels[some]
+        text = replace(self.text, pairs=pairs)
+        by_pair = text.similarities(text.ngrams(cells), text.embedding(cells, embed))
+
+        def tells(measure: Floats) -> bool:
+            groups = [measure[classes == each] for each in np.unique(classes)]
+            if len(groups) < 2 or not np.ptp(measure):
+                return False
+            return bool(stats.kruskal(*groups).pvalue * len(pairs) < _FALSE_PAIRS)
+
+        telling = compress(pairs, (any(map(tells, measures.T)) for measures in by_pair))
+        return replace(self, text=replace(text, pairs=tuple(telling)))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -153,7 +210,29 @@ class Pipeline:
         return Notation.model_validate_json(self.notation_json)
 
     def transform(self, cells: Cells, embed: Embed) -> Blocks:
-        return self._blocks(cells, self.text.embedding(cells, embed) if self.text else None)
+        return self._blocks(cells, self._embedding(cells, embed))
+
+    def embedder(self, sentences: Encoders, report: Callable[[float], None]) -> Embed:
+        """For a fit. An erasure finds a kept vector by its cell, so only whole cells' are kept."""
+        if not self.boilerplate:
+            return partial(sentences.embed_and_keep, report=report)
+
+        def embed(encoder: EncoderId, texts: Sequence[str]) -> Floats:
+            def step(some: list[str]) -> dict[str, Any]:
+                return dict(zip(some, sentences.embed(encoder, some), strict=True))
+
+            return in_steps(encoder, texts, step, report)
+
+        return embed
+
+    def are_blank(self, cells: Cells) -> Bools:
+        """Which rows have no value in any column."""
+        blank = np.ones(len(cells), bool)
+        for column in self.columns:
+            if column.type == "vector" or not blank.any():
+                return np.zeros(len(cells), bool)
+            blank &= _are_empty(column, cells)
+        return blank
 
     def spelling(self, cells: Cells) -> Blocks:
         """All blocks but the embedding."""
@@ -161,7 +240,7 @@ class Pipeline:
 
     def defer(self, values: pa.Table, embed: Embed) -> DeferredBlocks:
         """For a whole table. Only its embedding, which is slow to make, is made now."""
-        embedding = self.text.embedding(TableCells(values), embed) if self.text else None
+        embedding = self._embedding(TableCells(values), embed)
 
         def make(rows: Ints) -> Blocks:
             # Taking rows can cost as much as the table that they are taken from.
@@ -186,6 +265,7 @@ class Pipeline:
         return Encoded(features, warnings)
 
     def encode_cells(self, cells: Cells) -> Encoded:
+        cells = self._clean(cells)
         pieces = [part.encode(cells) for part in self.parts]
         warnings: dict[int, list[str]] = defaultdict(list)
         for piece in pieces:
@@ -195,10 +275,23 @@ class Pipeline:
         return Encoded(features, dict(warnings))
 
     def _blocks(self, cells: Cells, embedding: Floats | None) -> Blocks:
-        ngrams = self.text.ngrams(cells) if self.text else ()
-        if not self.columns:  # A learner needs some feature to scale.
-            return Blocks(np.zeros((len(cells), 1)), np.arange(1), ngrams, embedding)
-        return Blocks(self.encode_cells(cells).features, self.origins, ngrams, embedding)
+        ngrams = self.text.ngrams(self._clean(cells)) if self.text else ()
+        table: Floats = np.zeros((len(cells), 1))  # A learner needs some feature to scale.
+        origins = np.arange(1)
+        if self.columns:
+            table, origins = self.encode_cells(cells).features, self.origins
+        for measures in self.text.similarities(ngrams, embedding) if self.text else ():
+            table = np.hstack([table, measures], dtype=table.dtype)
+            origins = np.r_[origins, [origins[-1] + 1] * measures.shape[1]]
+        return Blocks(table, origins, ngrams, embedding)
+
+    def _embedding(self, cells: Cells, embed: Embed) -> Floats | None:
+        return self.text.embedding(self._clean(cells), embed) if self.text else None
+
+    def _clean(self, cells: Cells) -> Cells:
+        if not (self.placeholders or self.boilerplate):
+            return cells
+        return CleanCells(cells, self.placeholders, self.boilerplate)
 
     @property
     def _dtype(self) -> type[np.floating[Any]]:
@@ -276,14 +369,15 @@ class Gap:
         return [(Column(name=self.name, type=self.type), width + 1)]
 
     def encode(self, cells: Cells) -> Encoded:
-        gaps = self.size * self._are_empty(cells)[:, None]
+        gaps = self.size * _are_empty(self, cells)[:, None]
         if not self.values:
             return Encoded(gaps)
         return Encoded(np.hstack([self.values.encode(cells).features, gaps]))
 
-    def _are_empty(self, cells: Cells) -> np.ndarray:
-        if self.type == "number":
-            return np.isnan(cells.numbers((self.name,))[:, 0])
-        if self.type == "date":
-            return np.isnan(cells.days(self.name))
-        return np.array([cell is None for cell in cells.strings(self.name)])
+
+def _are_empty(column: Column | Gap, cells: Cells) -> Bools:
+    if column.type == "number":
+        return np.isnan(cells.numbers((column.name,))[:, 0])
+    if column.type == "date":
+        return np.isnan(cells.days(column.name))
+    return np.array([cell is None for cell in cells.strings(column.name)], bool)

@@ -1,8 +1,8 @@
-"""Finding the columns that a model is better without: useless ones, ids, and leaks of the label."""
+"""Finding the columns that a model is better without: useless ones, ids, and those of labeling."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,10 @@ from scipy import stats
 
 from safelabel.arrays import Ints
 from safelabel.features.categories import count_levels
+from safelabel.features.cleaning import Placeholders, find_placeholders, without_placeholders
 from safelabel.features.duplicates import cell_codes
 from safelabel.features.text import shares_terms
+from safelabel.tables.inference import files_note, names_files
 from safelabel.tables.names import name_key, name_words, quote_some
 from safelabel.tables.schema import Column, Schema
 
@@ -25,8 +27,6 @@ _ID = "they count the rows, or are ids"
 _NEARLY_ALL = 0.95
 _FALSE_GAPS = 0.005
 """The chance that any of a table's columns is wrongly thought to have a telling gap."""
-_LEAST_SURPRISE = 6
-"""Labels beyond the first of each class. With fewer, a column may match them by chance."""
 
 _FEWEST_ROWS = 20
 _NEARLY_ALL_STEPS = 0.9
@@ -38,12 +38,17 @@ _RARE_AMONG_UNLABELED = 0.02
 
 @dataclass(frozen=True)
 class Screened:
+    values: pa.Table
+    """Without the placeholders."""
+    placeholders: tuple[Placeholders, ...]
     columns: list[Column]
     """Those to learn from."""
     misleading: frozenset[str]
     gaps: frozenset[str]
     """The names of those whose empty cells go with some classes."""
     notes: list[str]
+    leaks: list[str] = field(default_factory=list)
+    """Those of the misleading that were made from the label."""
 
 
 def screen(
@@ -56,6 +61,9 @@ def screen(
     """A random sample comes with its rows' places among all."""
     features = [column for column in schema.features if column.type != "ignore"]
     declared, suspects = schema.declared_by_key, defaultdict(list)
+    numbers = (c.name for c in features if c.type == "number" and name_key(c.name) not in declared)
+    placeholders = find_placeholders(values, numbers)
+    values, on_placeholders = without_placeholders(values, placeholders)
     for column in features:
         if name_key(column.name) not in declared:
             if comes_with_label(values[column.name], labeled):
@@ -71,7 +79,7 @@ def screen(
         verdict = "Columns used for want of any other, though {why}: {names}. New rows may fail."
         misleading, (columns, notes) = frozenset[str](), usable_columns(values, features)
     notes += [verdict.format(why=why, names=quote_some(suspects[why], 10)) for why in suspects]
-    return Screened(columns, misleading, gaps, notes)
+    return Screened(values, placeholders, columns, misleading, gaps, notes + on_placeholders)
 
 
 def usable_columns(
@@ -92,23 +100,9 @@ def usable_columns(
         else:
             usable.append(column)
     notes = [f"Columns ignored because {why}: {quote_some(useless[why], 10)}." for why in useless]
-    return usable, notes
-
-
-def leak_notes(
-    values: pa.Table, columns: Sequence[Column], labeled: NDArray[np.intp], labels: Ints
-) -> list[str]:
-    """For columns whose values stand one to one for the classes, under whatever names."""
-    candidates = [column for column in columns if column.type in ("number", "category", "text")]
-    if not candidates:
-        return []
-    rows = values.select([column.name for column in candidates]).take(labeled)
-    return [
-        f"Column {column.name!r} looks like a copy of the label, a leak: scores will be too good, "
-        "and wrong labels will go unnoticed. Unless new rows really have it, declare it `ignore`."
-        for column in candidates
-        if _is_copy(column, rows[column.name], labels)
-    ]
+    worded = (column.name for column in columns if column.type in ("text", "category"))
+    paths = [name for name in worded if names_files(values[name])]
+    return usable, notes + ([files_note(paths)] if paths else [])
 
 
 def _telling_gaps(
@@ -143,24 +137,6 @@ def why_values_are_useless(column: Column, cells: pa.ChunkedArray) -> str | None
     if is_unique and column.type == "text" and not shares_terms(cells):
         return _UNIQUE
     return _CONSTANT if n_distinct < 100 and len(count_levels(cells)) == 1 else None
-
-
-def _is_copy(column: Column, cells: pa.ChunkedArray, labels: Ints) -> bool:
-    n_classes = len(np.unique(labels))
-    # Twice, since the copy may spell its values as carelessly as the labels were.
-    if n_classes < 2 or pc.count_distinct(cells).as_py() > 2 * n_classes + 10:
-        return False
-    _, value = np.unique(cell_codes(column, cells), return_inverse=True)
-    pairs, counts = np.unique(np.column_stack([value, labels]), axis=0, return_counts=True)
-
-    def explains(given: int) -> bool:
-        """Whether one side of the pairs removes nearly all doubt about the other."""
-        best = np.zeros(pairs[:, given].max() + 1)
-        np.maximum.at(best, pairs[:, given], counts)
-        doubt = len(labels) - np.bincount(pairs[:, 1 - given], counts).max()
-        return bool(len(labels) - best.sum() < (1 - _NEARLY_ALL) * doubt)
-
-    return len(labels) - n_classes >= _LEAST_SURPRISE and explains(0) and explains(1)
 
 
 def is_id(column: Column, cells: pa.ChunkedArray, drawn_at: NDArray[np.intp] | None = None) -> bool:

@@ -21,6 +21,7 @@ from scipy.sparse import csr_array
 
 from safelabel.errors import UnreadableModelError
 from safelabel.features.categories import Category
+from safelabel.features.cleaning import Boilerplate, Placeholders
 from safelabel.features.dates import Date, TimeOfDay
 from safelabel.features.histograms import ColumnReference, Levels, NewWords, Ranges
 from safelabel.features.numbers import Numbers, Tails, Vector
@@ -66,6 +67,8 @@ PARTS: dict[str, type] = {
     "new_words": NewWords,
     # Columns
     "pipeline": Pipeline,
+    "placeholders": Placeholders,
+    "boilerplate": Boilerplate,
     "numbers": Numbers,
     "tails": Tails,
     "category": Category,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from safelabel.arrays import Floats
 from safelabel.features.pipeline import Pipeline, TextBlocks
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning.evaluation.audit import KeptRows
@@ -34,6 +35,8 @@ class Artifact:
     kept_rows: KeptRows
     calibration_set: CalibrationSet | None
     """None in format 1, which has no novelty either."""
+    class_shares: Floats | None = None
+    """The answer for an empty text. With None, the predictor's own stands."""
 
     @property
     def text(self) -> TextBlocks | None:

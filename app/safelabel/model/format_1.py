@@ -125,6 +125,8 @@ def _pipeline(at: _Place) -> Pipeline:
         text=None,
         notation_json=(at / "habits_json").value(),
         single_precision=bool((at / "single_precision").optional()),
+        placeholders=(),
+        boilerplate=(),
     )
 
 

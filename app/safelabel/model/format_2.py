@@ -69,8 +69,9 @@ def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
             return rest | {"task": {"part": "classification", "fields": {"classes": classes}}}
         case "model", {"header": {"fields": {"task": task}}, "predictor": {"fields": predictor}}:
             predictor["task"] = task
+            return fields | {"class_shares": None}
         case "encoder", _:
-            return fields | {"text": None}
+            return fields | {"text": None, "placeholders": [], "boilerplate": []}
         case "likeness" | "metric", {"blocks": list(blocks)}:
             return fields | {"blocks": [_BLOCKS.get(block, block) for block in blocks]}
         case "extra_encoder", {
@@ -81,7 +82,7 @@ def _completed(tag: str, fields: dict[str, Any]) -> dict[str, Any]:
         }:
             # It held a pipeline for the columns that are not text, if there were any.
             empty = {"parts": [], "notation_json": "{}", "single_precision": False}
-            text = {"columns": columns, "counter": counter, **rest}
+            text = {"columns": columns, "counter": counter, "pairs": [], **rest}
             part = {"part": "text_blocks", "fields": text} if columns else None
-            return (table["fields"] if table else empty) | {"text": part}
+            return (table["fields"] if table else _completed("encoder", empty)) | {"text": part}
     return fields

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from safelabel.errors import ConflictError
 from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import Encoders
@@ -18,6 +20,7 @@ from safelabel.model.policy import Policy, coverage
 from safelabel.schemas.predictions import Coverage, Deciding
 
 UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
+BLANK = "This row's text is empty, so its probabilities are only the classes' shares of the labels."
 
 _LIKELIEST = Policy()
 
@@ -81,6 +84,14 @@ class Model:
         warnings = dict(part.encoded.warnings)
         for row in prediction.unfamiliar.nonzero()[0].tolist():
             warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
+        shares = self.artifact.class_shares
+        if shares is not None and (blank := self.artifact.pipeline.are_blank(part.cells)).any():
+            ours, theirs = (
+                np.where(blank[:, None], shares, each)
+                for each in (prediction.probabilities, prediction.baseline)
+            )
+            prediction = replace(prediction, probabilities=ours, baseline=theirs)
+            warnings |= {row: [BLANK] for row in blank.nonzero()[0].tolist()}
         return Scored(self.task, part, prediction, warnings, policy)
 
     def _calibration_set(self) -> CalibrationSet:

@@ -12,12 +12,14 @@ from safelabel.arrays import Floats, Ints
 from safelabel.errors import InvalidInputError
 from safelabel.features.blocks import Blocks, Features
 from safelabel.features.cells import TableCells
+from safelabel.features.cleaning import Boilerplate
 from safelabel.features.duplicates import Codes, conflicts, row_codes
 from safelabel.features.encoder_files import EncoderUnavailableError
 from safelabel.features.histograms import ColumnReference
+from safelabel.features.leaks import without_leaks
 from safelabel.features.pipeline import Pipeline
 from safelabel.features.roles import Roles
-from safelabel.features.screening import Screened, leak_notes, screen, usable_columns
+from safelabel.features.screening import Screened, screen, usable_columns
 from safelabel.features.sentence_encoder import EncoderId, Encoders
 from safelabel.features.shift import notes_on_shift
 from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
@@ -37,6 +39,7 @@ from safelabel.tables.names import quote_some
 from safelabel.tables.schema import Column, Schema
 
 _CONFLICTS_LISTED = 5
+_BLANKS_TO_LEARN_FROM = 10
 _NO_ENCODER = "Text was learned by its spelling alone"
 _MOST_SHORT_TEXTS = 50_000
 """A column of names or addresses is not worth an hour of embedding."""
@@ -86,6 +89,10 @@ class TrainingData:
     """The name, votes and reliability of each."""
     excerpt: Excerpt
     column_reference: ColumnReference
+    leaks: list[str]
+    """The columns that were left out for giving the label away."""
+    class_shares: Floats | None
+    """The answer for a row without any value, if the model reads text and has seen few such."""
 
     def only(self, rows: Ints) -> Self:
         """Of ascending rows, which include the labeled ones and the excerpt's."""
@@ -121,7 +128,10 @@ def prepare(
             notes += why_none
         own_pipeline = loaded.fit_baseline_pipeline(seed, scaling, sentence_encoder)
         embedding = part_of(partial(progress, "embedding text"), _FETCHED, 1)
-        own_blocks = own_pipeline.defer(values, partial(sentences.embed_and_keep, report=embedding))
+        embed = own_pipeline.embedder(sentences, lambda _: embedding(0))
+        strata = task.strata(supervision.labels)
+        own_pipeline = own_pipeline.with_telling_pairs(loaded.labeled_values, strata, embed)
+        own_blocks = own_pipeline.defer(values, own_pipeline.embedder(sentences, embedding))
     training = TrainingSet(Features(blocks, own_blocks), supervision, task)
 
     if supervision.passes_for_random:
@@ -129,6 +139,10 @@ def prepare(
     notes = role_notes + notes
     excerpt = Excerpt.of(values.select(pipeline.names), training, seed)
     reference = ColumnReference.of(values, pipeline.columns, seed)
+    leaks, shares = loaded.screened.leaks, None
+    n_blank = pipeline.are_blank(TableCells(loaded.labeled_values)).sum()
+    if "text" in pipeline.types and n_blank < _BLANKS_TO_LEARN_FROM:
+        shares = task.prior(supervision.labels)
     # Otherwise Arrow keeps the memory that it has freed for itself, all through the fit.
     del loaded, values
     pa.default_memory_pool().release_unused()
@@ -140,7 +154,7 @@ def prepare(
             keys.votes, training, scaling, seed, lambda _: weighing(1)
         )
     return TrainingData(
-        keys, pipeline, own_pipeline, training, notes, annotators, excerpt, reference
+        keys, pipeline, own_pipeline, training, notes, annotators, excerpt, reference, leaks, shares
     )
 
 
@@ -148,7 +162,9 @@ def prepare(
 class _LoadedTable:
     table: Table
     values: pa.Table
+    """As they are stored, which is how rows to predict will come."""
     labeled_values: pa.Table
+    """Without placeholders."""
     screened: Screened
 
     @classmethod
@@ -159,7 +175,8 @@ class _LoadedTable:
         screened = screen(values, table.schema, labeled, labels, drawn_at)
         if not screened.columns:
             require_usable(values, table.schema, table.name)
-        return cls(table, values, values.take(labeled), screened)
+        screened = without_leaks(screened, table.schema, labeled, keys.labels.drop_null())
+        return cls(table, values, screened.values.take(labeled), screened)
 
     @cached_property
     def baseline_columns(self) -> list[Column]:
@@ -191,8 +208,7 @@ class _LoadedTable:
             gold=table.provenance.gold_labels(keys),
             advised=table.provenance.advised_labels(keys),
         )
-        leaks = leak_notes(self.values, columns, labeled, labels)
-        return supervision, roles.notes, self.screened.notes + leaks + _conflict_notes(keys, codes)
+        return supervision, roles.notes, self.screened.notes + _conflict_notes(keys, codes)
 
     def _near_copies(self, strata: Ints) -> Ints:
         """The same for every method and seed, and whatever the unlabeled rows are."""
@@ -204,12 +220,13 @@ class _LoadedTable:
         schema, columns = self.table.schema, self.screened.columns
         others = set(self.baseline_columns) - set(columns) if with_baseline else ()
         return Pipeline.fit(
-            self.values,
+            self.screened.values,
             columns + sorted(others, key=schema.columns.index),
             schema.notation,
             seed=seed,
             as_they_are=scaling == "none",
             gaps=self.screened.gaps,
+            placeholders=self.screened.placeholders,
             is_unlabeled=self.table.keys.labels.is_null(),
         )
 
@@ -223,6 +240,7 @@ class _LoadedTable:
             seed=seed,
             as_they_are=scaling == "none",
             gaps=self.screened.gaps,
+            placeholders=self.screened.placeholders,
             text_blocks=True,
             sentence_encoder=sentence_encoder,
         )
@@ -293,4 +311,6 @@ def texts_to_embed(
 ) -> tuple[EncoderId | None, list[str]]:
     """The encoder and the columns that preparing the table would come to."""
     loaded = _LoadedTable.of(table, no_report)
+    if any(Boilerplate.find(name, loaded.labeled_values[name]) for name in loaded.text_columns):
+        return None, []  # Its texts are not embedded whole.
     return loaded.choose_encoder(sentences, progress)[0], loaded.text_columns

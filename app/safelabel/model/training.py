@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -99,6 +98,7 @@ def train(table: Table, plan: Plan, progress: Progress = no_progress) -> Trained
         found.predictor,
         KeptRows.of(found, data.training, ranks, seed),
         CalibrationSet.of(judges, population),
+        data.class_shares,
     )
     return Trained(Model(table.name, 0, artifact, plan.sentences), found, data, ranks)
 
@@ -111,6 +111,8 @@ def fit(
         found = method.fit(training, params, seed, progress)
     probabilities, objective = found.prediction.probabilities, found.convergence.objective
     require_finite(probabilities, found.residual, found.audit.risk, objective)
+    if not found.audit.checkable.any():
+        return replace(found, safety=replace(found.safety.without_gain(), verdict="not_evaluated"))
     return found
 
 
@@ -130,9 +132,9 @@ def features_of(
     values: pa.Table, pipeline: Pipeline, own: Pipeline | None, sentences: Encoders
 ) -> Features:
     """Of a dataset's rows, for a model and for a baseline that has a pipeline of its `own`."""
-    embed = partial(sentences.embed_and_keep, report=no_report)
     blocks = Blocks(pipeline.encode(values).features, pipeline.origins)
-    return Features(blocks, own.defer(values, embed) if own else None)
+    own_blocks = own.defer(values, own.embedder(sentences, no_report)) if own else None
+    return Features(blocks, own_blocks)
 
 
 def between(progress: Progress, start: float, end: float) -> Progress:

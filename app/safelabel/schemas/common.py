@@ -27,7 +27,7 @@ AliasName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["production"])]
 
 Note = Annotated[str, Field(pattern=PRINTABLE, max_length=2_000)]
 AnswerFormat = Literal["json", "csv", "parquet"]
-Verdict = Literal["helped", "no_evidence", "hurt", "fell_back"]
+Verdict = Literal["helped", "no_evidence", "hurt", "fell_back", "not_evaluated"]
 DuelOutcome = Literal["win", "tie", "loss"]
 Item = TypeVar("Item")
 MOST_FIELDS = 100

@@ -168,6 +168,45 @@ def test_a_later_batch_gets_the_stored_spelling_or_a_warning_that_quotes_both(ap
     assert "'sex' had 'M', 'F', and this batch has 'Male', 'Female'" in warnings
 
 
+def test_one_label_for_each_class_trains_a_model_that_is_not_evaluated(api):
+    rows = [{"x": n % 12 + n / 500, "label": f"c{n}" if n < 12 else None} for n in range(36)]
+    api.create(rows)
+
+    version = api.train(method="rls")
+
+    assert api.get(version)["safety"]["verdict"] == "not_evaluated"
+    assert "Not evaluated" in api.http.get(f"{version}/report").text
+
+
+def test_a_slip_is_flagged_and_an_empty_text_gets_the_class_shares(api):
+    labels = ["biling", *["billing"] * 5, *["login"] * 4]
+    texts = (f"help with my {label} number {n}" for n, label in enumerate(labels))
+    api.create([{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)])
+    version = api.train(method="rls")
+
+    riskiest = api.everything(f"{version}/samples")[0]
+    empty, filled = api.predict(version, [{"text": " "}, {"text": "my login"}])
+
+    assert [riskiest[key] for key in ("label", "flagged", "suggested")] == [
+        "biling",
+        True,
+        "billing",
+    ]
+    assert empty["probabilities"] == {"biling": 0.1, "billing": 0.5, "login": 0.4}
+    assert ("text is empty" in empty["warnings"][0], filled["label"]) == (True, "login")
+
+
+def test_a_review_tells_exact_labels_apart(api):
+    api.create()
+    ok(api.upload(b"id,size,label\n1,1,250.0\n2,2,250.00\n", params={"exact_labels": True}))
+
+    api.post(
+        "/v1/datasets/d/reviews", {"reviews": [{"id": "2", "action": "relabel", "label": "250.0"}]}
+    )
+
+    assert api.get("/v1/datasets/d")["classes"] == {"250.0": 2}
+
+
 def test_rows_to_predict_are_read_as_the_training_rows_were(api):
     table = [
         {"n": n, "size": {"kg": f"{row['x0']} kg"}, "wait": f"0:{row['x1'] + 9:02.0f}:00"}

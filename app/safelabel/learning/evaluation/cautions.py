@@ -16,6 +16,11 @@ _NOTABLE_COPIES = 0.05
 
 
 def cautions(training: TrainingSet, fit: Fit) -> list[str]:
+    if fit.safety.verdict == "not_evaluated":
+        return [
+            "No label can be checked against another of its class, so the held-out accuracy and "
+            "the risks say nothing. Label a few more rows of each class."
+        ]
     return [
         *_no_better_than_guessing(fit.safety),
         *_too_few(training, fit),

@@ -1,5 +1,6 @@
 """How sure held-out class scores allow a model to be, of a class and of a wrong label."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +35,8 @@ _BETWEEN_CLASSES = 0.05
 row cannot tell, so the interval allows for anything from none to all of it."""
 _CLEAR_WITH_VOTES = 0.5
 """Of the rate. The noise model speaks only of what the votes leave unexplained."""
+_RISK_OF_A_SLIP = 0.9
+"""Not 1, as a rare class may happen to be named much like a common one."""
 
 
 def slope_prior(held_out: Floats, among: Bools, scale: float | None) -> SlopePrior:
@@ -92,9 +95,16 @@ def _log_slope(scores: Floats, labels: Ints, weights: Floats | float, prior: Slo
 
 
 def audit_labels(
-    held_out: Floats, supervision: Supervision, holdout: Holdout, prior: SlopePrior
+    held_out: Floats,
+    supervision: Supervision,
+    holdout: Holdout,
+    prior: SlopePrior,
+    slips: Mapping[int, int] | None = None,
 ) -> LabelAudit:
-    """Weigh each label against (l, c) scores from fits that saw neither it nor its group."""
+    """Weigh each label against (l, c) scores from fits that saw neither it nor its group.
+
+    `slips` are the classes whose names seem to be mistyped, each with the one that was meant.
+    """
     labels = supervision.labels
     votes = supervision.votes
     confirmed = supervision.is_confirmed
@@ -118,6 +128,9 @@ def audit_labels(
     judged = can_check & ~confirmed
     if not votes and judged.any():
         risk[~can_check & ~confirmed] = min(risk[judged].mean(), FLAG_ABOVE)
+    for slip, meant in (slips or {}).items():
+        mistyped = (labels == slip) & ~confirmed
+        risk[mistyped], belief[mistyped, meant] = _RISK_OF_A_SLIP, np.inf
     disagrees = (held_out.argmax(axis=1) != supervision.labels)[judged]
     noise = Noise(float(risk.mean()), _interval(cautious, risk, disagrees, supervision))
     if supervision.spot_check:

@@ -18,8 +18,11 @@ from safelabel.learning.tasks import calibration
 from safelabel.learning.tasks.label_noise import TemperedSoftmax, commonness
 from safelabel.learning.tasks.task import Costs, HeldOutScore, LabelAudit, Safety
 from safelabel.schemas.common import Verdict
+from safelabel.tables.cells.numbers import is_number
+from safelabel.tables.spellings import slips
 
 _FEWEST_LABELS_TO_JUDGE, _MOST_CLASSES_PER_LABEL = 10, 0.8
+_FEWEST_ROWS_PER_CLASS = 1.5
 _RARE_CLASS_POWER = 0.5
 """Halfway between no extra cost, which never predicts a rare class, and full balance, which
 predicts it far too often."""
@@ -50,15 +53,27 @@ class Classification:
 
     # Coding
 
-    def require_learnable(self, n_labels: int, dataset: str, column: str) -> None:
+    def require_learnable(self, n_labels: int, n_rows: int, dataset: str, column: str) -> None:
         if (count := len(self.classes)) == 1:
             raise InvalidInputError(
                 f"Dataset {dataset!r} has only one class, {self.classes[0]!r}. Training needs two."
             )
-        if n_labels >= _FEWEST_LABELS_TO_JUDGE and count > _MOST_CLASSES_PER_LABEL * n_labels:
+        if n_labels < _FEWEST_LABELS_TO_JUDGE or count <= _MOST_CLASSES_PER_LABEL * n_labels:
+            return
+        fault = (
+            f"Dataset {dataset!r} has {count} classes among {n_labels} labels: nearly every label "
+            "is different."
+        )
+        counting = {str(number) for number in range(count + 1)}
+        if all(map(is_number, self.classes)) and not counting.issuperset(self.classes):
             raise InvalidInputError(
-                f"Dataset {dataset!r} has {count} classes among {n_labels} labels: nearly "
-                f"every label is different. Does {column!r} hold ids or measurements?"
+                f"{fault} Only classes can be learned, so if {column!r} holds measurements, cut "
+                "them into a few ranges. If they are classes, label a second row of each."
+            )
+        if n_rows < _FEWEST_ROWS_PER_CLASS * count:
+            raise InvalidInputError(
+                f"{fault} Does {column!r} hold ids? If these are one example of each class, add "
+                "the unlabeled rows that they are to be matched with."
             )
 
     def encode(self, cells: pa.Array) -> Ints:
@@ -165,7 +180,10 @@ class Classification:
         scale: float | None = None,
     ) -> LabelAudit:
         prior = calibration.slope_prior(held_out, holdout.scored, scale)
-        return calibration.audit_labels(held_out, supervision, holdout, prior)
+        counts = dict(zip(self.classes, np.bincount(supervision.labels).tolist(), strict=False))
+        place = self.classes.index
+        mistyped = {place(slip): place(meant) for slip, meant in slips(counts).items()}
+        return calibration.audit_labels(held_out, supervision, holdout, prior, mistyped)
 
     def disagreement(self, probabilities: Floats, others: Floats) -> Floats:
         """The share of probability that the two put on different classes."""

@@ -80,7 +80,7 @@ class Task(Protocol):
     def classes(self) -> tuple[str, ...]:
         """The names of the c outputs."""
 
-    def require_learnable(self, n_labels: int, dataset: str, column: str) -> None:
+    def require_learnable(self, n_labels: int, n_rows: int, dataset: str, column: str) -> None:
         """Refuse labels that no method could learn from."""
 
     def encode(self, cells: pa.Array) -> Ints:

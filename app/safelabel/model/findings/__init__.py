@@ -36,6 +36,7 @@ def find(table: Table, trained: Trained) -> list[Finding]:
     with threads_for(training):
         return [
             *labels.leaking_columns(searched, table.schema.features),
+            *labels.leaks_left_out(data.leaks),
             *copies.find(searched),
             *outliers.find(searched),
             *labels.similar_classes(searched, fit.held_out),

@@ -10,7 +10,8 @@ from scipy.special import bdtr, xlogy
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.duplicates import cell_codes
 from safelabel.features.histograms import Binning, ColumnReference, Event, Levels, Ranges
-from safelabel.features.screening import comes_with_label, leak_notes
+from safelabel.features.leaks import leak_notes
+from safelabel.features.screening import comes_with_label
 from safelabel.learning.evaluation.curves import Curve
 from safelabel.learning.method import HeldOut
 from safelabel.model.findings.searched import Searched, counted
@@ -71,6 +72,17 @@ def leaking_columns(searched: Searched, offered: Sequence[Column]) -> Iterator[F
                 summary=f"Only labeled rows have a value in {name!r}, so it came with the label. "
                 "This model ignores it. Declare it `ignore`, and keep it out of other models.",
             )
+
+
+def leaks_left_out(names: Sequence[str]) -> Iterator[Finding]:
+    for name in names[:_MOST_OF_A_KIND]:
+        yield Finding(
+            kind="leaking_column",
+            columns=[name],
+            summary=f"Column {name!r} gives the label away, as one of its one-hot columns or the "
+            "score that it was cut from. This model ignores it. Unless new rows really have it, "
+            "declare it `ignore`, and keep it out of other models.",
+        )
 
 
 def _doubt_left(column: Column, cells: pa.ChunkedArray, labels: Ints, shuffled: Ints) -> float:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from safelabel.features import duplicates, screening
+from safelabel.features.leaks import without_leaks
 from safelabel.features.shift import measure_shift
 from safelabel.model.keys import Keys
 from safelabel.schemas.datasets import (
@@ -88,6 +89,7 @@ def profile(db: Database, name: str) -> Profile:
     values, columns = load_values(db, snapshot, keys), snapshot.table_schema.columns
     labeled, labels = keys.labeled()
     screened = screening.screen(values, snapshot.table_schema, labeled, labels)
+    screened = without_leaks(screened, snapshot.table_schema, labeled, keys.labels.drop_null())
     used = screened.columns
     codes = duplicates.row_codes(values, used) if used else np.arange(len(keys.ids), dtype="u8")
     conflicts = duplicates.conflicts(codes[labeled], labels)
@@ -105,7 +107,7 @@ def profile(db: Database, name: str) -> Profile:
             columns=shift.columns,
             ids=keys.ids.take(shift.isolated[:_MOST_LISTED]).to_pylist(),
         ),
-        notes=screened.notes + screening.leak_notes(values, used, labeled, labels),
+        notes=screened.notes,
     )
 
 

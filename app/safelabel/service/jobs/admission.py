@@ -43,7 +43,7 @@ def require_trainable(
         raise InvalidInputError(
             f"{dataset} has no labels in its label column, {label_column!r}, and no annotations."
         )
-    task_of(counts).require_learnable(counts.labeled, snapshot.name, label_column)
+    task_of(counts).require_learnable(counts.labeled, counts.rows, snapshot.name, label_column)
     # Nearly always the first rows show a usable column, and the rest need not be read.
     first, keys = load_first_rows(db, snapshot)
     still_there = first.take(keys.sources[keys.sources < len(first)])

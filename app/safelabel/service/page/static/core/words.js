@@ -6,6 +6,7 @@ const WORDS = new Map(
     no_evidence: "No clear gain",
     hurt: "Unlabeled rows hurt",
     fell_back: "Unlabeled rows set aside",
+    not_evaluated: "Not evaluated",
     queued: "Waiting",
     succeeded: "Done",
     confirm: "Confirmed",

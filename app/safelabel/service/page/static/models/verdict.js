@@ -17,6 +17,7 @@ const VERDICTS = {
     "The unlabeled rows were set aside",
     "They did no good on held-out labels, so the model is its supervised twin.",
   ],
+  not_evaluated: ["No label could judge the model", ""],
 };
 
 export function Verdict({ safety, notes }) {
@@ -30,11 +31,11 @@ export function Verdict({ safety, notes }) {
   const [title, meaning] = isSupervised ? ["A supervised model"] : VERDICTS[verdict];
   return html`
     <${Card} class="verdict ${verdict === "helped" ? "good" : ""}" title=${title}>
-      <p>
+      <p hidden=${verdict === "not_evaluated"}>
         It matches ${percent(accuracy)} of held-out labels, wrong ones included. Its twin, trained on
         the labeled rows alone, matches ${percent(baseline_accuracy)}.
       </p>
-      ${low < high && html`<p class="muted">The gain is between ${points(low)} and ${points(high)} points. ${meaning}</p>`}
+      ${low < high && meaning && html`<p class="muted">The gain is between ${points(low)} and ${points(high)} points. ${meaning}</p>`}
       <${Notes} notes=${notes} />
     <//>
   `;
