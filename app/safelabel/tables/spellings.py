@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Self
 
-import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from safelabel.tables.names import category_key, quote_some
@@ -60,15 +59,6 @@ class Spelling(BaseModel):
         else:
             own = {value: self._code(key) for value, key in keys.items() if _is_code(key)}
         return {value: spelt for value, spelt in own.items() if spelt != keys[value]}
-
-    def applied(self, text: pa.Array) -> tuple[pa.Array, dict[str, str]]:
-        """With the changes that were made."""
-        distinct = text.dictionary_encode()
-        values = distinct.dictionary.to_pylist()
-        if not (changes := self.changes(values)):
-            return text, changes
-        spelt = pa.array([changes.get(value, value) for value in values], pa.string())
-        return spelt.take(distinct.indices), changes
 
     def _code(self, code: str) -> str:
         bare = code.lstrip("0") or "0"

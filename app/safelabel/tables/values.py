@@ -123,16 +123,16 @@ class ValueReader:
         return self._in_own_spelling(cells) if column.type == "category" else cells.checked_text()
 
     def _in_own_spelling(self, cells: RawColumn) -> pa.Array:
-        if not (spelling := self._earlier.spellings.get(cells.name)):
-            return cells.checked_text()
-        text, changes = spelling.applied(cells.checked_text())
-        if changes and cells.name not in self._respelt and len(self._respelt) < _MOST_RESPELT:
+        text, spelling = cells.checked_text(), self._earlier.spellings.get(cells.name)
+        if not (spelling and (changes := spelling.changes(text.unique().drop_null().to_pylist()))):
+            return text
+        if cells.name not in self._respelt and len(self._respelt) < _MOST_RESPELT:
             self._respelt.add(cells.name)
             self.warnings.append(
                 f"Column {cells.name!r} was read in its earlier spelling: "
                 f"{spellings.described(changes)}."
             )
-        return text
+        return cells.parse_each(text, lambda cell: changes.get(cell, cell), pa.string())
 
 
 def _require_columns(source: Source, columns: Sequence[Column], notation: Notation) -> None:
