@@ -16,7 +16,7 @@ SUITES = {
         f"learning {part}"
         for part in ("main", "other", "large", "misleading", "dependent", "decisions", "ablation")
     ],
-    "audit": ["audit", "audit.findings"],
+    "audit": ["audit", "audit.findings", "audit.provenance"],
     "paper": ["paper"],
 }
 

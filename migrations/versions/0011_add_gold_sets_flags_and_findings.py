@@ -12,18 +12,19 @@ def upgrade() -> None:
     _create_for_rows(
         "flags",
         sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("risk", sa.Double(), nullable=False),
+        sa.Column("chance", sa.Double(), nullable=False),
     )
     op.execute(
         """
-        INSERT INTO flags (dataset_id, id, label, risk)
-        SELECT v.dataset_id, s.id, s.label, s.risk
+        INSERT INTO flags (dataset_id, id, label, chance)
+        SELECT v.dataset_id, s.id, s.label, 0
         FROM versions v JOIN samples s ON s.version_id = v.id AND s.rank <= v.labeled
         WHERE s.flagged AND s.label IS NOT NULL AND v.dataset_id IS NOT NULL
         ORDER BY v.id
         ON CONFLICT DO NOTHING
         """
     )
+    op.add_column("samples", sa.Column("potential_weight", sa.Double()))
     op.add_column("versions", sa.Column("findings", sa.JSON(none_as_null=True)))
     op.add_column("versions", sa.Column("importance", sa.JSON(none_as_null=True)))
 

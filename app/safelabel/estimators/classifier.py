@@ -227,7 +227,7 @@ class SafeLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             row_confidence(fit, training),
         )
         self.weight_ = np.bincount(rows, fit.weight, n_rows)
-        self.flagged_ = self.risk_ > FLAG_ABOVE
+        self.flagged_ = self.risk_ > np.where(self.labeled_, fit.audit.flag_above, FLAG_ABOVE)
 
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         classes: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]

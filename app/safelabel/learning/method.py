@@ -6,7 +6,7 @@ Shapes: n training rows, of which l are labeled; m new rows; d features; c class
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -157,6 +157,8 @@ class Fit:
     convergence: Convergence
     notes: tuple[str, ...] = ()
     """Sentences for the user about this fit."""
+    potential_weight: Floats | None = None
+    """(n,) as in `RowScores`, and NaN for a row that has a term in the fit."""
 
 
 class Params(BaseModel):
@@ -186,6 +188,13 @@ class Size:
     """How many columns hold text."""
 
 
+class RowScores(NamedTuple):
+    prediction: Prediction
+    residual: Floats
+    potential_weight: Floats
+    """The μ that a pseudo-label of the row would get. NaN if the model uses none."""
+
+
 @dataclass(frozen=True)
 class Streaming:
     """For a method that learns from a sample of the unlabeled rows, and only scores the others."""
@@ -194,8 +203,8 @@ class Streaming:
     """More would teach it nothing."""
     weighted_rows: Callable[[TrainingSet, int], Ints]
     """From the seed, the unlabeled rows that may get a term in the fit."""
-    score: Callable[[Any, TrainingSet], tuple[Prediction, Floats]]
-    """What its predictor says of a set without labels, with the residuals."""
+    score: Callable[[Any, TrainingSet], RowScores]
+    """What its predictor says of a set without labels."""
 
 
 P = TypeVar("P", bound=Params)

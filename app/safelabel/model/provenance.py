@@ -17,11 +17,14 @@ from safelabel.learning.method import Fit, Prediction, TrainingSet
 from safelabel.model.keys import Keys
 
 _NOTABLE_SHARE = 0.05
+_DISCERNING = 0.1
+"""A reviewer who kept this share of the flagged labels did not just follow the flags."""
 
 
 class Flagged(NamedTuple):
     label: str
-    risk: float
+    chance: float
+    """That it was wrong, at the least."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,14 @@ class Provenance:
             )
         if restored:
             notes.append(
-                f"By their risks, about {len(restored):,} of the labels that were changed or "
-                "excluded after a flag had been right. The figures count so many as they were."
+                f"Hardly any flagged label was confirmed, so {len(restored):,} that were changed "
+                "or excluded still count as they were. Otherwise following the flags would flatter "
+                "the figures. A gold set tells what the mending gained."
             )
         return judges, notes
 
     def _mended_in_vain(self, fit: Fit, training: TrainingSet, ids: list[str]) -> set[str]:
-        """As many rows as the risks expect false flags, less those that a reviewer has found.
+        """The rows whose flags were followed, but for as many as had clearly been wrong.
 
         Only labels that a model disagrees with get flagged. So whoever follows every flag makes the
         labels agree with the model, right or wrong.
@@ -95,11 +99,11 @@ class Provenance:
                 # Votes may settle a row anew without anybody's mending.
                 elif label == fit.held_out.answers[at] and (is_reviewed or not supervision.votes):
                     mended.add(row)
-        false_flags = sum(1 - self.flags[row].risk for row in mended | kept) - len(kept)
-        known = (row for row in sorted(mended) if self.flags[row].label in classes)
-        return set(
-            sorted(known, key=lambda row: self.flags[row].risk)[: max(round(false_flags), 0)]
-        )
+        if len(kept) >= _DISCERNING * len(mended | kept):
+            return set()
+        known = [row for row in sorted(mended) if self.flags[row].label in classes]
+        false_flags = round(sum(1 - self.flags[row].chance for row in known))
+        return set(sorted(known, key=lambda row: self.flags[row].chance)[:false_flags])
 
     def _notes_on_gold(self, n_judges: int) -> list[str]:
         if self.gold:

@@ -14,7 +14,7 @@ from safelabel.features.histograms import GroupDescriber
 from safelabel.learning.evaluation.audit import row_confidence, row_novelty, row_risk
 from safelabel.learning.evaluation.cautions import cautions
 from safelabel.learning.evaluation.discovery import discover
-from safelabel.learning.method import Fit, Prediction
+from safelabel.learning.method import Fit, RowScores
 from safelabel.learning.tasks.task import FLAG_ABOVE, Safety, Task
 from safelabel.model import findings
 from safelabel.model.preparation import Table, TrainingData
@@ -90,6 +90,8 @@ def _report(trained: Trained, plan: Plan, origin: dict[str, Any]) -> VersionRepo
         labeled=len(training.labeled),
         unlabeled=len(training.unlabeled),
         flagged_labels=int(fit.audit.flagged.sum()),
+        flag_above=fit.audit.flag_above,
+        unflagged_wrong_labels=fit.audit.risk[~fit.audit.flagged].sum(),
         noise_rate=fit.audit.noise.rate,
         noise_interval=fit.audit.noise.interval,
         risk_histogram=RiskHistogram(
@@ -127,6 +129,7 @@ def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
     risk = row_risk(fit, training)
     flagged = risk > FLAG_ABOVE
     flagged[training.labeled] = fit.audit.flagged
+    potential = np.full(n_rows, np.nan) if fit.potential_weight is None else fit.potential_weight
     samples = pa.table(
         {
             "id": data.keys.ids,
@@ -142,6 +145,7 @@ def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
             "confirmed": data.keys.confirmed,
             "confidence": pa.array(row_confidence(fit, training), from_pandas=True),
             "novelty": row_novelty(fit, training),
+            "potential_weight": pa.array(potential, from_pandas=True),
             "source": data.keys.sources,
             "rank": ranks,
         }
@@ -149,10 +153,9 @@ def _tabulate_samples(fit: Fit, data: TrainingData, ranks: Ints) -> pa.Table:
     return samples.take(np.argsort(ranks))
 
 
-def tabulate_unlabeled(
-    rows: pa.Table, prediction: Prediction, residual: Floats, task: Task
-) -> pa.Table:
+def tabulate_unlabeled(rows: pa.Table, scores: RowScores, task: Task) -> pa.Table:
     """As `_tabulate_samples`, without ranks, for rows that had no term in the fit."""
+    prediction, residual, potential = scores
     risk, n_rows = task.disagreement(prediction.probabilities, prediction.baseline), len(rows)
     return pa.table(
         {
@@ -169,6 +172,7 @@ def tabulate_unlabeled(
             "confirmed": np.zeros(n_rows, dtype=bool),
             "confidence": prediction.probabilities.max(axis=1),
             "novelty": prediction.novelty,
+            "potential_weight": pa.array(potential, from_pandas=True),
             "source": rows["source"],
         }
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from safelabel.arrays import Floats, Ints
+from safelabel.arrays import Ints
 from safelabel.features.blocks import Blocks, Features
 from safelabel.features.pipeline import Pipeline
 from safelabel.features.sentence_encoder import EncoderId, Encoders
@@ -22,6 +22,7 @@ from safelabel.learning.method import (
     P,
     Prediction,
     Progress,
+    RowScores,
     TrainingSet,
     no_progress,
     require_finite,
@@ -116,16 +117,16 @@ def fit(
     return found
 
 
-def score(model: Model, values: pa.Table, memo: Memo) -> tuple[Prediction, Floats]:
-    """The prediction and residual of unlabeled training rows that the fit left unscored."""
+def score(model: Model, values: pa.Table, memo: Memo) -> RowScores:
+    """Of unlabeled training rows that the fit left unscored."""
     artifact = model.artifact
     streaming = METHODS[artifact.header.method].streaming
     assert streaming
     features = features_of(values, artifact.pipeline, artifact.baseline_pipeline, model.sentences)
     unlabeled = TrainingSet(features, Supervision.none(), model.task, memo)
-    prediction, residual = streaming.score(artifact.predictor, unlabeled)
-    require_finite(prediction.probabilities, residual)
-    return prediction, residual
+    scores = streaming.score(artifact.predictor, unlabeled)
+    require_finite(scores.prediction.probabilities, scores.residual)
+    return scores
 
 
 def features_of(

@@ -160,6 +160,13 @@ class VersionReport(NoiseEstimate):
     labeled: int = Field(examples=[60])
     unlabeled: int = Field(examples=[118])
     flagged_labels: int = Field(examples=[5])
+    flag_above: float = Field(0.4, description="The risk above which a label is flagged.")
+    unflagged_wrong_labels: float | None = Field(
+        None,
+        description="About how many wrong labels have no flag: the sum of the other labels' "
+        "risks. Null in a version trained before the field existed.",
+        examples=[1.3],
+    )
     risk_histogram: RiskHistogram
     safety: SafetyReport
     convergence: ConvergenceReport
@@ -244,6 +251,14 @@ class SampleAnswer(Answer):
         examples=[0.96],
     )
     novelty: NoveltyScore
+    sampled: bool = Field(
+        True,
+        description="False for an unlabeled row that the fit's sample left out. Its `weight` of 0 "
+        "is then no distrust.",
+    )
+    potential_weight: float | None = Field(
+        None, description="About the weight that such a row would have had.", examples=[None]
+    )
 
 
 class ListedSample(SampleAnswer):
@@ -260,7 +275,7 @@ class SamplePage(Page[ListedSample]):
 
 
 class WeightHistogram(Answer):
-    """How many rows have a weight between each edge and the next. Empty without weights."""
+    """How many sampled rows have a weight between each edge and the next. Empty without weights."""
 
     edges: list[float] = Field(
         description="From 0 in equal steps or, if weights pass 1 and vary widely, equal ratios.",

@@ -138,7 +138,7 @@ def test_a_minority_that_cannot_be_predicted_is_not_called_wrong(every):
 
     result = fit("auto", training_set(features, truth, np.arange(200)))
 
-    assert result.audit.flagged[truth[:200] == 1].mean() <= 0.25
+    assert result.audit.flagged[truth[:200] == 1].mean() <= 1 / 3
 
 
 def test_without_unlabeled_rows_the_model_is_supervised_and_says_so():

@@ -1,6 +1,7 @@
 """Each closed form against a slow, plain solution."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cvxpy
 import numpy as np
@@ -143,9 +144,7 @@ def test_the_tether_minimises_its_objective(slack, epsilon):
     np.testing.assert_array_equal(tether(free, baseline, 0.0, epsilon), baseline)
 
 
-def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
-    monkeypatch.setattr("safelabel.learning.auto.recipe.TOLERANCE", 1e-10)
-    monkeypatch.setattr("safelabel.learning.auto.recipe.MAX_ITERATIONS", 2000)
+def test_the_final_fit_is_the_optimum_of_its_weighted_objective():
     rng = np.random.default_rng(0)
     labels = np.arange(24) % 3
     rows = rng.normal(size=(24, 3)) + np.eye(3)[labels]
@@ -160,13 +159,15 @@ def test_reweighting_descends_to_the_optimum_of_the_l1_loss(monkeypatch):
     average = KernelAverage.fit("kernels", [candidate], labeled)
     average = replace(average, shares={candidate: np.eye(len(RIDGES))[4]})
 
-    solution = fit_mix(Mix({average: 1.0}, {average: 1.0}, None), labeled, 1e-5)
+    audit = SimpleNamespace(labels=labeled.labels, risk=rng.uniform(0, 0.9, 24))
 
-    rho = RIDGES[4] * solution.scale
+    solution = fit_mix(Mix({average: 1.0}, {average: 1.0}, None), labeled, audit, 0.5)
+
+    mu = 1 / (4 * audit.risk / (1 - audit.risk) + 0.5)
+    rho = RIDGES[4] * mu.mean()
     features = Basis.of(candidate.parts, 24).features[labeled.copy_of]
     beta = cvxpy.Variable((features.shape[1], 3))
-    loss = cvxpy.sum(cvxpy.norm(features @ beta - labeled.codes, axis=1))
+    loss = mu @ cvxpy.sum(cvxpy.square(features @ beta - labeled.codes), axis=1)
     optimum = cvxpy.Problem(cvxpy.Minimize(loss + rho * cvxpy.sum_squares(beta))).solve()
-    objective = solution.convergence.objective
-    assert (np.diff(objective) <= 1e-9).all()
-    assert objective[-1] == pytest.approx(optimum, rel=1e-3)
+    np.testing.assert_allclose(solution.mu, mu)
+    assert solution.objective == pytest.approx(optimum, rel=1e-3)

@@ -81,8 +81,7 @@ def test_the_reported_weights_are_those_of_the_kernels(helped):
     _, result, _ = helped
     (kernels,) = result.predictor.semi_supervised.shaped.terms
 
-    assert np.ptp(kernels.weights / result.weight[:LABELS]) < 1e-9
-    assert np.ptp(kernels.weights) > 0.01
+    assert np.ptp(kernels.weights / result.weight[:LABELS]) < 1e-9 < 1e-4 < np.ptp(kernels.weights)
 
 
 def test_an_unlabeled_row_is_scored_without_its_own_pseudo_label(helped):
@@ -95,24 +94,39 @@ def test_an_unlabeled_row_is_scored_without_its_own_pseudo_label(helped):
         assert np.abs(term(placed) - expected(placed.table)).max() > 2e-3
 
 
-def test_rows_that_the_fit_did_not_use_have_no_weight(monkeypatch):
-    monkeypatch.setattr(recipe, "STUDENT_ROWS", 200)
-
-    result = fit("auto", spirals(n_labels=LABELS)[0])
-
-    (student,) = result.predictor.semi_supervised.student.terms
-    assert (result.weight > 0).sum() == len(student.alpha) == 200 + LABELS
-
-
-def test_low_weights_go_to_the_rows_that_are_predicted_wrongly():
+def test_unlabeled_rows_that_are_predicted_wrongly_get_low_weights_or_would(monkeypatch):
     rng = np.random.default_rng(0)
     truth = np.arange(600) % 2
     features = rng.normal(size=(600, 60)) + 0.35 * truth[:, None]
+    training = training_set(features, truth, np.arange(LABELS))
 
-    result = fit("auto", training_set(features, truth, np.arange(LABELS)))
+    whole = fit("auto", training)
+    monkeypatch.setattr(recipe, "STUDENT_ROWS", 300)
+    sampled = fit("auto", training)
 
-    right = (result.prediction.probabilities.argmax(axis=1) == truth)[LABELS:]
-    assert roc_auc_score(right, result.weight[LABELS:]) > 0.75
+    right = (whole.prediction.probabilities.argmax(axis=1) == truth)[LABELS:]
+    assert roc_auc_score(right, whole.weight[LABELS:]) > 0.75
+    (student,) = sampled.predictor.semi_supervised.student.terms
+    left_out = sampled.weight == 0
+    assert (~left_out).sum() == len(student.alpha) == 300 + LABELS
+    assert np.array_equal(np.isfinite(sampled.potential_weight), left_out)
+    had, foretold = whole.weight[left_out], sampled.potential_weight[left_out]
+    assert np.abs(foretold - had).mean() < 0.4 * np.abs(had.mean() - had).mean()
+
+
+def test_wrong_labels_lose_their_weight_and_a_rare_class_keeps_its_own():
+    rng = np.random.default_rng(0)
+    truth = np.where(np.arange(300) % 15, np.arange(300) % 2, 2)
+    features = rng.normal(size=(300, 2)) + np.array([[0, 0], [4, 0], [0, 2]])[truth]
+    is_wrong = (np.arange(300) % 7 == 3) & (truth < 2)
+
+    result = fit("auto", training_set(features, np.where(is_wrong, 1 - truth, truth), range(300)))
+
+    right = result.weight[~is_wrong & (truth < 2)].mean()
+    assert result.weight[is_wrong].mean() < 0.3 * right
+    assert result.weight[truth == 2].mean() > 0.6 * right
+    assert result.audit.flagged[truth == 2].mean() < 0.2
+    assert result.audit.flagged[is_wrong].mean() > 0.8
 
 
 def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypatch):

@@ -106,33 +106,31 @@ def test_a_gold_set_can_be_declared_and_loses_erased_rows(api):
     assert "either `size` or `ids`" in refusal(api.http.post(GOLD, json={}))
 
 
-@pytest.mark.parametrize("action", ["relabel", "exclude", "confirm"])
-def test_false_flags_that_were_followed_still_count_as_errors(api, action):
-    other = {"low": "high", "high": "low"}
-    api.create(
-        [
-            row | {"label": other[row["label"]]} if i % 6 == 0 else row
-            for i, row in enumerate(draw(400, 2))
-            if abs(row["x"]) > 0.5
-        ]
-    )
+@pytest.mark.parametrize("action", ["relabel", "exclude"])
+def test_following_every_flag_does_not_flatter_the_figures(api, action):
+    create(api, lambda i, _: i < 400)
     before = api.train(**QUICK)
     flagged = api.samples(before, labeled=True, flagged=True)
-    reviews = [
-        {
-            "id": row["id"],
-            "action": action,
-            "label": row["suggested"] if action == "relabel" else None,
-        }
-        for row in flagged
-    ]
+    labels = {row["id"]: row["suggested"] if action == "relabel" else None for row in flagged}
+    reviews = [{"id": row, "action": action, "label": name} for row, name in labels.items()]
     api.post("/v1/datasets/d/reviews", {"reviews": reviews})
+    stated = api.get(before)["safety"]["accuracy"]
 
     version = api.train(**QUICK)
 
-    report, labeled = api.get(version), api.samples(version, labeled=True)
-    errors = report["safety"]["judged_on"] * (1 - report["safety"]["accuracy"])
-    apparent = sum(row["predicted"] != row["label"] for row in labeled)
-    false_flags = sum(1 - row["risk"] for row in flagged)
-    assert false_flags > 8
-    assert errors - apparent == pytest.approx(false_flags * (action != "confirm"), abs=4)
+    ok(api.http.delete(before))
+    labeled = api.samples(version, labeled=True)
+    assert np.mean([row["predicted"] == row["label"] for row in labeled]) > stated + 0.06
+    assert api.get(api.train(**QUICK))["safety"]["accuracy"] == pytest.approx(stated, abs=0.02)
+
+
+def test_a_reviewer_who_keeps_the_right_labels_is_believed(api):
+    other = {"low": "high", "high": "low"}
+    api.create([row | {"label": other[row["label"]]} for row in ROWS[:60]] + ROWS[60:400])
+    before = api.train(**QUICK)
+
+    label_truly(api, api.samples(before, labeled=True, flagged=True))
+
+    version = api.train(**QUICK)
+    assert overstatement(api, before) < -0.06
+    assert abs(overstatement(api, version)) < 0.04

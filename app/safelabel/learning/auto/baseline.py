@@ -1,4 +1,4 @@
-"""The baseline: the candidates that the labeled rows allow, mixed and fitted under ℓ1 weights."""
+"""The baseline: the candidates that the labeled rows allow, mixed and fitted under weights."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,6 +18,7 @@ from safelabel.learning.method import TrainingSet
 from safelabel.learning.novelty import Novelty, draw_background
 from safelabel.learning.numerics.threads import Report, in_turn, part_of
 from safelabel.learning.scaling import Scaling
+from safelabel.learning.tasks.task import LabelAudit
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class BaselineFit:
     labeled: Labeled
     candidates: list[Teacher]
     mix: Mix
+    audit: LabelAudit
     fitted: MixFit
     model: Baseline
     held_out_probabilities: Floats
@@ -45,10 +47,11 @@ class BaselineFit:
         candidates = [kind.fit(labeled, seed, part) for kind, part in kinds]
         is_favoured = labeled.rows.has_text or len(labeled.points) < recipe.KERNELS_FAVOURED_BELOW
         mix = Mix.of(candidates, labeled, recipe.KERNEL_FAVOUR * is_favoured, recipe.SURE_SHARE)
-        fitted = fit_mix(mix, labeled, epsilon, part_of(report, 0.8, 1))
+        audit = labeled.audit(mix.held_out, training.supervision)
+        fitted = fit_mix(mix, labeled, audit, epsilon, part_of(report, 0.8, 1))
         calibration, held_out = labeled.calibrate(mix.held_out, training.supervision, fitted.mu)
         model = Baseline(scales, fitted.mixture(*candidates), calibration)
-        return cls(labeled, candidates, mix, fitted, model, held_out)
+        return cls(labeled, candidates, mix, audit, fitted, model, held_out)
 
     @property
     def held_out(self) -> Floats:
@@ -66,7 +69,7 @@ class BaselineFit:
         return self.mix.without_each_fold(dict.fromkeys(self.candidates, rows))
 
     def refit(self, weights: Floats) -> Refit:
-        return Refit(self.fitted.residuals**2, 0.0, None)
+        return Refit(self.fitted.squares, 0.0, None)
 
     def fit_novelty(self, training: TrainingSet, seed: int) -> tuple[Novelty, Floats]:
         """By the baseline, since pseudo-labels make rows of any class look like known ones."""

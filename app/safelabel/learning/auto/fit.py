@@ -42,8 +42,9 @@ from safelabel.learning.method import (
     TrainingSet,
     stage,
 )
+from safelabel.learning.numerics.reweighting import Convergence
 from safelabel.learning.numerics.threads import Report, part_of
-from safelabel.learning.tasks.task import Safety
+from safelabel.learning.tasks.task import LabelAudit, Safety
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (
@@ -59,7 +60,7 @@ class AutoParams(Params):
         1.0,
         ge=1e-3,
         le=1e3,
-        description="ε in the weight μ = 1 / (2|f − t| + ε). Smaller is closer to a pure ℓ1 loss.",
+        description="ε in the weight μ = 1 / (2r + ε). Smaller lets the weights differ more.",
     )
 
 
@@ -71,8 +72,7 @@ class _Outcome:
     fitted: MixFit
     weights: Floats
     """(n,) the μ of the unlabeled rows that have a term in the fit, and 0 elsewhere."""
-    scores_to_audit: Floats
-    """(p, c) held out."""
+    audit: LabelAudit
     held_out_probabilities: Floats
     safety: Safety
     choices: dict[str, Any]
@@ -84,7 +84,7 @@ class _Outcome:
             semi_supervised=None,
             fitted=baseline.fitted,
             weights=np.zeros(n_rows),
-            scores_to_audit=baseline.held_out,
+            audit=baseline.audit,
             held_out_probabilities=baseline.held_out_probabilities,
             safety=baseline.labeled.judge(baseline.held_out, baseline.held_out).without_gain(),
             choices=baseline.choices(),
@@ -128,8 +128,8 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
     weights[training.labeled] = outcome.fitted.mu * supervision.weights
     if training.rows_to_score is not None:
         scored, weights = training.only(training.rows_to_score), weights[training.rows_to_score]
-    prediction, residual = score_all(model, scored, stage(progress, "scoring every row", 0.75, 1))
-    to_audit = outcome.scores_to_audit[labeled.copy_of]
+    report = stage(progress, "scoring every row", 0.75, 1)
+    prediction, residual, potential = score_all(model, scored, report)
     return Fit(
         predictor=model,
         params=params.model_dump() | outcome.choices,
@@ -144,10 +144,11 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
             task.answer(outcome.held_out_probabilities),
             task.answer(baseline.held_out_probabilities),
         ),
-        audit=task.audit(to_audit, supervision, labeled.holdout, labeled.scale),
+        audit=outcome.audit,
         safety=outcome.safety,
-        convergence=outcome.fitted.convergence,
+        convergence=Convergence((outcome.fitted.objective,), "closed_form"),
         notes=outcome.notes,
+        potential_weight=np.where(weights > 0, np.nan, potential),
     )
 
 
@@ -205,21 +206,24 @@ def _tether(
     epsilon: float,
     progress: Progress,
 ) -> _Outcome:
-    """Fall back to the baseline, or else fit the mix with an ℓ1 weight on every row."""
+    """Fall back to the baseline, or else fit the mix with a weight on every row."""
     labeled = baseline.labeled
     scores = np.where(islands.sole_label[:, None], baseline.held_out, mix.held_out)
-    slack, slack_without = earned_slack(scores, baseline.held_out, labeled)
+    audit = labeled.audit(mix.held_out, training.supervision)
+    slack, slack_without = earned_slack(scores, baseline.held_out, labeled, audit.noise.rate)
     held_out = tether(scores, baseline.held_out, slack_without, epsilon)
     safety = labeled.judge(held_out, baseline.held_out)
     # The mix's scores find more wrong labels than the baseline's, even when the model falls back.
-    outcome = replace(_Outcome.of(baseline, len(training.table)), scores_to_audit=mix.held_out)
+    outcome = replace(_Outcome.of(baseline, len(training.table)), audit=audit)
     if not (slack > 0 and safety.gain_interval[1] > 0):
         fell_back = replace(outcome.safety, verdict="fell_back")
         return replace(outcome, safety=fell_back, notes=(*islands.notes(), _FELL_BACK))
 
-    fitted = fit_mix(mix, labeled, epsilon, stage(progress, "weighting the labels", 0.7, 0.75))
+    report = stage(progress, "weighting the labels", 0.7, 0.75)
+    fitted = fit_mix(mix, labeled, audit, epsilon, report)
+    assert fitted.pseudo_mu is not None
     calibration, probabilities = labeled.calibrate(held_out, training.supervision, fitted.mu)
-    outcome.weights[student.unlabeled.rows] = student.pseudo_labels.mu[student.unlabeled.copy_of]
+    outcome.weights[student.unlabeled.rows] = fitted.pseudo_mu[student.unlabeled.copy_of]
     choices = {"lambda": epsilon * (1 / slack - 1), "candidates": mix.by_name()}
     if kernels and kernels in mix.shares:
         choices["kernels"] = readable(kernels.by_name())

@@ -13,7 +13,7 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.holdout import Folds, Holdout
 from safelabel.learning.supervision import Supervision
-from safelabel.learning.tasks.task import Calibration, Safety, Task
+from safelabel.learning.tasks.task import Calibration, LabelAudit, Safety, Task
 
 
 @dataclass(frozen=True)
@@ -148,6 +148,9 @@ class Labeled:
         """From the (p, c) held-out scores of each."""
         ours, theirs = (self.task.answer(each[self.copy_of]) for each in (model, baseline))
         return self.task.judge(ours, theirs, self.labels, self.holdout)
+
+    def audit(self, held_out: Floats, supervision: Supervision) -> LabelAudit:
+        return self.task.audit(held_out[self.copy_of], supervision, self.holdout, self.scale)
 
     def calibrate(
         self, held_out: Floats, supervision: Supervision, mu: Floats

@@ -1,21 +1,20 @@
-"""Mixing candidates by their held-out loss, and fitting the mix under the paper's ℓ1 weights."""
+"""Mixing candidates by their held-out loss, and fitting the mix under a weight for each label."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from safelabel.arrays import Floats
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.candidate import Candidate, Refit, Teacher, Term
+from safelabel.learning.auto.candidates.candidate import Candidate, Teacher, Term
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, best_gain, posterior
-from safelabel.learning.numerics.reweighting import Convergence, l1_weight, minimise_l1
-from safelabel.learning.numerics.threads import Report, in_threads, no_report
+from safelabel.learning.numerics.reweighting import l1_weight
+from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report
+from safelabel.learning.tasks.task import LabelAudit
 
 
 @dataclass(frozen=True)
@@ -103,11 +102,12 @@ class MixFit:
     terms: dict[Candidate, Term]
     factors: dict[Candidate, float]
     mu: Floats
-    """(l,) the weights of the last solve."""
-    residuals: Floats
-    scale: float
-    """s. The ridges were chosen under weights of 1, so they shrink with the mean weight."""
-    convergence: Convergence
+    """(l,) the labels' weights."""
+    pseudo_mu: Floats | None
+    """Those of the distinct unlabeled rows, if a candidate has any."""
+    squares: Floats
+    """(l,) r²."""
+    objective: float
 
     def mixture(self, *candidates: Candidate | None) -> Mixture:
         """Of those among them that have a share."""
@@ -117,40 +117,23 @@ class MixFit:
         )
 
 
-class _Step(NamedTuple):
-    refits: dict[Candidate, Refit]
-    residuals: Floats
-    penalty: float
+def fit_mix(
+    mix: Mix, labeled: Labeled, audit: LabelAudit, epsilon: float, report: Report = no_report
+) -> MixFit:
+    """The final fit, in which all candidates share one weight μ for each label.
 
-
-def fit_mix(mix: Mix, labeled: Labeled, epsilon: float, report: Report = no_report) -> MixFit:
-    """The final fit, in which all candidates share one ℓ1 weight for each label.
-
-    Fits m with shares π_m and penalties Ω_m minimise Σ_i cost_i φ(r_i) + s Σ_m π_m Ω_m, where
-    r_i² = Σ_m π_m |f_m(x_i) − y_i|² and φ is the smoothed ℓ1 loss.
+    Fits m with shares π_m and penalties Ω_m minimise Σ_i cost_i μ_i r_i² + s Σ_m π_m Ω_m, where
+    r_i² = Σ_m π_m |f_m(x_i) − y_i|². The ridges were chosen under weights of 1, so s is the mean μ.
     """
-    # How many solves it takes is not known, so each step covers a part of what is left.
-    done = (step / (step + 3 * len(mix.shares)) for step in itertools.count(1))
-
-    def solve(mu: Floats, scale: float) -> _Step:
-        refits, squares, penalty = {}, np.zeros(len(mu)), 0.0
-        for candidate, share in mix.shares.items():
-            refits[candidate] = refit = candidate.refit(mu / scale)
-            squares, penalty = squares + share * refit.squares, penalty + share * refit.penalty
-            report(next(done))
-        return _Step(refits, np.sqrt(squares), scale * penalty)
-
-    first = l1_weight(solve(np.ones(len(labeled.labels)), 1).residuals, epsilon)
-    scale = float(first.mean())
-    last, mu, convergence = minimise_l1(
-        partial(solve, scale=scale),
-        first,
-        costs=labeled.costs,
-        confirmed=labeled.confirmed,
-        epsilon=epsilon,
-        max_iterations=recipe.MAX_ITERATIONS,
-        tolerance=recipe.TOLERANCE,
-    )
-    makers = {each: refit.term for each, refit in last.refits.items() if refit.term}
+    mu = l1_weight(labeled.task.label_residuals(audit, labeled.labels), epsilon)
+    refits = {}
+    for candidate, part in in_turn(list(mix.shares), report):
+        refits[candidate] = candidate.refit(mu / mu.mean())
+        part(1)
+    squares = np.sum([share * refits[each].squares for each, share in mix.shares.items()], axis=0)
+    penalty = sum(share * refits[each].penalty for each, share in mix.shares.items())
+    makers = {each: refit.term for each, refit in refits.items() if refit.term}
     terms = dict(zip(makers, in_threads(lambda make: make(), list(makers.values())), strict=True))
-    return MixFit(terms, mix.factors, mu, last.residuals, scale, convergence)
+    objective = float((labeled.costs * mu) @ squares + mu.mean() * penalty)
+    pseudo_mu = next((r.pseudo_mu for r in refits.values() if r.pseudo_mu is not None), None)
+    return MixFit(terms, mix.factors, mu, pseudo_mu, squares, objective)

@@ -11,10 +11,11 @@ from safelabel.learning.auto.graph import Neighbourhood, NodeAverage, View
 from safelabel.learning.auto.mixing import Mixture
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE, Scales
 from safelabel.learning.auto.tether import kept_share
-from safelabel.learning.method import Explained, Prediction, TrainingSet
+from safelabel.learning.method import Explained, Prediction, RowScores, TrainingSet
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.neighbours import InvertedFile
+from safelabel.learning.numerics.reweighting import l1_weight
 from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 from safelabel.learning.tasks.task import Calibration, Task
 
@@ -51,6 +52,7 @@ class Scores:
     prediction: Prediction
     model: Floats
     baseline: Floats
+    untethered: Floats
     kept: Floats
     """(m, 1) the share of its offset from the baseline that the tether lets each row keep."""
 
@@ -86,7 +88,7 @@ class AutoModel:
         novelty = self.novelty(rows, radii > 1, scores.max(axis=1)) if self.novelty else None
         supervised = Prediction(baseline, baseline, radii > 1, novelty)
         if not (semi := self.semi_supervised):
-            return Scores(supervised, scores, scores, np.zeros((len(scores), 1)))
+            return Scores(supervised, scores, scores, scores, np.zeros((len(scores), 1)))
         rescaled = self.scales.rows(features.blocks, memo)
         offsets = (semi.baseline_factor - 1) * scores + semi.student(rows) + semi.shaped(rescaled)
         kept = kept_share(offsets, semi.slack, semi.epsilon)
@@ -95,7 +97,7 @@ class AutoModel:
         tethered = scores + kept * offsets
         own = self.scales.domain.fade(semi.calibration.probabilities(tethered), radii)
         prediction = replace(supervised, probabilities=np.where(kept > 0, own, baseline))
-        return Scores(prediction, tethered, scores, kept)
+        return Scores(prediction, tethered, scores, scores + offsets, kept)
 
     def explain(self, features: Features) -> Explained:
         scores, rows = self.score(features), self.baseline.scales.rows(features.baseline())
@@ -113,13 +115,12 @@ class AutoModel:
         return Explained(scores.model, influence, untraced)
 
 
-def score_all(
-    model: AutoModel, training: TrainingSet, report: Report = no_report
-) -> tuple[Prediction, Floats]:
-    """With each row's distance from its label or, without one, from the baseline's scores."""
+def score_all(model: AutoModel, training: TrainingSet, report: Report = no_report) -> RowScores:
+    """A residual is the distance from the label or, without one, from the baseline's scores."""
     count = len(training.table)
     probabilities, baseline = np.empty((2, count, len(model.task.classes)))
     unfamiliar, (residual, novelty) = np.empty(count, dtype=bool), np.empty((2, count))
+    potential, scale = np.full(count, np.nan), model.task.scale(len(model.labels))
 
     def fill(piece: tuple[Ints, Floats | None]) -> None:
         rows, codes = piece
@@ -129,6 +130,9 @@ def score_all(
         unfamiliar[rows], novelty[rows] = found.unfamiliar, found.novelty
         targets = scores.baseline if codes is None else codes
         residual[rows] = np.linalg.norm(scores.model - targets, axis=1)
+        if semi := model.semi_supervised:
+            doubts = model.task.pseudo_residuals(scores.untethered, scale)
+            potential[rows] = l1_weight(doubts, semi.epsilon)
 
     # Apart, so that the memo knows the unlabeled rows again when labels change.
     unlabeled, labeled, codes = training.unlabeled, training.labeled, model.task.codes(model.labels)
@@ -137,7 +141,7 @@ def score_all(
         *((labeled[part], codes[part]) for part in slices(len(labeled), ROWS_AT_ONCE)),
     ]
     in_threads(fill, pieces, report)
-    return Prediction(probabilities, baseline, unfamiliar, novelty), residual
+    return RowScores(Prediction(probabilities, baseline, unfamiliar, novelty), residual, potential)
 
 
 PARTS: dict[str, type] = {

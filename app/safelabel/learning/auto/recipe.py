@@ -161,11 +161,6 @@ KERNELS_FAVOURED_BELOW = 150
 STUDENT_FAVOUR, STUDENT_FAVOUR_ON_TEXT = -2.0, 10.0
 """In development the student seldom beat its teachers on tables, and nearly always did on text."""
 
-# Weights
-
-MAX_ITERATIONS, TOLERANCE = 20, 1e-3
-"""A smaller fall in the objective than this moves the weights too little to matter."""
-
 # Tether
 
 CONVINCING = 2.0
@@ -173,5 +168,7 @@ CONVINCING = 2.0
 HEAD_START_ON_TEXT = 1.0
 """In standard errors. Unlabeled text helped on every set in development, by some five points,
 which a hundred labels often fail to show."""
+HEAD_START_BY_NOISE = 4.0
+"""Times the share of wrong labels. They hide a gain, just where unlabeled rows help most."""
 IMAGINED_VARIANCE = 0.02
 """Otherwise a tiny gain on every label would pass for a sure one."""

@@ -65,7 +65,9 @@ def kept_share(offsets: Floats, slack: Floats | float, epsilon: float) -> Floats
     return kept
 
 
-def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float, Floats]:
+def earned_slack(
+    mix: Floats, baseline: Floats, labeled: Labeled, noise_rate: float
+) -> tuple[float, Floats]:
     """The slack that (p, c) held-out scores earn: from all points, and (p,) without each.
 
     It rests on the gain in the metric and in likelihood, which few labels each measure too roughly.
@@ -79,6 +81,7 @@ def earned_slack(mix: Floats, baseline: Floats, labeled: Labeled) -> tuple[float
     gains = holdout.totals(parts[:, None] * np.c_[merits, baseline_loss - mix_loss])[holdout.groups]
     moments = parts[:, None] * np.c_[gains, gains**2, np.ones(len(gains))]
     head_start = recipe.HEAD_START_ON_TEXT if labeled.rows.has_text else 0.0
+    head_start += recipe.HEAD_START_BY_NOISE * noise_rate
     without = _slack(holdout.outside(moments)[labeled.first_labels], head_start)
     return float(_slack(moments.sum(axis=0), head_start)), without
 

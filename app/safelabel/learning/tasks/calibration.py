@@ -16,6 +16,7 @@ from safelabel.learning.tasks.label_noise import (
     NoiseModel,
     SlopePrior,
     TemperedSoftmax,
+    commonness,
 )
 from safelabel.learning.tasks.task import FLAG_ABOVE, LabelAudit
 
@@ -33,6 +34,10 @@ _LEAST_CHANCE = 0.05
 _BETWEEN_CLASSES = 0.05
 """The share of the disagreement where classes meet that a risk puts down to mistakes. One label a
 row cannot tell, so the interval allows for anything from none to all of it."""
+_WORTH_A_LOOK, _LOWEST_BAR = 0.4, 0.07
+"""Of the interval's upper end, and the risk under which a flag is nearly always false."""
+_RARE, _MOST_OF_RARE = 0.4, 0.1
+"""Classes under this commonness have at most this share flagged, unless the risks are high."""
 _CLEAR_WITH_VOTES = 0.5
 """Of the rate. The noise model speaks only of what the votes leave unexplained."""
 _RISK_OF_A_SLIP = 0.9
@@ -121,7 +126,9 @@ def audit_labels(
         labels = votes.likeliest(belief)
     else:
         sharper = foretold**2 / (foretold**2).sum(axis=1, keepdims=True)
-        belief += _BETWEEN_CLASSES * can_check[:, None] * (sharper - belief)
+        # A rare class lies mostly where classes meet, and few mistakes land on it.
+        part = _BETWEEN_CLASSES * can_check * commonness(labels)[labels] ** 2
+        belief += part[:, None] * (sharper - belief)
     is_label = np.arange(held_out.shape[1]) == labels[:, None]
     risk = np.where(confirmed, 0, 1 - belief[is_label]).clip(0, 1)
 
@@ -135,13 +142,14 @@ def audit_labels(
     noise = Noise(float(risk.mean()), _interval(cautious, risk, disagrees, supervision))
     if supervision.spot_check:
         noise = supervision.spot_check.narrow(noise.interval, len(labels), int((~confirmed).sum()))
-        risk = _with_mean(risk, noise.rate)
-    flagged = risk > FLAG_ABOVE
+        risk = expit(_log_odds(risk) + _shift_to(noise.rate, risk))
+    flag_above = _flag_bar(risk, supervision.labels, can_check, noise)
+    flagged = risk > flag_above
     return LabelAudit(
         labels=labels,
         held_out=cautious.calibration.probabilities(held_out),
         risk=risk,
-        flagged=flagged,
+        flag_above=flag_above,
         suggested=np.where(flagged, np.where(is_label, -1, belief).argmax(axis=1), labels),
         checkable=can_check,
         noise=noise,
@@ -166,8 +174,28 @@ def _interval(
     return float(low), float(high)
 
 
-def _with_mean(risk: Floats, mean: float) -> Floats:
-    """Every risk's odds are multiplied alike, so their order stays."""
-    odds = logit(risk.clip(max=1 - 1e-12))
-    shift = minimize_scalar(lambda by: abs(expit(odds + by).mean() - mean), bounds=(-15, 15)).x
-    return np.asarray(expit(odds + shift))
+def _flag_bar(risk: Floats, labels: Ints, checkable: Bools, noise: Noise) -> float:
+    """The risk that would be FLAG_ABOVE if more were wrong, well inside the interval.
+
+    People err mostly where classes meet. Such mistakes never get a high risk, as right labels lie
+    there too, but they are worth a look.
+    """
+    shift = _shift_to(max(noise.rate, _WORTH_A_LOOK * noise.interval[1]), risk)
+    # Nothing speaks against a label that cannot be checked.
+    bars = [expit(logit(FLAG_ABOVE) - shift), _LOWEST_BAR, risk[~checkable].max(initial=0)]
+    # Whoever followed the flags would otherwise erase a rare class.
+    rare = np.sort(risk[commonness(labels)[labels] < _RARE])[::-1]
+    bars += rare[max(int(_MOST_OF_RARE * len(rare)), 1) :][:1].tolist()
+    return min(float(max(bars)), FLAG_ABOVE)
+
+
+def _shift_to(mean: float, risk: Floats) -> float:
+    """What every log odds must gain for the risks to have that mean. Their order stays."""
+    odds = _log_odds(risk)
+    return float(
+        minimize_scalar(lambda by: abs(expit(odds + by).mean() - mean), bounds=(-15, 15)).x
+    )
+
+
+def _log_odds(risk: Floats) -> Floats:
+    return np.asarray(logit(risk.clip(max=1 - 1e-12)))

@@ -36,6 +36,9 @@ _TARGET_POWER = 2
 """Probabilities as they are would teach nothing new, and hard labels would fix early mistakes."""
 _BALANCING_STEPS = 5
 """Toward the labels' class shares. That is most of the way, and the shares are only estimates."""
+_PER_ODDS, _SUREST = 2.0, 0.98
+"""At a half, a weight would be the chance that the label is right. Risks are modest where classes
+meet, and bolder weights are as accurate."""
 _SOFTNESS = 0.2
 """Of the mean margin. Near misses and narrow wins count in part, which makes a gain less noisy."""
 
@@ -125,18 +128,27 @@ class Classification:
         expected = softmax(scale * scores, axis=1) - 1 / len(self.classes)
         return squared_norms(expected - self.codes(labels))
 
-    def pseudo_labels(
-        self, scores: Floats, copies: Ints, labels: Ints, scale: float
-    ) -> tuple[Floats, Floats]:
-        """The probabilities, balanced and sharpened, and how far they are from their own class."""
+    def pseudo_labels(self, scores: Floats, copies: Ints, labels: Ints, scale: float) -> Floats:
+        """The probabilities, balanced and sharpened."""
         chances, shares = softmax(scale * scores, axis=1) + 1e-12, self._shrunk_shares(labels)
-        residuals = np.linalg.norm(chances - self._is_label(self.answer(chances)), axis=1)
         # Left alone, the classes that lead would take more rows with every round.
         for _ in range(_BALANCING_STEPS):
             chances *= shares / np.average(chances, axis=0, weights=copies)
             chances /= chances.sum(axis=1, keepdims=True)
         sharpened = chances**_TARGET_POWER
-        return sharpened / sharpened.sum(axis=1, keepdims=True) - 1 / len(shares), residuals
+        return np.asarray(sharpened / sharpened.sum(axis=1, keepdims=True) - 1 / len(shares))
+
+    def pseudo_residuals(self, scores: Floats, scale: float) -> Floats:
+        """How far the probabilities are from the class that they name."""
+        chances = softmax(scale * scores, axis=1)
+        return np.asarray(np.linalg.norm(chances - self._is_label(self.answer(chances)), axis=1))
+
+    def label_residuals(self, audit: LabelAudit, labels: Ints) -> Floats:
+        """In proportion to the odds that the label is wrong."""
+        # With votes, the audit may have settled on another class than the fit was given.
+        risk = np.where(audit.labels == labels, audit.risk, np.maximum(audit.risk, 1 - audit.risk))
+        risk = risk.clip(0, _SUREST)
+        return np.asarray(_PER_ODDS * risk / (1 - risk))
 
     # Metric
 

@@ -16,7 +16,8 @@ from safelabel.learning.supervision import Noise, Supervision
 from safelabel.schemas.common import Verdict
 
 FLAG_ABOVE = 0.4
-"""Below a half, because a missed wrong label costs more than a second look at a right one."""
+"""Below a half, because a missed wrong label costs more than a second look at a right one. It is
+the bar for unlabeled rows, and the highest for labels."""
 
 Costs = tuple[float, ...] | None
 """Of missing each class."""
@@ -32,13 +33,17 @@ class LabelAudit:
     """(l, c) class probabilities from fits that did not see the row's label."""
     risk: Floats
     """(l,) the estimated chance that the label is wrong."""
-    flagged: Bools
-    """(l,) exactly where the risk passes one threshold. Paging through samples relies on that."""
+    flag_above: float
+    """One bar for all labels. Paging through samples relies on that."""
     suggested: Ints
     """(l,) the given class or, where that is flagged, the likeliest other one."""
     checkable: Bools
     """(l,) false where no other label of the class exists to check this one against."""
     noise: Noise
+
+    @property
+    def flagged(self) -> Bools:
+        return self.risk > self.flag_above
 
 
 @dataclass(frozen=True)
@@ -122,10 +127,14 @@ class Task(Protocol):
     def squared_residuals(self, scores: Floats, labels: Ints, scale: float) -> Floats:
         """(l,) between each label's code and what its held-out scores expect."""
 
-    def pseudo_labels(
-        self, scores: Floats, copies: Ints, labels: Ints, scale: float
-    ) -> tuple[Floats, Floats]:
-        """(m, c) targets and (m,) residuals for unlabeled rows, which each have some copies."""
+    def pseudo_labels(self, scores: Floats, copies: Ints, labels: Ints, scale: float) -> Floats:
+        """(m, c) targets for unlabeled rows, which each have some copies."""
+
+    def pseudo_residuals(self, scores: Floats, scale: float) -> Floats:
+        """(m,) the r in such a row's weight."""
+
+    def label_residuals(self, audit: LabelAudit, labels: Ints) -> Floats:
+        """(l,) the r in a label's weight. It is held out, as a fit can match any label."""
 
     # Metric
 

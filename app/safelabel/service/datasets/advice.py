@@ -33,15 +33,14 @@ def remember_advice(db: Database, dataset_id: int, ids: Collection[str]) -> None
 
 
 def remember_flags(db: Database, session: Session, version_id: int) -> None:
-    flagged = (
-        select(Version.dataset_id, Sample.id, Sample.label, Sample.risk)
-        .join(Sample, (Sample.version_id == Version.id) & (Sample.rank <= Version.labeled))
-        .where(Version.id == version_id, Version.dataset_id.is_not(None), Sample.flagged)
-        .order_by(Sample.id)
-    )
-    insert = (sqlite if db.embedded else postgresql).insert(Flag)
-    columns = ["dataset_id", "id", "label", "risk"]
-    session.execute(insert.from_select(columns, flagged).on_conflict_do_nothing())
+    version = session.get_one(Version, version_id)
+    its = select(Sample.id, Sample.label, Sample.risk).where(Sample.flagged)
+    flagged = session.execute(its.where(version.samples_in(range(1, version.labeled + 1)))).all()
+    if flagged and version.dataset_id:
+        clearly_wrong = version.report["noise_interval"][0] * version.labeled
+        part = min(clearly_wrong / sum(risk for *_, risk in flagged), 1)
+        flags = {row: {"label": label, "chance": part * risk} for row, label, risk in flagged}
+        remember(db, session, Flag, version.dataset_id, flags)
 
 
 def remember(

@@ -282,7 +282,8 @@ class Flag(OfRow, Base):
     __tablename__ = "flags"
 
     label: Mapped[str]
-    risk: Mapped[float]
+    chance: Mapped[float]
+    """That the label is wrong, were only the least share of `noise_interval` wrong."""
 
 
 class Job(Base):
@@ -484,12 +485,17 @@ class Sample(Base):
     suggested: Mapped[str | None]
     checkable: Mapped[bool | None]
     confirmed: Mapped[bool]
+    potential_weight: Mapped[float | None]
     source: Mapped[int]
     """Where its values are among the version's batches."""
 
     @property
     def labeled(self) -> bool:
         return self.label is not None
+
+    @property
+    def sampled(self) -> bool:
+        return self.potential_weight is None
 
 
 class Alias(Base):

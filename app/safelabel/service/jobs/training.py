@@ -157,7 +157,7 @@ def score_shard(attempt: Attempt, workspace: Workspace) -> None:
     model = Model(job.model, 0, workspace.draft_model(task["model"]), workspace.sentences)
     values = load_at(attempt.db, snapshot, rows["source"].to_numpy())
     scores = training.score(model, values, workspace.memo if task["reuses_work"] else Memo())
-    samples = report.tabulate_unlabeled(rows, *scores, model.task)
+    samples = report.tabulate_unlabeled(rows, scores, model.task)
     attempts.finish_shard(attempt, workspace.queue, SCORING, samples)
 
 

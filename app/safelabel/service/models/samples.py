@@ -34,8 +34,9 @@ from safelabel.tables.values import as_json_rows
 
 FIELDS = tuple(SampleAnswer.model_fields)
 
+_DERIVED = {"labeled": Sample.label.is_not(None), "sampled": Sample.potential_weight.is_(None)}
 _COLUMNS = [
-    Sample.label.is_not(None) if name == "labeled" else getattr(Sample, name)
+    _DERIVED[name] if name in _DERIVED else getattr(Sample, name)
     for name in (*FIELDS, "source", "rank")
 ]
 
@@ -58,9 +59,11 @@ _EXPORTED = {
     "confirmed": pa.bool_(),
     "confidence": pa.float64(),
     "novelty": pa.float64(),
+    "sampled": pa.bool_(),
+    "potential_weight": pa.float64(),
 }
 CSV_EXAMPLE = f"""{",".join(_EXPORTED)}
-w017,true,barbera,barolo,barolo,0.38,1.31,0.97,true,barolo,true,false,0.96,0.41
+w017,true,barbera,barolo,barolo,0.38,1.31,0.97,true,barolo,true,false,0.96,0.41,true,
 """
 
 _BINS = 20
@@ -253,7 +256,9 @@ def _weights(db: Database, version: Version, run: range) -> Floats:
     for start in range(0, len(run), _WEIGHTS_AT_ONCE):
         its = version.samples_in(run[start : start + _WEIGHTS_AT_ONCE])
         with db.read() as session:
-            query = select(Sample.weight).where(its, Sample.weight.is_not(None))
+            query = select(Sample.weight).where(
+                its, Sample.weight.is_not(None), _DERIVED["sampled"]
+            )
             parts.append(np.fromiter(session.connection().scalars(query), float))
             require_published(session, version.id)
     return np.concatenate(parts)

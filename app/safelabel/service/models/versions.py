@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from sqlalchemy import Integer, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from safelabel.errors import ConflictError, NotFoundError
+from safelabel.learning.supervision import Noise
 from safelabel.schemas.common import Page, Paging
 from safelabel.schemas.models import (
     AnnotatorAnswer,
@@ -158,7 +160,7 @@ def present(session: Session, version: Version) -> VersionAnswer:
         Batch.dataset_id == version.dataset_id, Batch.position <= version.last_position
     )
     if noise := spot_checks.narrowed(session, version):
-        report = report | {"noise_rate": noise.rate, "noise_interval": noise.interval}
+        report = report | _with_noise(report, noise)
     return VersionAnswer(
         **report,
         model=version.model,
@@ -212,3 +214,13 @@ def snapshot_of(db: Database, version: Version) -> Snapshot:
         stored = session.scalar(select(Version.snapshot).filter_by(id=version.id))
         require_published(session, version.id)
     return Snapshot.model_validate(stored)
+
+
+def _with_noise(report: dict[str, Any], noise: Noise) -> dict[str, Any]:
+    """The flagged labels are taken to keep their part of the wrong ones, as far as they can."""
+    amended = {"noise_rate": noise.rate, "noise_interval": noise.interval}
+    if (unflagged := report.get("unflagged_wrong_labels")) is None:
+        return amended
+    before, wrong = (rate * report["labeled"] for rate in (report["noise_rate"], noise.rate))
+    flagged = min(wrong * (1 - unflagged / before) if before else 0, report["flagged_labels"])
+    return amended | {"unflagged_wrong_labels": wrong - flagged}

@@ -36,7 +36,9 @@ class Refit(NamedTuple):
     penalty: float
     """The rest of its objective."""
     term: Callable[[], Term] | None
-    """It is called only for the last weights. None for a candidate that is stored already."""
+    """Makes what is stored. None for a candidate that is stored already."""
+    pseudo_mu: Floats | None = None
+    """The weights that it gave its unlabeled rows."""
 
 
 class Candidate(Protocol):

@@ -255,7 +255,8 @@ class ExactProblem:
         )
         unlabeled = solved.weights[self.n_points :] @ squared_norms(residuals[self.n_points :])
         penalty = float(self.ridge * (solved.alpha * outputs).sum() + unlabeled)
-        return Refit(squares, penalty, partial(self._term, solved, gain, weights))
+        term = partial(self._term, solved, gain, weights)
+        return Refit(squares, penalty, term, pseudo.mu if pseudo else None)
 
     def _term(self, solved: Ridge, gain: float, label_weights: Floats) -> RidgeTerm:
         offset = self.labeled.prior_scores()

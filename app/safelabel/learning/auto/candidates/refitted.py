@@ -75,8 +75,6 @@ class Refitted:
 
     def _term(self, weights: Floats) -> Term:
         labeled = self.labeled
-        # A rare class's labels fit worst, and would lose together what their costs gave them.
-        weights = weights * weights.mean() / _class_means(weights, labeled.labels)
         # Rounded, or a weight's last digit could settle a tie between splits, and so change trees.
         rounded = np.rint(labeled.costs * weights * _WEIGHT_STEPS).clip(1) / _WEIGHT_STEPS
         rows = labeled.rows[labeled.copy_of]
@@ -100,7 +98,3 @@ def _without(learner: Learner, labeled: Labeled, hidden: Bools) -> Scorer:
         return centred_logs(chances, recipe.LEAST_CHANCE) / labeled.scale
 
     return scores
-
-
-def _class_means(values: Floats, labels: Ints) -> Floats:
-    return np.asarray(np.bincount(labels, values)[labels] / np.bincount(labels)[labels])

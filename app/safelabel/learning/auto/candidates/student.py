@@ -9,7 +9,6 @@ came from, so the rounds are run again without each fold, whose held-out scores 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,8 +39,10 @@ class _SelfTraining:
     """Of each distinct unlabeled row."""
     epsilon: float
 
-    def pseudo_label(self, taught: Floats, hidden: Bools) -> PseudoLabels:
-        """From the teacher's (m, c) scores, without the `hidden` points."""
+    def pseudo_label(
+        self, taught: Floats, hidden: Bools, weights: Floats | float = 1.0
+    ) -> PseudoLabels:
+        """From the teacher's (m, c) scores, without the `hidden` points, under (l,) weights."""
         problem, labeled, n_points = self.problem, self.problem.labeled, self.problem.n_points
         on_text = labeled.rows.has_text
         rounds, own_part = recipe.SELF_TEACHING_ON_TEXT if on_text else recipe.SELF_TEACHING
@@ -49,17 +50,16 @@ class _SelfTraining:
         offset, counted = labeled.prior_scores(seen), 1.0 * ~hidden[centres.copy_of]
         pseudo = self._from_scores(taught, seen)
         for _ in range(rounds):
-            raw = problem.solve(hidden=hidden, pseudo=pseudo).held_out(problem.holdout)
+            raw = problem.solve(weights, hidden, pseudo=pseudo).held_out(problem.holdout)
             own = best_gain(raw[:n_points], centres, offset, counted) * raw[n_points:] + offset
             pseudo = self._from_scores(taught + own_part * (own - taught), seen)
         return pseudo
 
     def _from_scores(self, scores: Floats, seen: Bools) -> PseudoLabels:
         labeled = self.problem.labeled
-        targets, residuals = labeled.task.pseudo_labels(
-            scores, self.copies, labeled.labels[seen], labeled.scale
-        )
-        mu = l1_weight(residuals, self.epsilon)
+        task, scale = labeled.task, labeled.scale
+        targets = task.pseudo_labels(scores, self.copies, labeled.labels[seen], scale)
+        mu = l1_weight(task.pseudo_residuals(scores, scale), self.epsilon)
         relative = mu / np.average(mu, weights=self.copies)
         return PseudoLabels(targets, mu, recipe.UNLABELED_WEIGHT * self.copies * relative)
 
@@ -105,14 +105,11 @@ class Student:
         centres = min(size.rows, recipe.STUDENT_ROWS + recipe.LANDMARKS)
         return (28 if size.texts else 16) * centres**2
 
-    @cached_property
-    def pseudo_labels(self) -> PseudoLabels:
-        """A model that falls back never needs them."""
-        return self.self_training.pseudo_label(self.taught, np.zeros(len(self.held_out), bool))
-
     def refit(self, weights: Floats) -> Refit:
-        problem = self.self_training.problem
-        return problem.refit(weights, self.held_out, self.gain, self.pseudo_labels)
+        """It teaches itself again, so that a doubted label's pseudo-labels fade with it."""
+        none_hidden = np.zeros(len(self.held_out), bool)
+        pseudo = self.self_training.pseudo_label(self.taught, none_hidden, weights)
+        return self.self_training.problem.refit(weights, self.held_out, self.gain, pseudo)
 
 
 def _pose(labeled: Labeled, unlabeled: Unlabeled, text: TextKernel | None) -> ExactProblem:
