@@ -109,7 +109,9 @@ class RawColumn:
 
     def checked_text(self) -> pa.Array:
         """As `text`, for cells that are kept as text: PostgreSQL cannot store a NUL."""
-        self.refuse(pc.match_substring(self.text, "\0"), "holds a NUL character")
+        # A look at the raw bytes spares nearly every column a search of each cell.
+        if b"\0" in bytes(self.text.buffers()[2] or b""):
+            self.refuse(pc.match_substring(self.text, "\0"), "holds a NUL character")
         return self.text
 
     def require_short(self, what: str) -> None:

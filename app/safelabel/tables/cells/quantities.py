@@ -43,6 +43,7 @@ _USUAL_UNITS = (
 _FEWEST_AMOUNTS = 10
 """With fewer, and a unit that is not a usual one, the cells are more likely codes such as 4WD."""
 _EITHER_CLOCK = r"^(([01]?\d|2[0-4]):[0-5]\d)?$"
+_SHORT_CLOCK = r"^\d{1,6}:[0-5]\d$"
 _PLAIN_CLOCK = r"^\d{1,6}:[0-5]\d:[0-5]\d$"
 
 _AMOUNT = r"\d+(?:[.,]\d+)?"
@@ -161,6 +162,12 @@ def _from_text(cells: RawColumn, unit: str, mark: DecimalMark | None, advice: st
             for ends in ((0, -6), (-5, -3), (-2, None))
         )
         return pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds)
+    elif not pc.match_substring_regex(text, _SHORT_CLOCK).false_count:
+        lead, rest = (
+            pc.utf8_slice_codeunits(text, *ends).cast(pa.float64())
+            for ends in ((0, -3), (-2, None))
+        )
+        return pc.multiply(pc.add(pc.multiply(lead, 60), rest), 60 if unit == CLOCK else 1)
     return cells.parse_each(text, lambda cell: _parse(cell, unit, mark, advice), pa.float64())
 
 
