@@ -95,7 +95,7 @@ def test_features_reproduce_the_centred_kernel():
     squared = cdist(points, points, "sqeuclidean")
     gram = centred(np.exp(-squared / (2 * 0.5**2 * squared.mean())))
 
-    features = Basis.of(((Gaussians(points, View(), [0.5]), 0),), 30).features
+    features = Basis.of((Gaussians(points, View(), [0.5]), 0), 30).features
 
     np.testing.assert_allclose(features @ features.T, gram / gram.diagonal().mean() + 1, atol=1e-5)
 
@@ -165,7 +165,7 @@ def test_the_final_fit_is_the_optimum_of_its_weighted_objective():
 
     mu = 1 / (4 * audit.risk / (1 - audit.risk) + 0.5)
     rho = RIDGES[4] * mu.mean()
-    features = Basis.of(candidate.parts, 24).features[labeled.copy_of]
+    features = Basis.of(candidate.member, 24).features[labeled.copy_of]
     beta = cvxpy.Variable((features.shape[1], 3))
     loss = mu @ cvxpy.sum(cvxpy.square(features @ beta - labeled.codes), axis=1)
     optimum = cvxpy.Problem(cvxpy.Minimize(loss + rho * cvxpy.sum_squares(beta))).solve()

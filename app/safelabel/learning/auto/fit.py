@@ -159,12 +159,10 @@ def _shape_kernels(
     labeled, memo = all_rows.labeled, training.memo
     sample = all_rows.scales.rows(training.features.blocks[all_rows.sample]).table
     graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
-    plain = kernels_from_labels(labeled)
-    shaped = kernels_from_all_rows(
-        labeled, sample, graph, plain[0], seed, memo, part_of(report, 0.05, 0.5)
-    )
+    shaped = kernels_from_all_rows(labeled, sample, graph, seed, memo, part_of(report, 0.05, 0.5))
     # Many labels give the baseline much the same scales as all rows would.
-    kernels = shaped if len(labeled.points) > recipe.EXHAUSTIVE else plain + shaped
+    has_many = len(labeled.points) > recipe.EXHAUSTIVE
+    kernels = shaped if has_many else kernels_from_labels(labeled) + shaped
     is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
     average = KernelAverage.fit(
         "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large

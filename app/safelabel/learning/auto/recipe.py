@@ -41,8 +41,7 @@ IMAGINED_LABELS = 8
 RIDGES = np.array([0.004, 0.03, 0.15, 0.6, 2.0, 6.0])
 """For a kernel with a unit diagonal: from nearly interpolating to nearly taking class means."""
 WIDTHS = (0.5, 0.25, 1.0, 4.0)
-"""In typical distances between rows: from a local rule to a nearly linear one. The first, a middle
-one, is also added to graph kernels."""
+"""In typical distances between rows: from a local rule to a nearly linear one."""
 NARROW_WIDTH, NARROW_FROM = 0.125, 200
 """With fewer points, most rows have no label within reach of so narrow a kernel."""
 PLAIN_PRIOR = 2 / 3
@@ -66,8 +65,8 @@ NEIGHBOURS = 5
 """The paper's."""
 PRINCIPAL_NEIGHBOURS = 10
 """The second graph is denser, for clusters that five neighbours would break into pieces."""
-DIFFUSION_TIMES = (12, 48, 192)
-"""Heat travels as the root of the time, so each reaches twice as far as the one before."""
+DIFFUSION_TIMES = (48, 192)
+"""Heat travels as the root of the time, so the second reaches twice as far as the first."""
 LINK_DECAY = 3.0
 """A row's farthest neighbours count e⁻³ as much as its nearest, so a link across a gap is weak."""
 LINK_TAPER, LEAST_LINK = 200.0, 1e-6

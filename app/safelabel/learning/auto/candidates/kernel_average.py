@@ -53,9 +53,7 @@ class KernelAverage:
         quick: bool = False,
     ) -> Self:
         kernels, listed, listed_without = _shortlist(kernels, labeled)
-        extend_diffusions(
-            [part for kernel in kernels for part in kernel.parts], part_of(report, 0, 0.6)
-        )
+        extend_diffusions([kernel.member for kernel in kernels], part_of(report, 0, 0.6))
         trials = _run_trials(kernels, labeled, part_of(report, 0.6, 1))
         holdout = labeled.point_holdout
         log_priors = np.log([kernel.prior for kernel in kernels])[:, None]
@@ -134,9 +132,8 @@ class _Total:
     def add(self, fit: KernelRidge, function: int) -> None:
         alpha, constant = fit.basis.expansion(fit.beta)
         self.intercept[function] += constant
-        for (family, member), scale in zip(fit.basis.parts, fit.basis.scales, strict=True):
-            nothing = np.zeros((len(alpha), *self.intercept.shape))
-            self._alphas[family].setdefault(member, nothing)[:, function] += scale * alpha
+        (family, at), nothing = fit.basis.member, np.zeros((len(alpha), *self.intercept.shape))
+        self._alphas[family].setdefault(at, nothing)[:, function] += fit.basis.scale * alpha
 
     def sums(self) -> dict[Family, GaussianSum | NodeAverage]:
         return {

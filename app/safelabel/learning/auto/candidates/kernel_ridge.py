@@ -31,28 +31,25 @@ _LEAST_EIGENVALUE = 1e-6
 class Basis:
     """Nyström features Φ, with ΦΦᵀ = centred K + 1. That is exact when all points are landmarks."""
 
-    parts: tuple[Member, ...]
+    member: Member
     features: Floats
     """(p, r + 1). The last is the constant."""
-    scales: tuple[float, ...]
-    """What each part of the kernel is multiplied by."""
+    scale: float
+    """What the kernel is multiplied by, for a unit mean diagonal once it is centred."""
     mean_row: Floats
     """(landmarks,) of the kernel."""
     whitening: Floats
     """(landmarks, r)."""
 
     @classmethod
-    def of(cls, parts: tuple[Member, ...], n_points: int) -> Self:
-        count = min(n_points, recipe.LANDMARKS)
-        kernel, scales = np.zeros((n_points, count)), []
-        for family, member in parts:
-            gram = family.gram(member, n_points)
-            diagonal = float(gram.diagonal().mean())
-            spread = diagonal - float(gram[:count].mean())
-            # A kernel that is constant but for rounding must not have that rounding magnified.
-            scales.append(1 / (len(parts) * spread) if spread > 1e-3 * abs(diagonal) else 0.0)
-            kernel += np.multiply(gram, scales[-1], out=gram)
-        del gram
+    def of(cls, member: Member, n_points: int) -> Self:
+        (family, at), count = member, min(n_points, recipe.LANDMARKS)
+        kernel = np.asarray(family.gram(at, n_points), np.float64)
+        diagonal = float(kernel.diagonal().mean())
+        spread = diagonal - float(kernel[:count].mean())
+        # A kernel that is constant but for rounding must not have that rounding magnified.
+        scale = 1 / spread if spread > 1e-3 * abs(diagonal) else 0.0
+        kernel *= scale
         mean_row = kernel[:count].mean(axis=0)
         kernel -= mean_row
         centred = kernel[:count] - kernel[:count].mean(axis=1, keepdims=True)
@@ -63,7 +60,7 @@ class Basis:
         whitening -= whitening.mean(axis=0)
         features = np.ones((n_points, whitening.shape[1] + 1))
         np.matmul(kernel, whitening, out=features[:, :-1])
-        return cls(parts, features, tuple(scales), mean_row, whitening)
+        return cls(member, features, scale, mean_row, whitening)
 
     def expansion(self, beta: Floats) -> tuple[Floats, Floats]:
         """The α over landmarks and the intercept b with Kα + b = Φβ."""
@@ -74,8 +71,7 @@ class Basis:
 @dataclass(frozen=True, eq=False)
 class KernelOption:
     name: str
-    parts: tuple[Member, ...]
-    """The kernel is the mean of these, each centred and scaled to a unit mean diagonal."""
+    member: Member
     prior: float = 1.0
     blinded: tuple[tuple[Fold, "KernelOption"], ...] = ()
     """For a kernel that labels have shaped: each fold of the points, and its form without them."""
@@ -83,7 +79,7 @@ class KernelOption:
 
     def basis(self, n_points: int) -> Basis:
         """Kept from the trial for later fits, unless it is large."""
-        basis = self._bases.get(n_points) or Basis.of(self.parts, n_points)
+        basis = self._bases.get(n_points) or Basis.of(self.member, n_points)
         if n_points <= recipe.KEPT_BASIS:
             self._bases[n_points] = basis
         return basis
@@ -97,7 +93,7 @@ class KernelOption:
 
 
 def kernels_from_labels(labeled: Labeled) -> list[KernelOption]:
-    """Their priors sum to one. The first is the Gaussian that graph kernels are added to."""
+    """Their priors sum to one."""
     widths = [*recipe.WIDTHS, *[recipe.NARROW_WIDTH] * (len(labeled.points) >= recipe.NARROW_FROM)]
     plain = _each_width("gaussian", Gaussians(labeled.points, View(), widths))
     if (
@@ -113,7 +109,6 @@ def kernels_from_all_rows(
     labeled: Labeled,
     sample: Floats,
     graph: Graph,
-    gaussian: KernelOption,
     seed: int,
     memo: Memo,
     report: Report,
@@ -124,7 +119,7 @@ def kernels_from_all_rows(
     principal = Gaussians(points, strong_axes, recipe.PRINCIPAL_WIDTHS)
     powers = Powers(points, sample[-recipe.POWER_SAMPLE :].copy(), recipe.POWER_WIDTH)
     raised = [
-        KernelOption(f"gaussian spectrum to the power {exponent}", ((powers, member),))
+        KernelOption(f"gaussian spectrum to the power {exponent}", (powers, member))
         for member, exponent in enumerate(recipe.POWERS)
     ]
     principal_graph = memo(Graph.build, sample, stretched_axes, recipe.PRINCIPAL_NEIGHBOURS)
@@ -134,10 +129,10 @@ def kernels_from_all_rows(
     ):
         heat = Diffusions(points, each, recipe.DIFFUSION_TIMES, memo)
         heat.extend(recipe.EXHAUSTIVE, len(heat.times), part)
-        for member, time in enumerate(heat.times):
-            alone = KernelOption(f"{name}, time {time}", ((heat, member),))
-            added = KernelOption(f"{alone.name}, plus gaussian", (*alone.parts, *gaussian.parts))
-            diffused += [alone, added]
+        diffused += [
+            KernelOption(f"{name}, time {time}", (heat, member))
+            for member, time in enumerate(heat.times)
+        ]
     kinds = (_each_width("gaussian on principal axes", principal), raised, diffused)
     return [kernel for kind in kinds for kernel in _sharing(1 / len(kinds), kind)]
 
@@ -161,7 +156,7 @@ def _on_relevant_columns(labeled: Labeled) -> list[KernelOption]:
 
 def _each_width(name: str, family: Gaussians) -> list[KernelOption]:
     return [
-        KernelOption(f"{name}, width {width:g}", ((family, member),))
+        KernelOption(f"{name}, width {width:g}", (family, member))
         for member, width in enumerate(family.widths)
     ]
 
@@ -230,12 +225,10 @@ class KernelRidge:
         return self.shares @ squared_norms(misses)
 
     def smoother(self, families: list[Family]) -> Smoother:
-        parts = tuple(
-            KernelPart(families.index(family), scale, *family.describe(member))
-            for (family, member), scale in zip(self.basis.parts, self.basis.scales, strict=True)
-        )
+        family, at = self.basis.member
+        part = KernelPart(families.index(family), self.basis.scale, *family.describe(at))
         # A square root of Σ π (ΦᵀWΦ + ρ)⁻¹.
         spectrum, rotation = np.linalg.eigh(self.normal)
         root = rotation * np.sqrt(self.shares @ (1 / (spectrum + self.ridges[:, None])))
         factor = np.r_[self.basis.whitening @ root[:-1], root[-1:]]
-        return Smoother(parts, factor.astype(np.float32))
+        return Smoother((part,), factor.astype(np.float32))
