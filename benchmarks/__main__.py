@@ -14,7 +14,16 @@ SUITES = {
     "tables": ["tables.uploads", "tables.one_row", "tables.accuracy"],
     "learning": [
         f"learning {part}"
-        for part in ("main", "other", "large", "misleading", "dependent", "decisions", "ablation")
+        for part in (
+            "main",
+            "other",
+            "large",
+            "misleading",
+            "dependent",
+            "decisions",
+            "flags",
+            "ablation",
+        )
     ],
     "audit": ["audit", "audit.findings", "audit.provenance"],
     "paper": ["paper"],

@@ -42,6 +42,7 @@ def measure(table: Table, rng: np.random.Generator) -> dict[str, float]:
     given, nothing = flip_a_fifth(table.truth[rows], rng), rows[:0]
     _, noisy = train(rows, given, nothing)
     riskiest = rows[np.argsort(-noisy.audit.risk, kind="stable")[:CHECKED]]
+    doubtful = rows[np.argsort(np.abs(noisy.audit.risk - 0.5), kind="stable")[:CHECKED]]
 
     training, clean = train(rows, table.truth[rows], nothing)
     kept_rows = KeptRows.of(clean, training, ranks=np.arange(len(table.truth)), seed=0)
@@ -58,6 +59,7 @@ def measure(table: Table, rng: np.random.Generator) -> dict[str, float]:
 
     return {
         "check the riskiest": after_checking(riskiest),
+        "check the most doubtful": after_checking(doubtful),
         "check at random": after_checking(rng.choice(rows, CHECKED, replace=False)),
         "label the suggested": after_labeling(kept_rows.ranks[visible][picks]),
         "label at random": after_labeling(offered[:ADDED]),

@@ -12,6 +12,7 @@ from benchmarks.learning import (
     decisions,
     dependent_rows,
     few_labels,
+    flags,
     large_tables,
     misleading_rows,
 )
@@ -23,6 +24,7 @@ SUITES = {
     "misleading": (misleading_rows, misleading_rows.SETS, 3),
     "dependent": (dependent_rows, dependent_rows.SETS, 3),
     "decisions": (decisions, decisions.SETS, 3),
+    "flags": (flags, flags.SETS, 2),
     "ablation": (ablation, ablation.SETS, 2),
 }
 

@@ -1,4 +1,4 @@
-"""What the ℓ1 weights do: the same fit with those of one kind of row, or both, all equal."""
+"""What the weights do: the same fit with those of one kind of row all equal."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -21,20 +21,14 @@ from safelabel.features.pipeline import Pipeline
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto import mixing
 from safelabel.learning.auto.candidates import student
-from safelabel.learning.method import TrainingSet, no_progress
-from safelabel.learning.numerics import reweighting
+from safelabel.learning.method import Fit, TrainingSet, no_progress
 from safelabel.learning.supervision import Supervision
 from safelabel.tables.schema import Column, Notation
 
 _TEXTS = {each.__name__: each for each in (real_sets.food_reviews, real_sets.fortunes)}
 SETS = (*MAIN, *_TEXTS)
 _ROWS, _LABELS = 1_500, 100
-_EQUAL_IN = {
-    "learned": (),
-    "equal labels": (mixing, reweighting),
-    "equal unlabeled": (student,),
-    "both equal": (mixing, reweighting, student),
-}
+_EQUAL_IN = {"learned": (), "equal labels": (mixing,), "equal unlabeled": (student,)}
 
 
 def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
@@ -42,23 +36,25 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
     for split in range(splits):
         rng = np.random.default_rng([split, *name.encode()])
         rows = draw_rows(truth, _LABELS, rng)
-        training = TrainingSet.of_classes(
-            features, Supervision(rows, flip_a_fifth(truth[rows], rng))
-        )
+        given = flip_a_fifth(truth[rows], rng)
+        training = TrainingSet.of_classes(features, Supervision(rows, given))
+        fits = {variant: _fit(training, modules) for variant, modules in _EQUAL_IN.items()}
+        weights, wrong = fits["learned"].weight[rows], given != truth[rows]
         yield {
             "kind": "text" if name in _TEXTS else "numbers",
-            **{
-                variant: _accuracy(training, truth, modules)
-                for variant, modules in _EQUAL_IN.items()
-            },
+            "weight of wrong": weights[wrong].mean() / weights[~wrong].mean(),
+            **{variant: _accuracy(fit, training, truth) for variant, fit in fits.items()},
         }
 
 
-def _accuracy(training: TrainingSet, truth: Ints, equal_in: tuple[object, ...]) -> float:
+def _fit(training: TrainingSet, equal_in: tuple[object, ...]) -> Fit:
     with ExitStack() as patches:
         for module in equal_in:
             patches.enter_context(patch.object(module, "l1_weight", lambda r, _: np.ones_like(r)))
-        fit = auto.fit(training, auto.AutoParams(), 0, no_progress)
+        return auto.fit(training, auto.AutoParams(), 0, no_progress)
+
+
+def _accuracy(fit: Fit, training: TrainingSet, truth: Ints) -> float:
     predicted = fit.prediction.probabilities.argmax(axis=1)
     return percent_right(predicted[training.unlabeled], truth[training.unlabeled])
 
@@ -87,5 +83,5 @@ def report(runs: pd.DataFrame) -> None:
     variants = list(_EQUAL_IN)
     print(runs.groupby(["kind", "set"])[variants].mean().round(1).to_string(), end="\n\n")
     losses = runs[variants].sub(runs["learned"], axis=0).groupby(runs["kind"])
-    print(runs.groupby("kind")[variants].mean().round(2).to_string())
+    print(runs.groupby("kind")[[*variants, "weight of wrong"]].mean().round(2).to_string())
     print("Standard errors of the differences", losses.sem().round(2).to_string(), sep="\n")

@@ -152,7 +152,7 @@ def _labeled_reading(
         str | None, _file_option("A label that stands for no label, such as -1.")
     ] = None,
     exact_labels: Annotated[
-        bool | None, _file_option("Keep labels' brackets and last stops.", "--exact-labels")
+        bool | None, _file_option("Take labels exactly as written.", "--exact-labels")
     ] = None,
     reading: Reading,
 ) -> dict[str, Any]:
