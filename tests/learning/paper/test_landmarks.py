@@ -11,7 +11,7 @@ from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics import neighbours
 from safelabel.learning.numerics.neighbours import nearest_rows
 from safelabel.learning.paper import landmark_search
-from safelabel.learning.paper.baseline import fit_baseline
+from safelabel.learning.paper.baseline import Trials, fit_baseline
 from safelabel.learning.paper.landmark_search import LossRows
 from safelabel.learning.paper.methods import l1, rls
 from safelabel.learning.paper.params import MAX_ROWS
@@ -128,6 +128,49 @@ def test_the_search_follows_the_graph_and_its_choice_can_be_given_back(use_landm
     assert result.audit.risk.argmax() == 7
     assert again.prediction.probabilities == pytest.approx(model, abs=1e-6)
     assert -1e-9 < np.diff(seen).min() < np.diff(seen).max() < 0.11
+
+
+def skewed_noise():
+    """The commoner class for every row is the most accurate answer."""
+    features = np.random.default_rng(0).normal(size=(90, 3))
+    return training_set(features + 3, (np.arange(90) % 5 == 0).astype(int), np.arange(30))
+
+
+@pytest.mark.parametrize("on_landmarks", [False, True])
+def test_the_search_never_chooses_one_class_for_all_rows(use_landmarks, on_landmarks):
+    if on_landmarks:
+        use_landmarks(searched=30)
+    params = l1.L1Params(**RAW, gamma_i=0.01, **{"lambda": 0.01})
+    baseline = fit_baseline(skewed_noise(), params, 0)
+
+    choice = l1.choose(baseline, params, no_progress)
+
+    solution = l1.reweight(baseline, params, choice, lambda *_: None)
+    assert set(baseline.answers(choice.system.outputs(solution.coefficients))) == {0, 1}
+
+
+@pytest.mark.parametrize("on_landmarks", [False, True])
+def test_a_fit_of_one_class_gives_way_even_if_its_folds_gave_no_warning(
+    use_landmarks, monkeypatch, on_landmarks
+):
+    def unwarned(baseline, held_out, *_):
+        return Trials(baseline, held_out, np.zeros(len(held_out), dtype=bool))
+
+    monkeypatch.setattr(Trials, "of_folds", unwarned)
+    if on_landmarks:
+        use_landmarks(searched=30)
+
+    result = fit("laprls", skewed_noise(), **RAW, gamma_i=0.01)
+
+    assert set(result.prediction.probabilities.argmax(axis=1)) == {0, 1}
+
+
+def test_one_class_is_kept_out_of_the_choice_of_width_unless_there_is_nothing_else():
+    def classes(name, **params):
+        return set(fit(name, skewed_noise(), **params).prediction.probabilities.argmax(axis=1))
+
+    assert classes("rls") == {0, 1}
+    assert classes("laprls", **RAW, gamma_a=100) == {0}
 
 
 def test_a_sample_stands_for_all_unlabeled_rows(use_landmarks):

@@ -195,6 +195,25 @@ def test_l1_learns_two_moons_from_few_labels_and_doubts_the_wrong_one():
     assert result.audit.suggested[7] == truth[7]
 
 
+def test_l1_ignores_flipped_labels_where_the_right_ones_can_be_met():
+    truth = np.arange(160) % 2
+    features = np.random.default_rng(0).normal(size=(160, 20)) * np.r_[0.1, np.ones(19)]
+    features[:, 0] += 2 * truth - 1
+    training = training_set(features, np.r_[1 - truth[:16], truth[16:]], np.arange(80))
+
+    result = fit("l1", training, kernel="linear", gamma_a=0.01)
+
+    assert np.array_equal(result.prediction.probabilities.argmax(axis=1), truth)
+    assert result.weight[:16].max() < result.weight[16:80].min()
+
+
+def test_l1_prefers_the_least_absolute_error_among_settings_about_as_accurate():
+    # Half a standard error of 20 mistakes in 100 is 2.
+    residuals = np.array([[0.8], [0.5], [0.1]]) * np.ones(100)
+
+    assert l1.by_absolute_error(np.array([20, 22, 23]), residuals).tolist() == [1, 0, 2]
+
+
 def test_risk_finds_a_wrong_label_that_a_flexible_kernel_has_fitted():
     training, _ = blobs(n=120, n_labels=40, spread=5)
     labels = training.labels.copy()

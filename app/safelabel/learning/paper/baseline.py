@@ -3,8 +3,10 @@
 It is the tether g of the safe methods, and what every method is judged against.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +31,14 @@ _FEW_LABELS = 10
 """Up to here the paper leaves one label out at a time, and does not search the width."""
 
 _RLS = partial(fit_rls, ridge=BASELINE_RIDGE)
+
+Preference = Callable[[Ints, Floats], Ints]
+"""Orders settings, from their held-out mistakes and their (settings, labels) residuals."""
+
+
+def by_accuracy(mistakes: Ints, residuals: Floats) -> Ints:
+    """Few labels leave many ties, which squared error settles."""
+    return np.lexsort(((residuals**2).sum(axis=1), mistakes))
 
 
 @dataclass(frozen=True)
@@ -78,26 +88,73 @@ class KernelBaseline:
     def answers(self, outputs: Floats) -> Ints:
         return self.training.task.answer(self.scores(outputs))
 
-    def best_setting(self, held_out: Floats, seen: Bools | slice = slice(None)) -> int:
-        """The most accurate on the labels `seen`, from (settings, l, outputs).
+    def predicts_one_class(
+        self, answers: Ints, held_out: Floats, labeled: Ints | None = None
+    ) -> Bools:
+        """From a fit's (..., n) answers, and the (..., l, outputs) of its labels when held out.
 
-        Few labels leave many ties, which squared error settles.
+        If the answers are for a sample of the rows, `labeled` says where the labels are in it.
+        Repeating the labels that it was given does not excuse a fit. Nor is it blamed where the
+        unlabeled rows are of one class, if it tells the held-out labels apart.
         """
-        held_out = held_out[:, seen]
-        mistakes = (self.answers(held_out) != self.training.labels[seen]).sum(axis=1)
-        squared_error = ((held_out - self.targets[seen]) ** 2).sum(axis=(1, 2))
-        return int(np.lexsort((squared_error, mistakes))[0])
+        unlabeled = np.delete(answers, self.training.labeled if labeled is None else labeled, -1)
+        scored = held_out[..., self.folds.scored.any(axis=0), :]
+        as_if_new = np.concatenate([unlabeled, self.answers(scored)], axis=-1)
+        return np.asarray(_all_alike(answers) | _all_alike(as_if_new))
 
-    def nested_settings(self, held_out: Floats) -> list[int]:
+
+@dataclass(frozen=True)
+class Trials:
+    """How each setting did on held-out labels, and the choice among them."""
+
+    baseline: KernelBaseline
+    held_out: Floats
+    """(settings, l, outputs)."""
+    one_class: Bools
+    """(settings,) those that predict one class for all rows."""
+    prefer: Preference = by_accuracy
+
+    @classmethod
+    def of_folds(
+        cls,
+        baseline: KernelBaseline,
+        held_out: Floats,
+        answers: Ints,
+        labeled: Ints,
+        prefer: Preference,
+    ) -> Self:
+        """Before any fit to all labels, the folds' (settings, folds, n) answers speak for it."""
+        one_class = [
+            baseline.predicts_one_class(fold, held_out, labeled) for fold in answers.swapaxes(0, 1)
+        ]
+        return cls(baseline, held_out, np.mean(one_class, axis=0) > 0.5, prefer)
+
+    def ranked(self, hidden: Bools | None = None) -> Ints:
+        """The settings worth fitting, the best first, by the labels that are not `hidden`.
+
+        One class for all rows can be the most accurate answer, where labels are skewed or noisy,
+        but it is of no use. Such a setting is listed only if there is no other.
+        """
+        baseline = self.baseline
+        scored = np.flatnonzero(baseline.folds.scored.any(axis=0))
+        seen = scored if hidden is None else scored[~hidden[scored]]
+        usable = np.flatnonzero(~self.one_class | self.one_class.all())
+        held_out = self.held_out[np.ix_(usable, seen)]
+        mistakes = (baseline.answers(held_out) != baseline.training.labels[seen]).sum(axis=1)
+        residuals = np.linalg.norm(held_out - baseline.targets[seen], axis=-1)
+        order: Ints = usable[self.prefer(mistakes, residuals)]
+        return order[:1] if self.one_class.all() else order
+
+    def nested_settings(self) -> list[int]:
         """For each fold, the setting that the other folds choose."""
-        return [self.best_setting(held_out, ~hidden) for hidden in self.folds.hidden]
+        return [self.ranked(hidden)[0] for hidden in self.baseline.folds.hidden]
 
-    def nested_answers(self, held_out: Floats) -> Ints:
+    def nested_answers(self) -> Ints:
         """Each fold's, with the setting that the other folds choose.
 
         The best of hundreds of settings looks better than it is on the rows that chose it.
         """
-        return self.answers(self.folds.own(held_out[self.nested_settings(held_out)]))
+        return self.baseline.answers(self.baseline.folds.own(self.held_out[self.nested_settings()]))
 
 
 def fit_baseline(
@@ -138,7 +195,24 @@ def fit_baseline(
     widths = given_or(params.width, (1.0,) if few else WIDTHS)
     baselines = [baseline_for(Kernel(width * distance), width) for width in widths]
     held_out = np.stack([baseline.held_out for baseline in baselines])
-    return baselines[baselines[0].best_setting(held_out)]
+    one_class = np.array([_predicts_one_class(baseline) for baseline in baselines])
+    best: int = Trials(baselines[0], held_out, one_class).ranked()[0]
+    return baselines[best]
+
+
+def _predicts_one_class(baseline: KernelBaseline) -> bool:
+    def on(rows: Ints | slice) -> Ints:
+        return baseline.answers(baseline.function(baseline.features[rows]))
+
+    # The labeled rows usually settle it, and the others may be millions.
+    held_out = baseline.answers(baseline.held_out[baseline.folds.scored.any(axis=0)])
+    if not (_all_alike(held_out) or _all_alike(on(baseline.training.labeled))):
+        return False
+    return bool(baseline.predicts_one_class(on(slice(None)), baseline.held_out))
+
+
+def _all_alike(answers: Ints) -> Bools:
+    return np.asarray((answers == answers[..., :1]).all(axis=-1))
 
 
 def _refit(learner: SupervisedSolver, gram: Floats, targets: Floats, kept: Bools) -> KernelFit:

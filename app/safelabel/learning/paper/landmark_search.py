@@ -26,7 +26,7 @@ from safelabel.learning.numerics.threads import (
     in_turn,
     no_report,
 )
-from safelabel.learning.paper.baseline import KernelBaseline
+from safelabel.learning.paper.baseline import KernelBaseline, Preference, Trials
 from safelabel.learning.paper.kernels import Expansion, fit_rls
 from safelabel.learning.paper.landmark_space import (
     LandmarkSpace,
@@ -53,6 +53,7 @@ from safelabel.learning.paper.search import (
     FoldProblems,
     FoldSolver,
     Setting,
+    fold_answers,
     fold_targets,
     stacked_product,
 )
@@ -110,6 +111,7 @@ def cross_validate_on_landmarks(
     params: GraphParams,
     lambda_: float | None,
     solve: FoldSolver,
+    prefer: Preference,
     progress: Progress,
 ) -> LandmarkChoice:
     rng, features = np.random.default_rng(baseline.seed), baseline.features
@@ -123,17 +125,28 @@ def cross_validate_on_landmarks(
     searching = stage(progress, "cross-validating", 0.25, 0.55)
     gammas, lambdas = _gamma_grid(baseline, params, graph), _lambda_grid(baseline, lambda_)
     sample = LossRows.sample(baseline, space, SEARCHED_ROWS, rng)
-    held_out = _try_all(baseline, space, sample, solve, gammas, lambdas, searching)
+    held_out, answers = _try_all(baseline, space, sample, solve, gammas, lambdas, searching)
+    trials = Trials.of_folds(baseline, held_out, answers, sample.labeled, prefer)
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = settings[baseline.best_setting(held_out)]
-    nested = [settings[place] for place in baseline.nested_settings(held_out)]
+    ranked = [settings[place] for place in trials.ranked()]
+    nested = [settings[place] for place in trials.nested_settings()]
 
     checking = stage(progress, "holding labels out", 0.55, SEARCH_SHARE)
-    at_best, at_nested = _on_all_rows(
-        baseline, space, solve, [[best] * len(nested), nested], checking
-    )
+    plans = [[ranked[0]] * len(nested), nested]
+    at_best, at_nested = _on_all_rows(baseline, space, solve, plans, checking)
     progress("fitting", SEARCH_SHARE)
-    return LandmarkChoice(baseline, best, at_best, baseline.answers(at_nested), space)
+
+    def choice(place: int, held_out: Floats) -> LandmarkChoice:
+        runner_up = partial(later_choice, place + 1) if place + 1 < len(ranked) else None
+        answers = baseline.answers(at_nested)
+        return LandmarkChoice(baseline, ranked[place], held_out, answers, runner_up, space)
+
+    def later_choice(place: int) -> LandmarkChoice:
+        again = stage(progress, "holding labels out", SEARCH_SHARE, SEARCH_SHARE)
+        plan = [ranked[place]] * len(nested)
+        return choice(place, _on_all_rows(baseline, space, solve, [plan], again)[0])
+
+    return choice(0, at_best)
 
 
 def _draw_landmarks(baseline: KernelBaseline, rng: np.random.Generator) -> Ints:
@@ -188,18 +201,21 @@ def _try_all(
     gammas: list[tuple[float, float]],
     lambdas: tuple[float, ...],
     report: Report,
-) -> Floats:
-    """(settings, l, outputs) held out."""
+) -> tuple[Floats, Ints]:
+    """(settings, l, outputs) held out, and (settings, folds, k) answers on `rows`."""
 
-    def at(fold: LandmarkFold, pair: tuple[float, float]) -> Floats:
-        return fold.outputs(solve, LandmarkSystem(space, *pair), lambdas)
+    def at(fold: LandmarkFold, pair: tuple[float, float]) -> tuple[Floats, Ints]:
+        solved = fold.solve(solve, LandmarkSystem(space, *pair), lambdas)
+        return fold.on_labels(solved), fold_answers(baseline, solved)
 
-    held_out = np.zeros((len(gammas) * len(lambdas), *baseline.targets.shape))
+    held_out, answers = np.zeros((len(gammas) * len(lambdas), *baseline.targets.shape)), []
     for number, report_fold in in_turn(range(len(baseline.folds)), report):
         fold, scored = LandmarkFold(baseline, rows, number), baseline.folds.scored[number]
-        outputs = in_threads(partial(at, fold), gammas, report_fold, MAX_THREADS)
-        held_out[:, scored] = np.concatenate(outputs)[:, scored]
-    return held_out
+        tried = in_threads(partial(at, fold), gammas, report_fold, MAX_THREADS)
+        outputs, its_answers = map(np.concatenate, zip(*tried, strict=True))
+        held_out[:, scored] = outputs[:, scored]
+        answers.append(its_answers)
+    return held_out, np.concatenate(answers, axis=1)
 
 
 def _on_all_rows(
@@ -215,7 +231,7 @@ def _on_all_rows(
     def at(task: tuple[int, Setting], report: Report) -> Floats:
         number, (gamma_a, gamma_i, lambda_) = task
         fold, system = LandmarkFold(baseline, rows, number), LandmarkSystem(space, gamma_a, gamma_i)
-        outputs: Floats = fold.outputs(solve, system, (lambda_,), report)[0]
+        outputs: Floats = fold.on_labels(fold.solve(solve, system, (lambda_,), report))[0]
         return outputs
 
     tasks = sorted({task for plan in plans for task in enumerate(plan)})
@@ -255,16 +271,19 @@ class LandmarkFold:
         supervised = replace(baseline.function, alpha=baseline.refits[number].alpha)(rows.features)
         self._targets = fold_targets(baseline, supervised[None], rows.labeled, self.hidden[None])
 
-    def outputs(
+    def solve(
         self,
         solve: FoldSolver,
         system: LandmarkSystem,
         lambdas: tuple[float, ...],
         report: Report = no_report,
     ) -> Floats:
-        """(λ, l, outputs) on the labeled rows."""
+        """(λ, 1, outputs, k)."""
         smoother = partial(_LandmarkSmoother, self, system)
-        solved = solve(FoldProblems(smoother, lambdas, *self._targets, report))
+        return solve(FoldProblems(smoother, lambdas, *self._targets, report))
+
+    def on_labels(self, solved: Floats) -> Floats:
+        """(λ, l, outputs)."""
         return solved[:, 0][..., self.rows.labeled].swapaxes(1, 2).astype(np.float64)
 
 

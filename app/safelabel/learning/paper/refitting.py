@@ -12,7 +12,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import KernelBaseline
+from safelabel.learning.paper.baseline import KernelBaseline, Trials
 from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection
 from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
@@ -91,17 +91,19 @@ class Refitting(Generic[P]):
         left_out = [np.zeros_like(baseline.folds.hidden[0]), *baseline.folds.hidden]
         tasks = list(product(settings, left_out))
         fits = in_reporting_threads(solve_without, tasks, partial(progress, "fitting"), MAX_THREADS)
-        outputs = np.stack([fit.outputs(problem.gram)[problem.labeled] for fit in fits])
-        by_setting = outputs.reshape(len(settings), len(left_out), *problem.targets.shape)
-        held_out = baseline.folds.own(by_setting[:, 1:])
-        best = baseline.best_setting(held_out)
+        outputs = np.stack([fit.outputs(problem.gram) for fit in fits])
+        by_setting = outputs.reshape(len(settings), len(left_out), *outputs.shape[1:])
+        held_out = baseline.folds.own(by_setting[:, 1:, problem.labeled])
+        one_class = baseline.predicts_one_class(baseline.answers(by_setting[:, 0]), held_out)
+        trials = Trials(baseline, held_out, one_class)
+        best = trials.ranked()[0]
         fit = fits[best * len(left_out)]
         return semi_supervised_fit(
             baseline,
             KernelModel.of(baseline, _classifier(baseline, fit, held_out[best])),
             as_used(settings[best], width=baseline.width),
             held_out[best],
-            baseline.nested_answers(held_out),
+            trials.nested_answers(),
             fit.convergence,
         )
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, product
+from itertools import chain, groupby, product
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Progress, stage
 from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
-from safelabel.learning.paper.baseline import KernelBaseline
+from safelabel.learning.paper.baseline import KernelBaseline, Preference, Trials
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
 from safelabel.learning.paper.model import (
@@ -59,6 +59,8 @@ class Choice(ABC):
     """(l, outputs) at this setting."""
     nested: Ints
     """(l,) held-out answers, with each fold left out of the choice as well."""
+    runner_up: Callable[[], "Choice"] | None
+    """Gives the next best, if there is one."""
 
     @property
     @abstractmethod
@@ -80,7 +82,21 @@ class Choice(ABC):
         return costs
 
 
-def graph_fit(params: GraphParams, choice: Choice, solution: Solution) -> Fit:
+def graph_fit(params: GraphParams, choice: Choice, solve: Callable[[Choice], Solution]) -> Fit:
+    """The fit to all labels. It may predict one class where its folds did not, and gives way."""
+    baseline = choice.baseline
+    best = fit = _fit_of(params, choice, solve(choice))
+    while baseline.predicts_one_class(
+        baseline.training.task.answer(fit.prediction.probabilities), choice.held_out
+    ):
+        if choice.runner_up is None:
+            return best
+        choice = choice.runner_up()
+        fit = _fit_of(params, choice, solve(choice))
+    return fit
+
+
+def _fit_of(params: GraphParams, choice: Choice, solution: Solution) -> Fit:
     baseline, (function, influence) = choice.baseline, choice.express(solution)
     model = KernelModel.of(
         baseline, Classifier.calibrated(function, choice.held_out, baseline), influence
@@ -160,6 +176,12 @@ def fold_targets(
     return targets, tethered, confirmed
 
 
+def fold_answers(baseline: KernelBaseline, solved: Floats) -> Ints:
+    """(λ, folds, n) from a `FoldSolver`'s outputs. They are kept for every setting, so small."""
+    classes = len(baseline.training.task.classes)
+    return baseline.answers(solved.swapaxes(-1, -2)).astype(np.min_scalar_type(classes))
+
+
 @dataclass(frozen=True)
 class ExactChoice(Choice):
     manifold: Manifold
@@ -185,6 +207,7 @@ def cross_validate_exactly(
     params: GraphParams,
     lambda_: float | None,
     solve: FoldSolver,
+    prefer: Preference,
     progress: Progress,
 ) -> ExactChoice:
     progress("building the kernel and graph", 0)
@@ -196,24 +219,33 @@ def cross_validate_exactly(
     grid = product(given_or(params.gamma_a, GAMMAS), given_or(params.gamma_i, GAMMAS))
     gammas, lambdas = sorted(grid, key=_ratio), given_or(lambda_, LAMBDAS)
 
-    def hold_out(alike: list[tuple[float, float]], report: Report) -> Floats:
+    def hold_out(alike: list[tuple[float, float]], report: Report) -> list[tuple[Floats, Ints]]:
         spectrum, vectors = memo(Manifold.deformed_kernel, manifold, _ratio(alike[0]))
-        outputs: list[Floats] = []
+        tried: list[tuple[Floats, Ints]] = []
         for gamma_a, _ in alike:
-            report((len(outputs) + 1) / (len(alike) + 1))
+            report((len(tried) + 1) / (len(alike) + 1))
             smoother = partial(ExactSmoother, spectrum, vectors, gamma_a, labeled, folds.hidden)
             solved = solve(FoldProblems(smoother, lambdas, targets, tethered, confirmed))
-            outputs.append(folds.own(solved[..., labeled].swapaxes(-1, -2)))
-        return np.concatenate(outputs, dtype=np.float64)
+            held_out = folds.own(solved[..., labeled].swapaxes(-1, -2))
+            tried.append((held_out.astype(np.float64), fold_answers(baseline, solved)))
+        return tried
 
     groups = [list(alike) for _, alike in groupby(gammas, _ratio)]
     searching = stage(progress, "cross-validating", 0, SEARCH_SHARE)
-    held_out = np.concatenate(in_reporting_threads(hold_out, groups, searching, MAX_THREADS))
+    tried = chain.from_iterable(in_reporting_threads(hold_out, groups, searching, MAX_THREADS))
+    held_out, answers = map(np.concatenate, zip(*tried, strict=True))
+    trials = Trials.of_folds(baseline, held_out, answers, labeled, prefer)
     settings = [Setting(*pair, cost) for pair in gammas for cost in lambdas]
-    best = baseline.best_setting(held_out)
-    nested = baseline.nested_answers(held_out)
+    nested = trials.nested_answers()
+
+    def first_of(ranked: Ints) -> ExactChoice:
+        best, runner_up = ranked[0], partial(first_of, ranked[1:]) if len(ranked) > 1 else None
+        return ExactChoice(
+            baseline, settings[best], held_out[best], nested, runner_up, manifold, params.neighbors
+        )
+
     progress("fitting", SEARCH_SHARE)
-    return ExactChoice(baseline, settings[best], held_out[best], nested, manifold, params.neighbors)
+    return first_of(trials.ranked())
 
 
 def _ratio(gammas: tuple[float, float]) -> float:

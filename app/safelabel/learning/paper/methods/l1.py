@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from safelabel.arrays import Bools, Floats
+from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import minimise_l1
 from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
@@ -35,16 +35,28 @@ def _train_l1(training: TrainingSet, params: L1Params, seed: int, progress: Prog
 
     baseline = fit_baseline(training, params, seed)
     choice = choose(baseline, params, progress)
-    return graph_fit(params, choice, reweight(baseline, params, choice, on_iteration))
+    return graph_fit(params, choice, partial(reweight, baseline, params, watch=on_iteration))
 
 
 def choose(baseline: KernelBaseline, params: L1Params, progress: Progress) -> Choice:
-    def solve_folds(problems: FoldProblems) -> Floats:
-        return problems.minimise(
-            partial(_shrink, epsilon=params.epsilon, confirmed=problems.confirmed)
-        )
+    solve_folds = partial(l1_folds, params.epsilon)
+    return cross_validate(
+        baseline, params, params.lambda_, solve_folds, progress, by_absolute_error
+    )
 
-    return cross_validate(baseline, params, params.lambda_, solve_folds, progress)
+
+def l1_folds(epsilon: float, problems: FoldProblems) -> Floats:
+    return problems.minimise(partial(_shrink, epsilon=epsilon, confirmed=problems.confirmed))
+
+
+def by_absolute_error(mistakes: Ints, residuals: Floats) -> Ints:
+    """The ℓ1 loss decides among the settings within half a standard error of the most accurate.
+
+    Wrong labels blur accuracy, and squared error favours a fit that meets them halfway.
+    """
+    fewest, labels = mistakes.min(), max(residuals.shape[1], 1)
+    about_as_few = fewest + np.sqrt(fewest * (1 - fewest / labels)) / 2
+    return np.lexsort((residuals.sum(axis=1), np.maximum(mistakes, about_as_few)))
 
 
 class _Step(NamedTuple):

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from safelabel.arrays import Floats
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
-from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
+from safelabel.learning.paper.baseline import KernelBaseline, Preference, by_accuracy, fit_baseline
 from safelabel.learning.paper.kernels import fit_rls
 from safelabel.learning.paper.landmark_search import cross_validate_on_landmarks
-from safelabel.learning.paper.manifold import solve_l2
+from safelabel.learning.paper.manifold import Solution, solve_l2
 from safelabel.learning.paper.model import LinearInfluence, supervised_fit
 from safelabel.learning.paper.params import (
     BASELINE_RIDGE,
@@ -65,19 +65,24 @@ def cross_validate(
     lambda_: float | None,
     solve: FoldSolver,
     progress: Progress,
+    prefer: Preference = by_accuracy,
 ) -> Choice:
     """Try each setting that `params` and `lambda_` leave open."""
     search = (
         cross_validate_on_landmarks if len(baseline.features) > MAX_ROWS else cross_validate_exactly
     )
-    return search(baseline, params, lambda_, solve, progress)
+    return search(baseline, params, lambda_, solve, prefer, progress)
 
 
 def _train_laprls(training: TrainingSet, params: GraphParams, seed: int, progress: Progress) -> Fit:
     """Laplacian RLS: min Σ_l (f − y)² + γ_A αᵀKα + γ_I fᵀLf."""
     baseline = fit_baseline(training, params, seed)
     choice = cross_validate(baseline, params, _UNTETHERED, laprls_folds, progress)
-    return graph_fit(params, choice, solve_l2(choice.system, choice.costs(), baseline.tether()))
+    return graph_fit(params, choice, _solve_laprls)
+
+
+def _solve_laprls(choice: Choice) -> Solution:
+    return solve_l2(choice.system, choice.costs(), choice.baseline.tether())
 
 
 def laprls_folds(problems: FoldProblems) -> Floats:
@@ -102,14 +107,19 @@ def _train_rslaprls(
     baseline = fit_baseline(training, params, seed)
     solve_folds = partial(_rslaprls_folds, training.task)
     choice = cross_validate(baseline, params, params.lambda_, solve_folds, progress)
-    system, targets, unlabeled = choice.system, baseline.tether(), training.unlabeled
+    return graph_fit(params, choice, _solve_rslaprls)
+
+
+def _solve_rslaprls(choice: Choice) -> Solution:
+    training = choice.baseline.training
+    system, targets, unlabeled = choice.system, choice.baseline.tether(), training.unlabeled
     costs = choice.costs()
 
     labels_only = costs.copy()
     labels_only[unlabeled] = 0
     untethered = system.outputs(system.solve(labels_only, targets))
     costs[unlabeled] *= risk_degree(untethered, targets, training.task)[unlabeled]
-    return graph_fit(params, choice, solve_l2(system, costs, targets))
+    return solve_l2(system, costs, targets)
 
 
 def risk_degree(laplacian: Floats, supervised: Floats, task: Task) -> Floats:
