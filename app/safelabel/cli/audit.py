@@ -21,18 +21,25 @@ def samples(
     *,
     client: Service,
 ) -> None:
-    """List the riskiest labels, or save the whole risk table."""
+    """List the riskiest labels, or save every row with its risk or disagreement."""
     if output is None:
-        display.print_samples(client.riskiest(model, version, limit=limit))
+        found = client.version(model, version)
+        display.say_flagged(found)
+        display.print_labels(client.riskiest(model, found.version, limit=limit))
+        display.say_disputed(found)
         return
     client.save_samples(model, options.require_suffix(output, "csv", "parquet"), version)
     display.say(f"Saved the risk table in {output}.")
+    display.say("On an unlabeled row, `risk` is its disagreement and `flagged` means disputed.")
 
 
 def why(model: Model, row: options.RowId, version: Version = "latest", *, client: Service) -> None:
     """Show the evidence for and against one training row's label."""
     found = client.evidence(model, row, version)
-    display.print_samples([found])
+    if found.labeled:
+        display.print_labels([found])
+    else:
+        display.print_unlabeled(found)
     chances = sorted((found.held_out or found.probabilities).items(), key=lambda c: -c[1])
     heading = "Predicted without its label" if found.labeled else "Predicted"
     display.say(f"{heading}: " + ", ".join(f"{name} {chance:.2f}" for name, chance in chances[:5]))
@@ -65,7 +72,7 @@ def findings(
     """List what is wrong with a model's dataset, and what to do about it."""
     found = client.findings(model, version)
     if not found:
-        display.say("Nothing was found. `safelabel samples` lists the labels that look wrong.")
+        display.say("Nothing was found. `safelabel samples` lists the riskiest labels.")
     for finding in found:
         display.say(finding.kind.replace("_", " ").capitalize(), "bold")
         display.say(f"  {finding.summary}")
@@ -129,9 +136,10 @@ def compare(
     )
     if changes.rows_added or changes.rows_removed:
         display.say(f"Rows added: {changes.rows_added:,}. Left out: {changes.rows_removed:,}.")
-    for kind in ("labels", "predictions", "risks"):
+    titles = {"labels": "Labels", "predictions": "Predictions", "risks": "Risks or disagreements"}
+    for kind, title in titles.items():
         changed = getattr(changes, f"{kind}_changed")
-        display.say(f"{kind.title()} changed: {changed:,} of {changes.shared_rows:,} shared rows")
+        display.say(f"{title} changed: {changed:,} of {changes.shared_rows:,} shared rows")
         if changed:
             display.print_records(getattr(changes, kind), "id", "before", "after")
 

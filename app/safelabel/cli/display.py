@@ -8,7 +8,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from safelabel.schemas.models import NoiseEstimate, SafetyReport, SampleAnswer
+from safelabel.schemas.models import NoiseEstimate, SafetyReport, SampleAnswer, VersionAnswer
+
+_UNDISPUTED_TENTHS = 4
+"""A prediction is disputed above a disagreement of 0.4."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -49,7 +52,7 @@ def print_named(heading: str, records: Mapping[str, BaseModel], *fields: str) ->
     print_table([heading, *(field.replace("_", " ") for field in fields)], rows)
 
 
-def print_samples(samples: Sequence[SampleAnswer]) -> None:
+def print_labels(samples: Sequence[SampleAnswer]) -> None:
     print_table(
         ["id", "label", "suggested", "risk", "weight", "flagged"],
         [
@@ -64,6 +67,36 @@ def print_samples(samples: Sequence[SampleAnswer]) -> None:
             for sample in samples
         ],
     )
+
+
+def print_unlabeled(sample: SampleAnswer) -> None:
+    """Without a label, the API's `risk` and `flagged` are about the model and its twin."""
+    weight = sample.weight if sample.sampled else "not sampled"
+    if sample.potential_weight is not None:
+        weight = f"{weight} (would be {_cell(sample.potential_weight)})"
+    disagreement, disputed = f"{sample.risk:.2f}", "yes" if sample.flagged else None
+    print_table(
+        ["id", "predicted", "twin", "disagreement", "weight", "disputed"],
+        [[sample.id, sample.predicted, sample.baseline, disagreement, weight, disputed]],
+    )
+
+
+def say_flagged(version: VersionAnswer) -> None:
+    say(
+        f"Flagged labels: {version.flagged_labels:,}. "
+        f"A risk above {version.flag_above:.2f} is worth a second look."
+    )
+    if version.unflagged_wrong_labels is not None:
+        say(f"Wrong labels probably still unflagged: about {version.unflagged_wrong_labels:,.0f}.")
+
+
+def say_disputed(version: VersionAnswer) -> None:
+    if version.unlabeled:
+        disputed = sum(version.risk_histogram.unlabeled[_UNDISPUTED_TENTHS:])
+        say(
+            f"Disputed predictions: {disputed:,}. "
+            "These are unlabeled rows on which the model and its twin differ widely."
+        )
 
 
 def print_scores(kind: str, safety: SafetyReport) -> None:

@@ -158,8 +158,11 @@ def _print_summary(version: VersionAnswer, riskiest: Sequence[SampleAnswer]) -> 
     display.print_scores("Held-out", version.safety)
     for note in version.notes:
         display.say(f"Note: {note}")
-    display.say(f"{display.noise(version)} Flagged: {version.flagged_labels:,}. The riskiest:")
-    display.print_samples(riskiest)
+    display.say_disputed(version)
+    display.say(display.noise(version))
+    display.say_flagged(version)
+    display.say("The riskiest labels:")
+    display.print_labels(riskiest)
 
 
 def _params_by_method(

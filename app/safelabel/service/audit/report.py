@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from safelabel.errors import SafelabelError
 from safelabel.schemas.audit import RECALLS, Finding
@@ -27,8 +27,9 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
     """Give the version's number and the report."""
     with db.read() as session:
         stored = find_version(session, name, reference)
-        flagged = select(Sample).filter_by(version_id=stored.id, flagged=True)
-        flagged = flagged.where(Sample.rank <= stored.labeled).order_by(Sample.rank)
+        marked = (Sample.version_id == stored.id) & Sample.flagged
+        flagged = select(Sample).where(marked, Sample.rank <= stored.labeled).order_by(Sample.rank)
+        disputed = select(func.count()).where(marked, Sample.rank > stored.labeled)
         its_sample = (Sample.version_id == stored.id) & (Sample.id == Review.id)
         reviews = select(Review, Sample).outerjoin(Sample, its_sample)
         reviews = reviews.where(Review.dataset_id == stored.dataset_id).order_by(Review.number)
@@ -37,6 +38,7 @@ def render(db: Database, cache: ModelCache, name: str, reference: str) -> tuple[
         trail, found = session.execute(reviews).all(), stored.findings
         facts: dict[str, object] = {
             "flagged": session.scalars(flagged).all(),
+            "disputed": session.scalar(disputed),
             "reviews": trail,
             "undone_by": {review.undoes: review.number for review, _ in trail if review.undoes},
             "annotators": stored.annotators or [],

@@ -56,7 +56,7 @@ const FirstSteps = () => html`
     <ol class="steps">
       <li><strong>Drop a table</strong>You see how it is read before anything is stored.</li>
       <li><strong>Train</strong>The model says whether the unlabeled rows helped it.</li>
-      <li><strong>Review and retrain</strong>It flags labels that are probably wrong, and you decide.</li>
+      <li><strong>Review and retrain</strong>It flags labels that are worth a second look, and you decide.</li>
     </ol>
   <//>
 `;

@@ -4,12 +4,13 @@ import { useFirst } from "../components/table.js";
 import { ClassName, markOf } from "../components/values.js";
 import { percent } from "../core/format.js";
 import { html } from "../core/html.js";
+import { wordsFor } from "../core/words.js";
 import { Plot, scale } from "./plot.js";
 
 const [HEIGHT, INSET, REACH] = [340, 12, 14];
 const RADII = { unlabeled: 2.4, labeled: 4.2, flagged: 5 };
 
-const kindOf = (row) => (row.flagged ? "flagged" : row.labeled ? "labeled" : "unlabeled");
+const kindOf = (row) => (!row.labeled ? "unlabeled" : row.flagged ? "flagged" : "labeled");
 const classOf = (row) => row.label ?? row.predicted;
 
 /** A class has its own colour and shape, and its button in the legend singles it out. */
@@ -62,8 +63,8 @@ function Marks({ rows, classes, only, width, onPick }) {
   `;
 }
 
-const story = ({ id, label, predicted, risk }) =>
-  `${id}: ${label ?? "no label"}, predicted ${predicted}, risk ${percent(risk)}`;
+const story = ({ id, labeled, label, predicted, risk }) =>
+  `${id}: ${label ?? "no label"}, predicted ${predicted}, ${wordsFor({ labeled }).measure.toLowerCase()} ${percent(risk)}`;
 
 function layOut(rows, classes, only, width) {
   const along = (axis, from, to) =>

@@ -24,5 +24,9 @@ const WORDS = new Map(
   }),
 );
 
+// The API's `risk` and `flagged` mean one thing with a label and another without.
+export const wordsFor = ({ labeled }) =>
+  labeled ? { measure: "Risk", mark: "Flagged" } : { measure: "Disagreement", mark: "Disputed" };
+
 export const plain = (code) =>
   WORDS.get(code) ?? code.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());

@@ -70,7 +70,7 @@ function Lists({ version, changes, limit }) {
   const lists = [
     ["Labels changed", changes.labels_changed, changes.labels, className],
     ["Predictions changed", changes.predictions_changed, changes.predictions, className],
-    ["Risks changed by 10 points or more", changes.risks_changed, changes.risks, percent],
+    ["Risks or disagreements changed by 10 points or more", changes.risks_changed, changes.risks, percent],
     ["Rows removed", changes.rows_removed, changes.removed.map((id) => ({ id }))],
   ].map(
     ([title, total, rows, show]) =>

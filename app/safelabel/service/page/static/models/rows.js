@@ -1,4 +1,4 @@
-// Every training row's weight and risk.
+// Every training row's weight, and its risk or disagreement.
 
 import { Histogram } from "../charts/histogram.js";
 import { Downloads, Field, Search, Select } from "../components/controls.js";
@@ -10,13 +10,16 @@ import { get } from "../core/api.js";
 import { brief, counted, percent } from "../core/format.js";
 import { useLoad } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { setQuery } from "../core/router.js";
+import { wordsFor } from "../core/words.js";
 import { hasText } from "./texts.js";
 
 const SHOWS = {
   "": ["All rows", {}],
   labeled: ["Labeled", { labeled: true }],
+  flagged: ["Flagged labels", { labeled: true, flagged: true }],
   unlabeled: ["Unlabeled", { labeled: false }],
-  flagged: ["Flagged", { flagged: true }],
+  disputed: ["Disputed predictions", { labeled: false, flagged: true }],
 };
 const LEAST_RISKS = [
   ["", "Any"],
@@ -32,13 +35,14 @@ const SORTS = {
   novelty: "Novelty",
   residual: "Residual",
 };
-const ORDERS = [
-  ["", "Riskiest first"],
-  ...Object.entries(SORTS).flatMap(([by, title]) => [
+const orders = (measure) => [
+  ["", "Most doubtful first"],
+  ...Object.entries({ ...SORTS, risk: measure }).flatMap(([by, title]) => [
     [by, `${title}, rising`],
     [`-${by}`, `${title}, falling`],
   ]),
 ];
+const DISPUTED_ABOVE = 0.4;
 const TENTHS = Array.from({ length: 11 }, (_, tenth) => tenth / 10);
 
 export function sampleColumns(version) {
@@ -49,6 +53,13 @@ export function sampleColumns(version) {
     title: SORTS[by],
     numeric: true,
     cell: (row) => format(row[by]),
+  });
+  const measure = (labeled, tone) => ({
+    by: "risk",
+    labeled,
+    title: wordsFor({ labeled }).measure,
+    cell: (row) =>
+      row.labeled === labeled ? html`<${Meter} share=${row.risk} tone=${row.flagged ? tone : "twin"} />` : "",
   });
   return {
     row: {
@@ -63,32 +74,54 @@ export function sampleColumns(version) {
       cell: (row) => (row.suggested === row.label ? "" : className(row.suggested)),
     },
     predicted: { by: "predicted", title: "Predicted", cell: (row) => className(row.predicted) },
-    risk: {
-      by: "risk",
-      title: "Risk",
-      cell: (row) => html`<${Meter} share=${row.risk} tone=${row.flagged ? "risk" : "twin"} />`,
-    },
-    weight: figure("weight", brief),
+    risk: measure(true, "risk"),
+    disagreement: measure(false, ""),
+    weight: { ...figure("weight", brief), cell: weightOf },
     confidence: figure("confidence", percent),
     novelty: figure("novelty", percent),
     residual: figure("residual", brief),
   };
 }
 
+/** A row that the fit's sample left out has a weight of 0, which would read as distrust. */
+export function weightOf({ weight, sampled, potential_weight: potential }) {
+  if (sampled !== false) return brief(weight);
+  const wouldBe = potential !== null && html`<p class="hint unbroken">Would be ${brief(potential)}</p>`;
+  return html`<span class="muted unbroken">Not sampled</span>${wouldBe}`;
+}
+
 export const Rows = ({ version, path, query }) => html`
   <${Columns}>
     <${Weights} version=${version} path=${path} />
-    <${Card} title="Risks" hint="With a label, the chance that it is wrong. Without, how far the model and its twin disagree.">
-      <${ByLabeling} ...${version.risk_histogram} edges=${TENTHS} of="Risk" format=${(risk) => percent(risk)} />
-    <//>
+    <${Doubts} version=${version} path=${path} />
   <//>
   <${Samples} version=${version} path=${path} query=${query} />
 `;
 
+function Doubts({ version, path }) {
+  const disputed = useLoad(() => get(`${path}/samples`, { ...SHOWS.disputed[1], limit: 1 }), [path]);
+  const ofUnlabeled = ({ total }) => html`
+    <p>
+      <strong>${counted(total, "prediction")} disputed.</strong> Disagreement is how far the model and its
+      supervised twin differ on an unlabeled row. Above ${percent(DISPUTED_ABOVE)} the prediction is disputed.
+    </p>
+  `;
+  return html`
+    <${Card} title="Risk and disagreement">
+      <p>
+        <strong>${counted(version.flagged_labels, "label")} flagged.</strong> Risk is the chance that a label is
+        wrong. Above ${percent(version.flag_above)} this version flags it, as worth a second look.
+      </p>
+      ${version.unlabeled > 0 && html`<${Loaded} from=${disputed}>${ofUnlabeled}<//>`}
+      <${ByLabeling} ...${version.risk_histogram} edges=${TENTHS} of=${(kind) => wordsFor(kind).measure} format=${(risk) => percent(risk)} />
+    <//>
+  `;
+}
+
 function Weights({ version, path }) {
   const plot = (weights) =>
     weights.edges.length > 0
-      ? html`<${ByLabeling} ...${weights} of="Weight" />`
+      ? html`<${ByLabeling} ...${weights} of=${() => "Weight"} />`
       : html`<${Empty}>The method ${version.method} gives no weights.<//>`;
   return html`
     <${Card} title="Weights" hint="How far the fit trusted each row. A low weight keeps a row from doing harm, and 0 leaves it out.">
@@ -100,29 +133,39 @@ function Weights({ version, path }) {
 function ByLabeling({ of, labeled, unlabeled, edges, format }) {
   const histogram = (counts, kind, tone) =>
     counts.some(Boolean) &&
-    html`<${Histogram} title="${of} of ${kind} rows" ...${{ counts, edges, format, tone }} />`;
+    html`<${Histogram} title="${of({ labeled: kind === "labeled" })} of ${kind} rows" ...${{ counts, edges, format, tone }} />`;
   return html`<div class="pair">${histogram(labeled, "labeled")}${histogram(unlabeled, "unlabeled", "twin")}</div>`;
 }
 
 function Samples({ version, path, query }) {
   const { search, label, predicted, min_risk, sort, show = "" } = query;
   const wanted = { search, label, predicted, min_risk, sort, ...SHOWS[show]?.[1] };
+  const isOneKind = wanted.labeled !== undefined;
+  const measure = isOneKind ? wordsFor(wanted).measure : "Risk or disagreement";
   const filter = filterIn(query);
   const classes = [["", "Any"], ...version.classes];
   const select = (title, name, options) =>
     html`<${Field} label=${title}><${Select} ...${filter(name)} options=${options} /><//>`;
 
   const { suggested, ...shown } = sampleColumns(version);
-  const given = shown.label.cell;
+  const [given, answer] = [shown.label.cell, shown.predicted.cell];
   shown.label.cell = (row) => [
     given(row),
     row.labeled && row.flagged && html`<p class="hint">Suggested: ${suggested.cell(row)}</p>`,
   ];
-  const columns = Object.values(shown).map(({ by, ...column }) => ({
-    ...column,
-    sorted: sort === by ? "ascending" : sort === `-${by}` ? "descending" : null,
-    onSort: () => filter("sort").onChange(sort === by ? `-${by}` : by),
-  }));
+  shown.predicted.cell = (row) => [
+    answer(row),
+    !row.labeled && row.flagged && html`<p class="hint">Disputed</p>`,
+  ];
+  // Risk and disagreement are one field of the API, so sorting by either shows its kind of row alone.
+  const showFor = (labeled) => (labeled === undefined || isOneKind ? show : labeled ? "labeled" : "unlabeled");
+  const columns = Object.values(shown)
+    .filter(({ labeled = wanted.labeled }) => !isOneKind || labeled === wanted.labeled)
+    .map(({ by, labeled, ...column }) => ({
+      ...column,
+      sorted: sort === by ? "ascending" : sort === `-${by}` ? "descending" : null,
+      onSort: () => setQuery({ sort: sort === by ? `-${by}` : by, show: showFor(labeled), page: null }),
+    }));
   const table = (rows, { data, loading }) => html`
     <p class="muted" role="status">${counted(data.total, "row")}</p>
     <${Table} label="Rows" busy=${loading} columns=${columns} rows=${rows} rowKey=${(row) => row.id} empty="No row passes these filters." />
@@ -142,7 +185,7 @@ function Samples({ version, path, query }) {
           Object.entries(SHOWS).map(([key, [title]]) => [key, title]),
         )}
         ${select("Label", "label", classes)} ${select("Predicted", "predicted", classes)}
-        ${select("Risk", "min_risk", LEAST_RISKS)} ${select("Order", "sort", ORDERS)}
+        ${select(measure, "min_risk", LEAST_RISKS)} ${select("Order", "sort", orders(measure))}
       </div>
       <${Paged} path="${path}/samples" query=${{ ...wanted, values: true }}>${table}<//>
     <//>

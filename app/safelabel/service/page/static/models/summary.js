@@ -37,6 +37,7 @@ export function Summary({ version, path }) {
 
 function CallToReview({ version }) {
   const { flagged_labels: flagged, noise_rate, noise_interval, labeled, unlabeled } = version;
+  const { flag_above, unflagged_wrong_labels: unflagged } = version;
   const title = flagged ? `${counted(flagged, "label")} flagged for review` : "No label is flagged";
   const between = noise_interval?.map((end) => percent(end)).join(" and ");
   return html`
@@ -44,6 +45,10 @@ function CallToReview({ version }) {
       <p>
         In all, about ${percent(noise_rate)} of the ${count(labeled)} labels are estimated to be
         wrong${between && `, and probably between ${between}`}.
+      </p>
+      <p>
+        A label is flagged, as worth a second look, when its chance of being wrong is above
+        ${" "}${percent(flag_above)}. ${unflagged !== null && stillUnflagged(Math.round(unflagged))}
       </p>
       <div class="actions">
         <a class="button primary" href=${versionLink(version, "review")}>Review labels</a>
@@ -55,6 +60,11 @@ function CallToReview({ version }) {
   `;
 }
 
+const stillUnflagged = (labels) =>
+  labels === 0
+    ? "Probably few wrong labels, if any, are unflagged."
+    : `About ${counted(labels, "wrong label is", "wrong labels are")} probably still unflagged.`;
+
 function MapCard({ version, path }) {
   const map = ({ points, variance_shown }) => html`
     <${RowMap} rows=${points} classes=${version.classes} onPick=${(row) => go(rowLink(version, row.id))} />
@@ -65,7 +75,7 @@ function MapCard({ version, path }) {
     </p>
   `;
   return html`
-    <${Card} title="Map of the rows" hint="Large marks have labels, and outlined ones are flagged.">
+    <${Card} title="Map of the rows" hint="Large marks have labels, and outlined ones are flagged labels.">
       <${Loaded} from=${useLoad(() => get(`${path}/map`), [path])}>${map}<//>
     <//>
   `;

@@ -31,7 +31,7 @@ export function ModelTable({ models }) {
     },
     { title: "Version", numeric: true, cell: (model) => model.latest },
     figure("Accuracy", ({ safety }) => percent(safety.accuracy)),
-    figure("Flagged", ({ flagged_labels }) => count(flagged_labels)),
+    figure("Flagged labels", ({ flagged_labels }) => count(flagged_labels)),
   ];
   return html`<${Table} label="Models" columns=${columns} rows=${shown} empty="No models yet." />${more}`;
 }

@@ -48,7 +48,7 @@ export function Versions(props) {
     },
     { title: "Method", cell: (version) => version.method },
     { title: "Labels", numeric: true, cell: (version) => count(version.labeled) },
-    { title: "Flagged", numeric: true, cell: (version) => count(version.flagged_labels) },
+    { title: "Flagged labels", numeric: true, cell: (version) => count(version.flagged_labels) },
     { title: "Accuracy", numeric: true, cell: ({ safety }) => percent(safety.accuracy) },
     {
       title: "Verdict",

@@ -6,6 +6,7 @@ import { ClassName, Id, RowName } from "../components/values.js";
 import { brief, cell, percent, when } from "../core/format.js";
 import { html } from "../core/html.js";
 import { plain } from "../core/words.js";
+import { weightOf } from "../models/rows.js";
 
 const CLASSES_SHOWN = 5;
 const VALUES_SHOWN = 20;
@@ -35,7 +36,7 @@ export function RowText({ version, values }) {
   );
 }
 
-export function Claims({ version: { classes }, row }) {
+export function Claims({ version: { classes, flag_above }, row }) {
   const named = (name) => html`<${ClassName} name=${name} classes=${classes} />`;
   const suggestion = suggestionFor(row);
   const facts = row.labeled
@@ -50,21 +51,30 @@ export function Claims({ version: { classes }, row }) {
         ["Supervised twin", named(row.baseline)],
         ["Disagreement", percent(row.risk)],
       ];
-  const weight = row.weight !== null && ["Weight", brief(row.weight)];
-  const remark = remarkOn(row, suggestion);
+  const weight = row.weight !== null && ["Weight", weightOf(row)];
+  const remark = remarkOn(row, suggestion, flag_above);
   return html`
     <${Facts} items=${[...facts, weight, ["Residual", brief(row.residual)]]} />
     ${remark && html`<p class="hint">${remark}</p>`}
   `;
 }
 
-function remarkOn(row, suggestion) {
-  if (!row.labeled) return null;
+function remarkOn(row, suggestion, flagAbove) {
+  if (!row.labeled) return remarkOnUnlabeled(row);
   if (row.confirmed) return "A reviewer vouched for this label, so it is trusted and never flagged.";
   if (row.checkable === false) return "No other label of its class can check this one.";
-  if (row.flagged || suggestion === null) return null;
+  if (row.flagged) return `It is worth a second look, since the chance that it is wrong is above ${percent(flagAbove)}.`;
+  if (suggestion === null) return null;
   const chance = percent(row.held_out[suggestion]);
   return `Without this label the model gives ${suggestion} ${chance}. It is not flagged, since the model errs too, and the chance that it is wrong allows for that.`;
+}
+
+function remarkOnUnlabeled({ flagged, sampled }) {
+  const remarks = [
+    flagged && "The prediction is disputed: the model and its supervised twin differ widely on this row.",
+    sampled === false && "The fit took a sample of the unlabeled rows. Being left out of it says nothing against this one.",
+  ];
+  return remarks.filter(Boolean).join(" ");
 }
 
 export function Evidence({ version, row, reviews }) {

@@ -4,6 +4,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { Badge } from "../components/layout.js";
 import { html } from "../core/html.js";
+import { wordsFor } from "../core/words.js";
 import { Controls, KeyButton } from "./controls.js";
 import { Claims, Evidence, RowText } from "./evidence.js";
 import { Standing } from "./saves.js";
@@ -31,7 +32,7 @@ export function Panel({ ledger, deciding, id, row, title, actions, footer, child
       <section class="card panel" ref=${panel} data-ready=${deciding.isReady}>
         <div class="panel-head">
           <h2 aria-live="polite">${title}</h2>
-          ${row?.flagged && html`<${Badge} tone="risk">Flagged<//>`}
+          ${row?.flagged && html`<${Badge} tone=${row.labeled ? "risk" : "warn"}>${wordsFor(row).mark}<//>`}
           <div class="actions">${actions}</div>
         </div>
         ${row ? claims() : children}
