@@ -167,7 +167,7 @@ def main() -> None:
         ].mean(),
     }
     for title, figures in tables.items():
-        print(f"### {title}\n\n{figures.to_markdown(floatfmt='.1f')}\n")
+        print(f"{title}\n\n{figures.round(1).to_string()}\n")
 
 
 if __name__ == "__main__":
