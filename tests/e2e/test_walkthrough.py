@@ -141,6 +141,11 @@ def test_votes_groups_and_a_spot_check_on_the_command_line(cluster):
 
     trained = run("train", "rows.csv", "--annotations=votes.csv", "--group-column=cellar")
     assert re.search(r"look wrong \(probably \d+% to \d+%\)", trained)
+    first_version = "/v1/models/rows/versions/1"
+    for words, labeled in (("Flagged labels", True), ("Disputed predictions", False)):
+        assert (
+            f"{words}: {len(api.samples(first_version, labeled=labeled, flagged=True))}." in trained
+        )
     assert "Recorded 60 votes" in run("annotate", "rows", "more.csv")
     run("retrain", "rows")
     reliability = dict(re.findall(r"(careful|lazy)\s+60\s+([\d.]+)", run("annotators", "rows")))

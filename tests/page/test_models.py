@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import numpy as np
 import pytest
@@ -78,10 +79,12 @@ def test_the_summary_the_map_and_the_changes(service, page):
     expect(rows_of(page, "Labels changed")).to_have_count(RELABELED)
 
 
-def test_the_report_fits_a_phone(page):
+def test_the_report_fits_a_phone(service, page):
     page.goto(f"{V2}/report")
 
     expect(page.get_by_role("cell", name=HOSTILE_CLASS).first).to_be_visible()
+    disputed = len(service.samples(V2, labeled=False, flagged=True))
+    expect(page.get_by_text(f"Disputed predictions: {disputed} of")).to_be_visible()
     assert_no_code_words(page)
     assert_fits_a_phone(page)
 
@@ -90,7 +93,17 @@ def test_rows_are_filtered_sorted_and_searched_and_back_keeps_the_place(service,
     page.goto("/#/models/tickets/1/rows")
     expect(page.get_by_role("img", name="Weight of unlabeled rows")).to_be_visible()
     assert_well_made(page)
+    for shown, noun, labeled in (
+        ("Flagged labels", r"labels? flagged", True),
+        ("Disputed predictions", r"predictions? disputed", False),
+    ):
+        marked = len(service.samples(V1, labeled=labeled, flagged=True))
+        page.get_by_label("Show").select_option(shown)
+        expect(page.get_by_text(re.compile(rf"^{marked} {noun}"))).to_be_visible()
+        expect(page.get_by_text(re.compile(rf"^{marked} rows?$"))).to_be_visible()
     page.get_by_label("Show").select_option("Unlabeled")
+    expect(page.get_by_role("columnheader", name="Disagreement")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="Risk")).to_have_count(0)
     press(page, "Weight")
     lightest = [row["id"] for row in service.samples(V1, labeled=False, sort="weight")]
     links = rows_of(page, "Rows").get_by_role("link")

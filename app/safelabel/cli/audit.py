@@ -31,6 +31,7 @@ def samples(
     client.save_samples(model, options.require_suffix(output, "csv", "parquet"), version)
     display.say(f"Saved the risk table in {output}.")
     display.say("On an unlabeled row, `risk` is its disagreement and `flagged` means disputed.")
+    display.say("Where `sampled` is false, a `weight` of 0 is no distrust: see `potential_weight`.")
 
 
 def why(model: Model, row: options.RowId, version: Version = "latest", *, client: Service) -> None:

@@ -71,9 +71,10 @@ def print_labels(samples: Sequence[SampleAnswer]) -> None:
 
 def print_unlabeled(sample: SampleAnswer) -> None:
     """Without a label, the API's `risk` and `flagged` are about the model and its twin."""
-    weight = sample.weight if sample.sampled else "not sampled"
-    if sample.potential_weight is not None:
-        weight = f"{weight} (would be {_cell(sample.potential_weight)})"
+    # A weight of 0 would read as distrust. An older version does not say which rows it sampled.
+    weight = "not in the fit" if sample.weight == 0 else sample.weight
+    if not sample.sampled:
+        weight = f"not sampled (would be {_cell(sample.potential_weight)})"
     disagreement, disputed = f"{sample.risk:.2f}", "yes" if sample.flagged else None
     print_table(
         ["id", "predicted", "twin", "disagreement", "weight", "disputed"],

@@ -84,10 +84,11 @@ export function sampleColumns(version) {
 }
 
 /** A row that the fit's sample left out has a weight of 0, which would read as distrust. */
-export function weightOf({ weight, sampled, potential_weight: potential }) {
-  if (sampled !== false) return brief(weight);
-  const wouldBe = potential !== null && html`<p class="hint unbroken">Would be ${brief(potential)}</p>`;
-  return html`<span class="muted unbroken">Not sampled</span>${wouldBe}`;
+export function weightOf({ labeled, weight, sampled, potential_weight: potential }) {
+  // An older version does not say which rows those were.
+  if (sampled && !labeled && weight === 0) return html`<span class="muted unbroken">Not in the fit</span>`;
+  if (sampled) return brief(weight);
+  return html`<span class="muted unbroken">Not sampled</span><p class="hint unbroken">Would be ${brief(potential)}</p>`;
 }
 
 export const Rows = ({ version, path, query }) => html`
@@ -124,7 +125,7 @@ function Weights({ version, path }) {
       ? html`<${ByLabeling} ...${weights} of=${() => "Weight"} />`
       : html`<${Empty}>The method ${version.method} gives no weights.<//>`;
   return html`
-    <${Card} title="Weights" hint="How far the fit trusted each row. A low weight keeps a row from doing harm, and 0 leaves it out.">
+    <${Card} title="Weights" hint="How far the fit trusted each row. A low weight keeps a row from doing harm. A row that was not sampled for the fit has none, which is no distrust.">
       <${Loaded} from=${useLoad(() => get(`${path}/weights`), [path])}>${plot}<//>
     <//>
   `;

@@ -72,7 +72,7 @@ function remarkOn(row, suggestion, flagAbove) {
 function remarkOnUnlabeled({ flagged, sampled }) {
   const remarks = [
     flagged && "The prediction is disputed: the model and its supervised twin differ widely on this row.",
-    sampled === false && "The fit took a sample of the unlabeled rows. Being left out of it says nothing against this one.",
+    !sampled && "The fit took a sample of the unlabeled rows. Being left out of it says nothing against this one.",
   ];
   return remarks.filter(Boolean).join(" ");
 }
