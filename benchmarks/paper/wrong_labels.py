@@ -117,6 +117,7 @@ def ways_of_choosing(
         return accuracy[replace(trials, **changes).ranked()[0]]
 
     def among(allowed: Bools) -> float:
+        """The others are ruled out as a setting of one class is."""
         return chosen(one_class=trials.one_class | ~allowed)
 
     # `laprls` has no λ, and so one setting for each pair of γ.
