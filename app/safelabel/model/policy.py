@@ -92,7 +92,9 @@ class Policy:
         if lost := [
             (share, name)
             for name, share in (self.accepted_wrongly or {}).items()
-            if name not in self.min_recall and share_interval(share, sizes[name])[0] > much
+            if name not in self.min_recall
+            and share > much
+            and share_interval(share, sizes[name])[0] > much
         ]:
             share, name = max(lost)
             warnings.append(

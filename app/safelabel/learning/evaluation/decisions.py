@@ -125,8 +125,12 @@ class CalibrationSet:
         right = given == self.labels
         return self._share_by(given, right), self._share_by(self.labels, right)
 
-    def accepted_wrongly(self, threshold: Threshold) -> Floats:
-        """(c,) the share of each class's rows that is accepted as another, or NaN."""
+    @cached_property
+    def accepted_wrongly(self) -> Callable[[Threshold], Floats]:
+        """Gives (c,) the share of each class's rows that is accepted as another, or NaN."""
+        return lru_cache(64)(self._accepted_wrongly)
+
+    def _accepted_wrongly(self, threshold: Threshold) -> Floats:
         wrong = cheapest(self.probabilities, threshold.rule.costs) != self.labels
         return self._share_by(
             self.labels, wrong & threshold.passed_by(self.probabilities, self.novelty)
