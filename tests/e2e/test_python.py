@@ -184,6 +184,8 @@ def test_the_client_reaches_every_route(service, tmp_path):
     assert client.compare("m", 1).shared_rows == len(client.map("m").points) == 1_199
     assert len(client.label_next("m", limit=3)) == 3
     assert client.spot_check("m", draw=2) == client.spot_check("m")
+    assert client.gold_set("d", size=2) == client.gold_set("d")
+    client.delete_gold_set("d")
     assert client.annotators("m") == []
     assert "rare_class" not in {finding.kind for finding in client.findings("m")}
     assert client.curves("m").per_class["low"].auc > 0.9

@@ -38,7 +38,7 @@ def aggregate_votes(
     annotators. It has no say in the labels, which would then agree with it for that reason.
     """
     first = BaselineFit.fit(training, scaling, 1.0, seed, report)
-    prior = first.model.calibration.probabilities(first.held_out[first.labeled.copy_of])
+    prior = first.held_out_probabilities
     likelihood, reliability = dawid_skene(
         votes, prior + _LEAST_CHANCE, training.labels, training.supervision.is_confirmed
     )

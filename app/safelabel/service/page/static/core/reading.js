@@ -13,8 +13,8 @@ export const READING_OPTIONS = new Map(
     },
     quoted: { label: "Quotes", choices: { true: "Enclose cells", false: "Are just text" } },
     exact_labels: {
-      label: "Brackets and stops in labels",
-      choices: { true: "Keep them" },
+      label: "Labels",
+      choices: { true: "Exactly as written" },
       isOfLabels: true,
     },
   }),
