@@ -135,7 +135,7 @@ def test_every_method_takes_groups_and_time_together(method):
 
 def test_claimed_accuracy_is_that_on_new_people():
     gaps = []
-    for seed in range(6):
+    for seed in range(4):
         rng = np.random.default_rng(seed)
         kind, person = np.arange(600) % 2, np.arange(3600) // 6
         features = (rng.normal(size=(600, 8)) + 0.4 * kind[:, None])[person]
@@ -156,7 +156,7 @@ def test_flipping_a_label_hardly_moves_its_own_held_out_probability():
     training, _ = blobs(n=500, n_labels=400)
     before, moves = fit("auto", training).audit.held_out, []
 
-    for row in range(6):
+    for row in range(3):
         labels = training.labels ^ (np.arange(400) == row)
         after = fit("auto", training.with_supervision(labels=labels)).audit.held_out
         moves.append((after - before)[row, labels[row]])

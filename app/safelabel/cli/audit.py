@@ -18,6 +18,9 @@ def samples(
     output: Annotated[
         Path | None, options.output("Save every row in this .csv or .parquet instead.")
     ] = None,
+    by_gain: Annotated[
+        bool, typer.Option("--by-gain", help="List those whose review helps the model most.")
+    ] = False,
     *,
     client: Service,
 ) -> None:
@@ -25,7 +28,7 @@ def samples(
     if output is None:
         found = client.version(model, version)
         display.say_flagged(found)
-        display.print_labels(client.riskiest(model, found.version, limit=limit))
+        display.print_labels(client.riskiest(model, found.version, limit=limit, by_gain=by_gain))
         display.say_disputed(found)
         return
     client.save_samples(model, options.require_suffix(output, "csv", "parquet"), version)

@@ -45,11 +45,12 @@ class Audit(BaseClient):
         return self._table(version_path(model, version, "samples"), **wanted)
 
     def riskiest(
-        self, model: str, version: Version = "latest", *, limit: int = 10
+        self, model: str, version: Version = "latest", *, limit: int = 10, by_gain: bool = False
     ) -> list[SampleAnswer]:
-        """The first labeled `samples`, without a DataFrame."""
+        """The first labeled `samples`, or those whose review would help the model most."""
         route = version_path(model, version, "samples")
-        return self._service.items(SampleAnswer, route, limit, labeled=True)
+        order = "-gain" if by_gain else None
+        return self._service.items(SampleAnswer, route, limit, labeled=True, sort=order)
 
     def save_samples(self, model: str, file: str | Path, version: Version = "latest") -> Path:
         """As `samples`, in a .csv or .parquet file."""

@@ -39,8 +39,9 @@ RowText = Annotated[
 ]
 Sought = Annotated[str, Field(pattern=PRINTABLE, max_length=256)]
 Order = Literal[
-    "id", "label", "predicted", "weight", "risk", "residual", "confidence", "novelty",
+    "id", "label", "predicted", "weight", "risk", "residual", "confidence", "novelty", "gain",
     "-id", "-label", "-predicted", "-weight", "-risk", "-residual", "-confidence", "-novelty",
+    "-gain",
 ]  # fmt: skip
 
 MOST_WITH_VALUES = 200
@@ -295,7 +296,11 @@ class SampleFilter(Paging):
     search: Sought | None = Field(
         None, description="A piece of the id, label, prediction or text, in any case."
     )
-    sort: Order | None = Field(None, description="With `-` it falls. Nulls come last.")
+    sort: Order | None = Field(
+        None,
+        description="With `-` it falls. Nulls come last. `-gain` puts first the labels whose "
+        "review helps the model most.",
+    )
     values: bool = Field(False, description="Add each row's `values` and `text` to a JSON page.")
     format: AnswerFormat | None = Field(
         None,

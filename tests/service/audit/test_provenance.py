@@ -128,6 +128,8 @@ def test_a_reviewer_who_keeps_the_right_labels_is_believed(api):
     other = {"low": "high", "high": "low"}
     api.create([row | {"label": other[row["label"]]} for row in ROWS[:60]] + ROWS[60:400])
     before = api.train(**QUICK)
+    doubts = [abs(row["risk"] - 0.5) for row in api.samples(before, sort="-gain")]
+    assert doubts == pytest.approx(sorted(doubts))
 
     label_truly(api, api.samples(before, labeled=True, flagged=True))
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from sqlalchemy import select
+from sqlalchemy import case, select
 
 from safelabel.schemas.models import SampleFilter
 from safelabel.service.datasets import batch_values
@@ -24,6 +24,8 @@ from safelabel.service.models.versions import require_published, snapshot_of
 Ranks = NDArray[np.int32]
 _SEARCHED = ("id", "label", "predicted")
 _TYPES = dict.fromkeys(_SEARCHED, pa.string()) | dict.fromkeys(("rank", "source"), pa.int32())
+_GAIN = case((Sample.label.is_not(None), Sample.risk * (1 - Sample.risk)))
+"""The fit has already dropped a label that is surely wrong, and kept one that is surely right."""
 _RANKS_AT_ONCE = 50_000
 _BYTES_KEPT, _BYTES_PER_SEARCH = 2**26, 2**12
 
@@ -63,7 +65,9 @@ def _scan(
 ) -> Iterator[pa.Table]:
     schema = pa.schema({name: _TYPES.get(name, pa.float64()) for name in names})
     classes = {name: value for name in ("label", "predicted") if (value := getattr(wanted, name))}
-    query = select(*(getattr(Sample, name) for name in schema.names)).filter_by(**classes)
+    query = select(
+        *(_GAIN if name == "gain" else getattr(Sample, name) for name in schema.names)
+    ).filter_by(**classes)
     for run in runs:
         for start in range(0, len(run), _RANKS_AT_ONCE):
             some = query.where(version.samples_in(run[start : start + _RANKS_AT_ONCE]))
