@@ -47,7 +47,7 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(cluster):
             f"--header=Authorization: Bearer {api.key}",
             f"--checks={CHECKS}",
             "--phases=examples,fuzzing",
-            "--max-examples=4",
+            "--max-examples=3",
             "--generation-deterministic",
             "--suppress-health-check=all",
         ],

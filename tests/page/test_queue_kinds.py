@@ -40,6 +40,11 @@ def test_a_class_is_picked_by_its_name_among_hundreds(service, page, name):
     riskiest = service.get(f"/v1/models/{name}/versions/1/samples", limit=103)["items"]
     assert reviewer.look() in [row["id"] for row in riskiest[100:]]
 
+    by_gain = service.get(f"/v1/models/{name}/versions/1/samples", limit=9, sort="-gain")["items"]
+    page.goto(page.url.replace("/review", "/improve"))
+    expect(page.get_by_role("heading", name="Improve the model")).to_be_visible()
+    assert reviewer.look() == next(row["id"] for row in by_gain if row["id"] not in picked)
+
 
 def test_a_digit_that_names_a_class_stores_that_class(service, page, name):
     train(service, name, three_rows_each("012"))

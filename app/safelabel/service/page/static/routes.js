@@ -32,7 +32,7 @@ const SCREENS = [
   [`comparisons/${named("id")}`, ComparisonScreen],
   [`datasets/${named("name")}${tabAmong(DATASET_TABS)}`, DatasetScreen],
   [`${VERSION}${tabAmong(MODEL_TABS)}`, ModelScreen],
-  [`${VERSION}/(?<kind>review|label|spot-check)`, withVersion(ReviewQueue)],
+  [`${VERSION}/(?<kind>review|improve|label|spot-check)`, withVersion(ReviewQueue)],
   [`${VERSION}/rows/(?<id>.+)`, withVersion(RowScreen)],
 ];
 

@@ -52,6 +52,7 @@ function CallToReview({ version }) {
       </p>
       <div class="actions">
         <a class="button primary" href=${versionLink(version, "review")}>Review labels</a>
+        <a class="button" href=${versionLink(version, "improve")}>Improve the model</a>
         <a class="button" href=${versionLink(version, "spot-check")}>Spot check</a>
         ${unlabeled > 0 && html`<a class="button" href=${versionLink(version, "label")}>Label more rows</a>`}
       </div>

@@ -21,7 +21,12 @@ import { Panel } from "./panel.js";
 import { LastDecision } from "./saves.js";
 import { useEvidence, useQueue } from "./sources.js";
 
-const TITLES = { review: "Review labels", label: "Label more rows", "spot-check": "Spot check" };
+const TITLES = {
+  review: "Review labels",
+  improve: "Improve the model",
+  label: "Label more rows",
+  "spot-check": "Spot check",
+};
 // Nobody reacts sooner, so an earlier key was meant for the row before.
 const REACTION_MS = 200;
 
@@ -71,6 +76,7 @@ function Retraining({ run, onClose }) {
 function progress(kind, ledger, { rows }) {
   const decided = rows.filter(({ id }) => ledger.of(id).isDecided);
   if (kind === "label") return `Those whose labels would help most come first. ${count(decided.length)} decided.`;
+  if (kind === "improve") return `The labels whose review would help most come first. ${count(decided.length)} decided.`;
   if (kind === "spot-check") {
     return `Labels drawn at random, to be taken in order. ${count(decided.length)} of ${count(rows.length)} decided.`;
   }

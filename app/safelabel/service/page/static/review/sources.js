@@ -16,8 +16,8 @@ const REQUESTS_AT_ONCE = 2;
 
 // Each gives the rows that follow those in `list`, and a `next` unless they are the last.
 
-async function riskiest(path, list) {
-  const query = { labeled: true, limit: LABELS_AT_ONCE, cursor: list.next };
+async function labels(path, list, sort) {
+  const query = { labeled: true, limit: LABELS_AT_ONCE, cursor: list.next, sort };
   const { items, next } = await get(`${path}/samples`, query);
   return { rows: items.map(({ id, risk, flagged }) => ({ id, risk, flagged })), next };
 }
@@ -40,7 +40,12 @@ async function drawn(path, list) {
   return { rows: items.filter(({ id }) => !listed.has(id)).map(({ id }) => ({ id })), next: null };
 }
 
-const SOURCES = { review: riskiest, label: mostHelpful, "spot-check": drawn };
+const SOURCES = {
+  review: (path, list) => labels(path, list),
+  improve: (path, list) => labels(path, list, "-gain"),
+  label: mostHelpful,
+  "spot-check": drawn,
+};
 
 /**
  * The rows so far, and the place `at` among them, which is null until it is known. Both outlive a
