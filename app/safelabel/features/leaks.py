@@ -47,7 +47,7 @@ def without_leaks(screened: Screened, schema: Schema, labeled: Ints, classes: pa
     # Where nothing else tells the class, a cut in one column is simply the rule to learn.
     doomed = leaks if scores and _tell_the_class(rows, others, labels, schema) else one_hot
     dropped = [name for name in doomed if others and name_key(name) not in declared]
-    notes = leak_notes(rows, others, np.arange(len(labels)), labels)
+    notes = leak_notes(rows, others, labels)
     if dropped:
         notes.append(
             "Columns ignored because they give the label away, a leak, as its one-hot columns or "
@@ -69,14 +69,9 @@ def without_leaks(screened: Screened, schema: Schema, labeled: Ints, classes: pa
     )
 
 
-def leak_notes(
-    values: pa.Table, columns: Sequence[Column], labeled: Ints, labels: Ints
-) -> list[str]:
+def leak_notes(rows: pa.Table, columns: Sequence[Column], labels: Ints) -> list[str]:
     """For columns whose values stand one to one for the classes, under whatever names."""
     candidates = [column for column in columns if column.type in ("number", "category", "text")]
-    if not candidates:
-        return []
-    rows = values.select([column.name for column in candidates]).take(labeled)
     return [
         f"Column {column.name!r} looks like a copy of the label, a leak: scores will be too good, "
         "and wrong labels will go unnoticed. Unless new rows really have it, declare it `ignore`."

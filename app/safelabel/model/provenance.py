@@ -57,9 +57,9 @@ class Provenance:
         predict: Callable[[pa.Table], Prediction],
     ) -> tuple[Judges, list[str]]:
         """With notes on what was done."""
-        task, ids = training.task, keys.ids.take(training.labeled)
-        restored = self._mended_in_vain(fit, training, ids.to_pylist())
-        first = [self.flags[row].label if row in restored else None for row in ids.to_pylist()]
+        task, ids = training.task, keys.ids.take(training.labeled).to_pylist()
+        restored = self._mended_in_vain(fit, training, ids)
+        first = [self.flags[row].label if row in restored else None for row in ids]
         labels = task.encode(pa.array(first, pa.string()))
         judges = Judges.of(fit, training, np.where(labels < 0, training.labels, labels))
         if self.load and (gone := [row for row in self.excluded if row in restored]):
@@ -95,7 +95,8 @@ class Provenance:
             if row in self.flags and is_judge[at]:
                 label, is_reviewed = training.labels[at], supervision.is_confirmed[at]
                 if classes[label] == self.flags[row].label:
-                    kept |= {row} if is_reviewed else set()
+                    if is_reviewed:
+                        kept.add(row)
                 # Votes may settle a row anew without anybody's mending.
                 elif label == fit.held_out.answers[at] and (is_reviewed or not supervision.votes):
                     mended.add(row)

@@ -31,7 +31,6 @@ class Labeled:
     codes: Floats
     costs: Floats
     """(l,) the task's, and lower where votes leave the label in doubt."""
-    confirmed: Bools
     holdout: Holdout
     """Of the labels."""
     n_folds: int
@@ -55,7 +54,6 @@ class Labeled:
             labels=labels,
             codes=task.codes(labels),
             costs=task.costs(labels) * supervision.weights / supervision.weights.mean(),
-            confirmed=supervision.is_confirmed,
             holdout=holdout,
             n_folds=recipe.FOLDS_ON_TEXT if rows.has_text else recipe.FOLDS,
             task=task,
@@ -93,7 +91,6 @@ class Labeled:
             self.labels[kept],
             self.codes[kept],
             self.costs[kept],
-            self.confirmed[kept],
             self.holdout.among(kept),
             self.n_folds,
             self.task,

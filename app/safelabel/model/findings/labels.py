@@ -52,7 +52,7 @@ def leaking_columns(searched: Searched, offered: Sequence[Column]) -> Iterator[F
         may_be_copy = left <= _TELLING or np.isnan(left)
         if (
             (left <= _LEAKING and not is_easy)
-            or (may_be_copy and leak_notes(values, [column], np.arange(len(labels)), labels))
+            or (may_be_copy and leak_notes(values, [column], labels))
             or (column.type == "text" and _names_the_class(values[column.name], searched, order))
         ):
             yield Finding(
