@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 SUITES = {
-    "scale": ["scale"],
+    "scale": ["scale", "scale.against 2386ac5"],
     "feed": ["feed", "feed --postgresql"],
     "costly": ["costly"],
     "serving": ["serving"],

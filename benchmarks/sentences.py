@@ -7,10 +7,10 @@ from functools import partial
 
 from safelabel.features.pipeline import Embed
 from safelabel.features.sentence_encoder import EncoderId
-from safelabel.learning.numerics.threads import no_report
 from safelabel.service.datasets.embeddings import Library
 from safelabel.service.startup import open_database
 from safelabel.settings import Settings
+from safelabel.threads import no_report
 
 
 @contextmanager

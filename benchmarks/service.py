@@ -69,8 +69,8 @@ def running(command: list[str], **environment: str) -> Iterator[Server]:
                     log.seek(0)
                     raise RuntimeError(log.read().decode())
                 time.sleep(0.1)
-            if home := environment.get("SAFELABEL_HOME"):
-                http.headers["Authorization"] = f"Bearer {read_key(Path(home))}"
+            if (home := environment.get("SAFELABEL_HOME")) and (key := read_key(Path(home))):
+                http.headers["Authorization"] = f"Bearer {key}"
             yield Server(http, process.pid)
         finally:
             process.terminate()

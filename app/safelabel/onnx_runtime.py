@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+_GPU = "CUDAExecutionProvider"
+
 FLOAT, DOUBLE = 1, 11
 """Types of a tensor's elements."""
 INT, TENSOR, INTS, STRINGS = 2, 4, 7, 8
@@ -53,22 +55,32 @@ _MESSAGES = {
 
 
 def open_session(
-    model: bytes, threads: int, external_data: Mapping[str, memoryview] | None = None
+    model: bytes, external_data: Mapping[str, memoryview] | None = None, on_gpu: bool = False
 ) -> Any:
-    """With 0 `threads` it takes every core. `external_data` has the files that the model names."""
-    # Its official builds send usage events to their maker, unless told this before they load.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
+    """A run takes one thread. `external_data` has the files that the model names."""
+    onnxruntime = _load()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1
     # It would write to standard error in a format of its own. Its failures are raised as well.
     options.log_severity_level = 4
     if external_data:
         names, files = list(external_data), list(external_data.values())
         options.add_external_initializers_from_files_in_memory(names, files, list(map(len, files)))
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # TF32 rounds to three digits, and a stored model's vectors must not depend on the device.
+    providers = [*[(_GPU, {"use_tf32": 0})] * on_gpu, "CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model, options, providers=providers)
+
+
+def offers_gpu() -> bool:
+    return _GPU in _load().get_available_providers()
+
+
+def _load() -> Any:
+    # Its official builds send usage events to their maker, unless told this before they load.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
 
 
 @cache

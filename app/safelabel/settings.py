@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from safelabel.errors import SetupError
+from safelabel.onnx_runtime import offers_gpu
 
 MEGABYTE = 2**20
 DEFAULT_HOME = Path("~/.safelabel")
@@ -54,6 +55,7 @@ class Settings(BaseSettings, TableLimits):
 
     text_encoder: str = "Xenova/all-MiniLM-L6-v2"
     """`name` or `name@revision` on the model hub, a folder, or `none`. This name is pinned."""
+    text_encoder_gpu: bool = False
 
     job_timeout_seconds: PositiveFloat = 6 * 3_600
     job_memory_mb: PositiveInt | None = None
@@ -88,6 +90,15 @@ class Settings(BaseSettings, TableLimits):
     @classmethod
     def _demand_keys_behind_a_proxy(cls, auth: Auth, known: ValidationInfo) -> Auth:
         return "keys" if auth == "loopback" and known.data.get("path_prefix") else auth
+
+    @field_validator("text_encoder_gpu")
+    @classmethod
+    def _require_provider(cls, on_gpu: bool) -> bool:
+        if on_gpu and not offers_gpu():
+            raise ValueError(
+                "this onnxruntime has no CUDA provider. Install `onnxruntime-gpu` instead"
+            )
+        return on_gpu
 
     @field_validator("callback_hosts", mode="before")
     @classmethod

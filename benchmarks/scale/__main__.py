@@ -13,6 +13,7 @@ TARGETS = {
         Bench.million,
         Bench.growth,
         Bench.memory,
+        Bench.reading,
         Bench.workers,
         Bench.scoring,
         Bench.pages,

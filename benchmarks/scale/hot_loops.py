@@ -11,8 +11,8 @@ from safelabel.learning.auto.graph import Graph, ScaledRows, View, heat_series
 from safelabel.learning.auto.preparation import ROWS_AT_ONCE
 from safelabel.learning.auto.recipe import LANDMARKS, SAMPLE
 from safelabel.learning.numerics.ridge import normal_matrix
-from safelabel.learning.numerics.threads import in_threads, slices
 from safelabel.learning.scaling import ApplicabilityDomain
+from safelabel.threads import in_threads, slices
 
 ROWS, FEATURES, LABELS, CLASSES = 200_000, 32, 1_000, 10
 _REPEATS = 3

@@ -53,9 +53,9 @@ class Run:
 
 
 @contextmanager
-def warm_service(database_url: str = "") -> Iterator[Server]:
+def warm_service(database_url: str = "", **environment: str) -> Iterator[Server]:
     """One whose worker has finished starting, and has seen none of the rows to come."""
-    with safelabel(database_url) as server:
+    with safelabel(database_url, 1, **environment) as server:
         rows = draw(200, 4, 2)
         server.upload("warm-up", as_parquet(rows.features, rows.truth[:20]))
         server.train("warm-up")
@@ -85,7 +85,7 @@ def watch(server: Server, dataset: str, **options: Any) -> Run:
         with suppress(psutil.NoSuchProcess, OSError):  # The fitting process may be replaced.
             family = (api, worker, *worker.children())
             sizes = [each.memory_info().rss for each in family]
-            peak = max(peak, *sizes, *map(_high_water_mark, family[1:]))
+            peak = max(peak, *sizes, *map(high_water_mark, family[1:]))
             together = max(together, sum(sizes))
     if job["status"] != "succeeded":
         raise RuntimeError(f"The job is {job['status']}: {job['error']}")
@@ -94,7 +94,7 @@ def watch(server: Server, dataset: str, **options: Any) -> Run:
     return Run(server, version, seconds, stages, peak, together, standstill, slowest_write)
 
 
-def _high_water_mark(process: psutil.Process) -> int:
+def high_water_mark(process: psutil.Process) -> int:
     """The kernel's own record, which misses no peak between two polls."""
     found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
     return 1_024 * int(found[1]) if found else 0

@@ -4,17 +4,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
 from benchmarks.learning.datasets import load
 from benchmarks.learning.draws import draw_rows, percent_right
 from benchmarks.learning.peers import label_spreading
 from benchmarks.scale import pages
-from benchmarks.scale.jobs import Run, warm_service, watch
+from benchmarks.scale.jobs import Run, high_water_mark, warm_service, watch
 from benchmarks.scale.synthetic import Rows, as_parquet, draw, row_ids, short_texts, spoil
-from benchmarks.service import safelabel
+from benchmarks.service import running, safelabel
 from tests.support.postgres import Postgres, find_programs
 
 Findings = Iterator[tuple[str, str, str]]
@@ -72,6 +74,28 @@ class Bench:
             "1.5 GB, and within a fifth of a third of the rows",
             f"{peaks[1] / 1e9:.2f} GB, against {peaks[0] / 1e9:.2f} GB",
         )
+
+    def reading(self) -> Findings:
+        """Each request goes to a fresh API, whose peak is then its own."""
+        for n_rows in map(self._rows, (1_000_000, 3_000_000)):
+            rows, rows_path = draw(n_rows, FEATURES, CLASSES), "/v1/datasets/large/rows"
+            erasure = {"ids": row_ids(n_rows)[:10]}
+            with TemporaryDirectory() as home:
+                serve = partial(running, ["safelabel", "serve", "--workers=0"], SAFELABEL_HOME=home)
+                with serve() as server:
+                    server.upload("large", as_parquet(rows.features, rows.truth[:LABELS]))
+                for work, verb, path, body in (
+                    ("A page of", "GET", rows_path, None),
+                    ("Exporting", "GET", f"{rows_path}?format=parquet", None),
+                    ("Erasing 10 of", "POST", "/v1/datasets/large/erasures", erasure),
+                ):
+                    with serve() as server:
+                        api, start = psutil.Process(server.pid), time.perf_counter()
+                        before = high_water_mark(api)
+                        server.http.request(verb, path, json=body).raise_for_status()
+                        added, seconds = high_water_mark(api) - before, time.perf_counter() - start
+                    measured = f"{added / 1e6:.0f} MB more in the API, for {seconds:.1f} s"
+                    yield f"{work} {n_rows:,} rows", "No more memory for more rows", measured
 
     def workers(self) -> Findings:
         yield self._second_worker("SQLite", lambda: nullcontext(""))
@@ -153,7 +177,7 @@ class Bench:
         seconds, peer_seconds, accuracy, peer_accuracy = np.mean(draws, axis=0)
         yield (
             f"Fashion-MNIST, {n_rows:,} × 64, 300 labels",
-            "A third of the time of LabelSpreading, and 3 points more accurate",
+            "Half the time of LabelSpreading, and 3 points more accurate",
             f"{seconds / peer_seconds:.2f} of it: {seconds:.1f} s against {peer_seconds:.1f} s; "
             f"{accuracy:.1f}% right against {peer_accuracy:.1f}%",
         )

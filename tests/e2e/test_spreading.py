@@ -5,11 +5,16 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, text
 
+from safelabel.learning.auto import recipe
+from safelabel.model import preparation
 from safelabel.service.db.tables import Step
+from safelabel.service.jobs import training
 from safelabel.service.jobs.training import EMBEDDING_SHARD_ROWS
+from safelabel.service.jobs.workspace import Workspace
 from safelabel.settings import Settings
 from tests.support.api import ok, two_clusters
 from tests.support.cluster import wait_until
+from tests.support.working import run_entry
 
 
 def shards(db):
@@ -74,3 +79,27 @@ def test_two_workers_score_one_job(cluster):
     assert len(set(samples)) == api.get(version)["rows"] == n_rows
     # The fit, two shards, and the step that saves.
     assert api.process.log.read_text().count("Attempt started") == 4
+
+
+def test_a_queue_full_of_small_jobs_leaves_a_large_one_its_share(
+    cluster, queueing_api, db, settings, monkeypatch
+):
+    monkeypatch.setattr(training, "MOST_IN_ONE_GO", 20)
+    monkeypatch.setattr(training, "SHARD_ROWS", 50)
+    monkeypatch.setattr(recipe, "STUDENT_ROWS", 20)
+    monkeypatch.setattr(preparation, "POOL", 20)
+    api, x = queueing_api, np.random.default_rng(0).normal(size=150).tolist()
+    api.create(
+        [{"x": each, "label": str(each > 0) if at < 20 else None} for at, each in enumerate(x)]
+    )
+    api.create(two_clusters(), "small")
+    large = ok(api.submit(method="auto"))
+    run_entry(db, large, large["id"], Workspace(settings, db))
+    assert len(shards(db)) == 3
+    small = [ok(api.submit(dataset="small", model="small")) for _ in range(60)]
+
+    cluster.start("worker")
+
+    wait_until(lambda: api.get(f"/v1/jobs/{large['id']}")["version"], "the large job is done")
+    statuses = [api.get(f"/v1/jobs/{job['id']}")["status"] for job in (small[0], small[-1])]
+    assert statuses == ["succeeded", "queued"]

@@ -4,9 +4,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.supervision import Votes
 from safelabel.learning.votes import aggregate_votes, dawid_skene, dawid_skene_memory
+from safelabel.threads import no_report
 from tests.learning.problems import blobs, fit
 
 SKILL = np.array([0.95, 0.9, 0.45, 0.35, 0.33])

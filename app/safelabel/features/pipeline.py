@@ -34,6 +34,8 @@ _ENOUGH_UNLABELED = 20_000
 """With so many, a column's statistics come from the unlabeled rows alone. A review of labels then
 leaves those rows' features exactly as they were, and retraining can reuse its work on them."""
 _VALUES_AT_ONCE = 2**21
+_SMALL_TABLE_BYTES = 2**21
+"""Its n-grams take some 25 times as much, and a fit would otherwise count them five times."""
 _SINGLE_PRECISION_FROM = 2**22
 """A feature matrix of this many values is float32."""
 _VALUES_PER_COLUMN = 2**25
@@ -238,9 +240,11 @@ class Pipeline:
         """All blocks but the embedding."""
         return self._blocks(cells, None)
 
-    def defer(self, values: pa.Table, embed: Embed) -> DeferredBlocks:
-        """For a whole table. Only its embedding, which is slow to make, is made now."""
+    def defer(self, values: pa.Table, embed: Embed) -> Blocks | DeferredBlocks:
+        """For a whole table. Of a large one, only the embedding, which is slow, is made now."""
         embedding = self._embedding(TableCells(values), embed)
+        if self.text and values.nbytes <= _SMALL_TABLE_BYTES:
+            return self._blocks(TableCells(values), embedding)
 
         def make(rows: Ints) -> Blocks:
             # Taking rows can cost as much as the table that they are taken from.

@@ -4,7 +4,6 @@ Its libraries are imported on first use, so tables without text never load them.
 """
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from safelabel.features.encoder_files import (
     refusal,
 )
 from safelabel.onnx_runtime import open_session
+from safelabel.threads import in_threads
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ MOST_CHARACTERS = 4_096
 
 _TEXTS_PER_STEP = 256
 """Seconds of work, which is all that a cancelled job loses."""
-_TOKENS_PER_BATCH = 2_048
+_TOKENS_PER_BATCH = 1_024
 _PROBE = "A few plain words, then 1,234 rarer ones: zygote, quixotic fjord! "
 _ROUNDING = 1e-5
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
@@ -134,7 +134,7 @@ def in_steps(
 class Network:
     """A tokenizer, its ONNX model, and what pools that model's states. Threads may share one."""
 
-    def __init__(self, name: str, files: EncoderFiles) -> None:
+    def __init__(self, name: str, files: EncoderFiles, on_gpu: bool = False) -> None:
         fault = "a newer safelabel stored it"
         try:
             config, parts = files.unpack()
@@ -146,7 +146,7 @@ class Network:
             self._dense = {each.weights: _open_dense(parts, each.weights) for each in config.layers}
             fault = "its ONNX file cannot be loaded"
             external = {file: parts[file] for file in config.external_data}
-            self._session = open_session(bytes(parts[WEIGHTS]), _threads(), external)
+            self._session = open_session(bytes(parts[WEIGHTS]), external, on_gpu)
             self._inputs = {each.name: each.type for each in self._session.get_inputs()}
             if unknown := self._inputs.keys() - _INPUTS:
                 raise ValueError(fault := f"it needs an unknown input, {min(unknown)!r}")
@@ -169,12 +169,18 @@ class Network:
         for row, ids in enumerate(tokens):
             if ids:
                 by_length[len(ids)].append(row)
-        vectors = np.zeros((len(texts), self.width), np.float32)
-        for length, rows in by_length.items():
+        batches = []
+        # The longest first, so that the threads end together.
+        for length, rows in sorted(by_length.items(), reverse=True):
             size = max(_TOKENS_PER_BATCH // length, 1) if self._can_batch else 1
-            for start in range(0, len(rows), size):
-                batch = rows[start : start + size]
-                vectors[batch] = self._run([tokens[row] for row in batch])
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        vectors = np.zeros((len(texts), self.width), np.float32)
+
+        def fill(batch: list[int]) -> None:
+            vectors[batch] = self._run([tokens[row] for row in batch])
+
+        # A batch to each core is quicker than all cores on one.
+        in_threads(fill, batches)
         return vectors
 
     def _cased(self, text: str) -> str:
@@ -235,11 +241,6 @@ def _open_dense(parts: Mapping[str, memoryview], weights: str | None) -> dict[st
     from safetensors.numpy import load
 
     return load(bytes(parts[weights])) if weights else {}
-
-
-def _threads() -> int:
-    threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(threads) if threads.isdecimal() else 0
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from safelabel.arrays import Floats
 from safelabel.features.blocks import Blocks
 from safelabel.learning.numerics.distances import squared_distances, squared_norms, stable_product
 
-_COMMON = 0.03
+_COMMON = 0.04
 """Terms in over this share of the centres are multiplied as dense columns, which is quicker."""
 
 
@@ -82,8 +82,11 @@ class _TfIdf:
 
     def distances(self, counts: tuple[sparse.csr_array, ...]) -> Floats:
         rows = self._weighted(counts)
-        products = rows[:, self._common].toarray() @ self._dense + (rows @ self._sparse).toarray()
-        squared: Floats = rows.power(2).sum(axis=1)[:, None] + self._norms - 2 * products
+        doubled = -2 * rows
+        squared: Floats = (doubled @ self._sparse).toarray()
+        squared += doubled[:, self._common].toarray() @ self._dense
+        squared += rows.power(2).sum(axis=1)[:, None]
+        squared += self._norms
         return squared
 
     def _weighted(self, counts: tuple[sparse.csr_array, ...]) -> sparse.csr_array:

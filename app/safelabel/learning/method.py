@@ -18,12 +18,12 @@ from safelabel.features.blocks import Features
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import ABSTAINS, Supervision
 from safelabel.learning.tasks.classification import Classification
 from safelabel.learning.tasks.task import LabelAudit, Safety, Task
 from safelabel.tables.schema import TaskName
+from safelabel.threads import Report, part_of
 
 Progress = Callable[[str, float], None]
 """Told the stage in a few words, and the share of the whole fit that is done."""

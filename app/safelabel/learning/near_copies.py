@@ -18,8 +18,8 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.holdout import joined
 from safelabel.learning.numerics.distances import squared_distances
-from safelabel.learning.numerics.threads import slices
 from safelabel.learning.scaling import Scaler
+from safelabel.threads import slices
 
 _FEWEST_ROWS = 20
 _LARGEST, _LARGEST_OF_DUPLICATES = 64, 8

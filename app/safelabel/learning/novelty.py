@@ -16,7 +16,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.threads import slices
+from safelabel.threads import slices
 
 NOVEL_ABOVE = 0.95
 

@@ -19,9 +19,9 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.auto import fit as auto
 from safelabel.learning.auto.baseline import BaselineFit
 from safelabel.learning.method import Size, TrainingSet
-from safelabel.learning.numerics.threads import Report
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import VoteLikelihood, Votes
+from safelabel.threads import Report
 
 _LEAST_CHANCE = 1e-3
 

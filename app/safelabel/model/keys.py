@@ -10,6 +10,8 @@ from safelabel.schemas.datasets import Counts
 from safelabel.tables.schema import TaskName
 from safelabel.tables.targets import count_classes
 
+_COLUMNS = ("ids", "labels", "sources", "arrivals", "confirmed")
+
 
 @dataclass(frozen=True)
 class Keys:
@@ -55,6 +57,18 @@ class Keys:
             self.confirmed[rows],
             task=self.task,
         )
+
+    def since(self, arrival: int) -> "Keys":
+        return self.only(np.flatnonzero(self.arrivals >= arrival))
+
+    def as_table(self) -> pa.Table:
+        return pa.table({name: getattr(self, name) for name in _COLUMNS})
+
+    @classmethod
+    def of_table(cls, table: pa.Table, task: TaskName) -> "Keys":
+        ids, labels, *numbers = (table[name].combine_chunks() for name in _COLUMNS)
+        sources, arrivals, confirmed = map(np.asarray, numbers)
+        return cls(ids, labels, sources, arrivals, confirmed, task=task)
 
     def by_id(self) -> dict[str, str | None]:
         return dict(zip(self.ids.to_pylist(), self.labels.to_pylist(), strict=True))

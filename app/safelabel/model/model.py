@@ -10,17 +10,20 @@ from safelabel.features.blocks import Blocks, Features
 from safelabel.features.sentence_encoder import Encoders
 from safelabel.learning.evaluation.audit import KeptRows
 from safelabel.learning.evaluation.decisions import CalibrationSet
+from safelabel.learning.method import Prediction
 from safelabel.learning.numerics.distances import FEW_ROWS
-from safelabel.learning.numerics.threads import slices
 from safelabel.learning.tasks.task import Task
 from safelabel.model.answers import Answer, Scored
 from safelabel.model.artifact import Artifact
 from safelabel.model.inputs import Input, RowSlice
 from safelabel.model.policy import Policy, coverage
 from safelabel.schemas.predictions import Coverage, Deciding
+from safelabel.threads import in_threads, slices
 
 UNFAMILIAR = "This row is far from all training rows, so the prediction is a guess."
 BLANK = "This row's text is empty, so its answer rests only on the shares of the labels."
+
+_ROWS_A_THREAD = 1_024
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Model:
         return Features(Blocks(part.encoded.features, pipeline.origins), for_baseline)
 
     def _score(self, part: RowSlice, policy: Policy) -> Scored:
-        prediction = part.prediction or self.artifact.predictor.predict(self.features(part))
+        prediction = part.prediction or self._predict(self.features(part))
         warnings = dict(part.encoded.warnings)
         for row in prediction.unfamiliar.nonzero()[0].tolist():
             warnings[row] = [*warnings.get(row, ()), UNFAMILIAR]
@@ -92,6 +95,13 @@ class Model:
             prediction = replace(prediction, probabilities=ours, baseline=theirs)
             warnings |= {row: [BLANK] for row in blank.nonzero()[0].tolist()}
         return Scored(self.task, part, prediction, warnings, policy)
+
+    def _predict(self, features: Features) -> Prediction:
+        predict = self.artifact.predictor.predict
+        if len(features) <= _ROWS_A_THREAD:
+            return predict(features)
+        pieces = slices(len(features), _ROWS_A_THREAD)
+        return Prediction.stack(in_threads(lambda rows: predict(features[rows]), pieces))
 
     def _calibration_set(self) -> CalibrationSet:
         if not (record := self.artifact.calibration_set):

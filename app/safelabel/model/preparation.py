@@ -25,7 +25,6 @@ from safelabel.features.shift import notes_on_shift
 from safelabel.learning.evaluation.discovery import MOST_LABELS, POOL
 from safelabel.learning.method import Progress, TrainingSet, no_progress, stage
 from safelabel.learning.near_copies import near_copies
-from safelabel.learning.numerics.threads import Report, no_report, part_of
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.supervision import Pairs, SpotCheck, Supervision, Votes
 from safelabel.learning.tasks.task import Task
@@ -37,6 +36,7 @@ from safelabel.model.weak import ENCODER_IS_OFF, NO_ENCODER_FOR_NAMES, WeakSuper
 from safelabel.tables.inference import PROSE_WORDS, words_per_cell
 from safelabel.tables.names import quote_some
 from safelabel.tables.schema import Column, DeclaredClass, Schema
+from safelabel.threads import Report, no_report, part_of
 
 _CONFLICTS_LISTED = 5
 _BLANKS_TO_LEARN_FROM = 10

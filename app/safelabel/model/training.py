@@ -29,12 +29,12 @@ from safelabel.learning.method import (
 )
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.supervision import Supervision
 from safelabel.model.artifact import Artifact, Header
 from safelabel.model.model import Model
 from safelabel.model.preparation import Table, TrainingData, prepare
 from safelabel.tables.weak_labels import read_answers
+from safelabel.threads import no_report
 
 _LOADED, _EMBEDDED = 0.06, 0.6
 """The share of training that is done once a table is prepared, without text and with it."""

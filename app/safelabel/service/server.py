@@ -22,6 +22,7 @@ from safelabel.service.processes import child_command, signal_safe_setter
 from safelabel.service.sign_in import welcoming
 from safelabel.service.startup import open_database
 from safelabel.settings import Settings
+from safelabel.threads import use_all_cores
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ def run_server(
 ) -> None:
     db = open_database(settings, upgrade=True)
     db.keep_reserve()
+    use_all_cores()
     # Python settles on a temporary folder by writing to it, which it cannot once the disk is full.
     with suppress(FileNotFoundError):
         gettempdir()

@@ -19,10 +19,10 @@ from safelabel.learning.auto.graph import Graph, Neighbourhood, ScaledRows, View
 from safelabel.learning.auto.model import AutoModel
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import no_report
 from safelabel.learning.supervision import Supervision
 from safelabel.model import archive
-from tests.learning.problems import fit, spirals, untraced_scores
+from safelabel.threads import no_report
+from tests.learning.problems import fit, spirals, training_set, untraced_scores
 
 LABELS = 120
 
@@ -139,3 +139,19 @@ def test_single_precision_is_taken_only_where_it_is_accurate(size, precision):
     expected = np.exp(-0.1 * cdist(rows, centres, "sqeuclidean")) @ coefficients
     assert term.coefficients.dtype == precision
     np.testing.assert_allclose(term(ScaledRows.of(rows)), expected, atol=1e-4)
+
+
+def test_many_labels_try_unlabeled_rows_on_a_sample_and_go_on_only_if_they_help(monkeypatch):
+    monkeypatch.setattr("safelabel.learning.auto.recipe.EXHAUSTIVE", 60)
+    monkeypatch.setattr("safelabel.learning.auto.recipe.LANDMARKS", 100)
+    features = np.random.default_rng(0).normal(size=(600, 12))
+    one_column_tells = training_set(features, 1 * (features[:, 0] > 0), np.arange(LABELS))
+
+    helped = fit("auto", spirals(1_500, LABELS)[0])
+    monkeypatch.delattr(auto, "_teach")
+    spared = fit("auto", one_column_tells)
+
+    assert "kernels on all rows" in helped.params["candidates"]
+    assert spared.safety.verdict == "fell_back"
+    assert not spared.weight[LABELS:].any()
+    np.testing.assert_array_equal(spared.prediction.probabilities, spared.prediction.baseline)

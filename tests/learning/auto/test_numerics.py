@@ -11,7 +11,7 @@ from scipy.linalg import expm
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage, Shortlist
 from safelabel.learning.auto.candidates.kernel_families import Gaussians, Powers
 from safelabel.learning.auto.candidates.kernel_ridge import Basis, kernels_from_labels
 from safelabel.learning.auto.graph import Graph, ScaledRows, View
@@ -156,7 +156,7 @@ def test_the_final_fit_is_the_optimum_of_its_weighted_objective():
     )
     candidate = kernels_from_labels(labeled)[0]
 
-    average = KernelAverage.fit("kernels", [candidate], labeled)
+    average = KernelAverage.fit("kernels", Shortlist.of([candidate], labeled), labeled)
     average = replace(average, shares={candidate: np.eye(len(RIDGES))[4]})
 
     audit = SimpleNamespace(labels=labeled.labels, risk=rng.uniform(0, 0.9, 24))

@@ -59,6 +59,8 @@ def test_pairs_teach_and_the_wrong_ones_are_found(n_classes, n_labels, count):
     assert risk.mean() == pytest.approx(0.1, abs=0.05)
     assert is_wrong[risk > 0.5].mean() == pytest.approx(risk[risk > 0.5].mean(), abs=0.2)
     assert weight[is_wrong].mean() < 0.5 * weight[~is_wrong].mean()
+    assert "weak" not in result.params
+    assert stored.explain(training.features[:1]).untraced[0] == "pairs"
     paired, chances = np.unique(ends), result.scores.probabilities
     right = (chances.argmax(axis=1) == truth)[paired].mean()
     assert right >= (result.prediction.probabilities.argmax(axis=1) == truth)[paired].mean() - 0.01

@@ -10,13 +10,14 @@ from sklearn.metrics import roc_auc_score
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import ExactProblem, Gram, Ridge
-from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage, Shortlist
 from safelabel.learning.auto.candidates.kernel_ridge import kernels_from_labels
 from safelabel.learning.auto.candidates.student import Student
 from safelabel.learning.auto.preparation import Unlabeled, from_labeled_rows
 from safelabel.learning.evaluation.audit import row_confidence
 from safelabel.learning.holdout import Holdout
-from safelabel.learning.numerics.threads import no_report
+from safelabel.learning.numerics.ridge import Elimination
+from safelabel.threads import no_report
 from tests.learning.problems import blobs, fit, spirals, training_set
 
 LABELS = 40
@@ -29,7 +30,7 @@ def helped():
     solve, seen = ExactProblem.solve, []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            ExactProblem, "solve", lambda *a, **k: seen.append(k["pseudo"]) or solve(*a, **k)
+            ExactProblem, "solve", lambda *a, **k: seen.append(k.get("pseudo")) or solve(*a, **k)
         )
         result = fit("auto", training)
     assert result.safety.verdict == "helped"
@@ -139,7 +140,7 @@ def test_no_label_reaches_its_own_held_out_score_through_pseudo_labels(monkeypat
         unlabeled = Unlabeled.draw(changed, scales, labeled, 0)
         # One that labels shape, at one ridge, so that no choice among kernels is involved.
         kernel = kernels_from_labels(labeled)[-1]
-        teacher = KernelAverage.fit("teacher", [kernel], labeled)
+        teacher = KernelAverage.fit("teacher", Shortlist.of([kernel], labeled), labeled)
         teacher = replace(teacher, shares={kernel: np.eye(len(recipe.RIDGES))[2]})
         taught = teacher.without_each_fold(unlabeled.distinct)
         return Student.fit(labeled, unlabeled, taught, None, 1, no_report).held_out[labeled.copy_of]
@@ -166,15 +167,19 @@ def test_confidence_is_the_chance_of_being_right_and_ignores_a_rows_own_label():
     assert np.array_equal(confidence[:200], result.audit.held_out[range(200), predicted[:200]])
 
 
-def test_leaving_out_a_group_of_an_exact_ridge_matches_refitting():
+@pytest.mark.parametrize("eliminates", [False, True])
+def test_leaving_out_a_group_of_an_exact_ridge_matches_refitting(eliminates):
     rng = np.random.default_rng(0)
     rows, weights, targets = rng.normal(size=(9, 2)), rng.uniform(0.2, 2, 9), rng.random((9, 3))
     gram, groups = (
         Gram.of(np.exp(-cdist(rows, rows)).astype(np.float32)),
-        np.array([0, 1, 0, 2, 3, 3, 0, 4, 3]),
+        np.array([0, 1, 0, 2, 3, 3, 0, 4, 5]),
     )
 
-    ridge = Ridge.fit(gram, weights, 0.3, targets)
+    tail = Elimination.of(gram.matrix, 0.3 / weights[7:]) if eliminates else None
+    ridge = Ridge.fit(gram, weights, 0.3, np.r_[targets[:7], np.zeros((2, 3))], tail).with_last(
+        targets[7:]
+    )
 
     expected = np.empty((9, 3))
     for row, group in enumerate(groups):
@@ -184,5 +189,4 @@ def test_leaving_out_a_group_of_an_exact_ridge_matches_refitting():
         )
         expected[row] = gram.matrix[row, kept] @ alpha - np.average(targets[kept], 0, weights[kept])
     np.testing.assert_allclose(ridge.held_out(Holdout(groups)), expected, atol=1e-5)
-    some = np.array([0, 1, 2, 6])
-    np.testing.assert_allclose(ridge.held_out(Holdout(groups), some), expected[some], atol=1e-5)
+    np.testing.assert_allclose(ridge.held_out(Holdout(groups), 7), expected[:7], atol=1e-5)

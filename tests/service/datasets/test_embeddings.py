@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from sqlalchemy import delete, func, select, update
 
-from safelabel.errors import ConflictError
+from safelabel.errors import ConflictError, SetupError
 from safelabel.features.encoder_files import EncoderUnavailableError
 from safelabel.features.sentence_encoder import Network
 from safelabel.service.datasets import embeddings
@@ -17,7 +17,7 @@ from safelabel.service.datasets.embeddings import Library
 from safelabel.service.db import blobs
 from safelabel.service.db.tables import Blob, BlobChunk, Embedding, now
 from safelabel.service.startup import open_database
-from safelabel.settings import Settings
+from safelabel.settings import Settings, load_settings
 from tests.features import variants
 
 NAME, COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -216,3 +216,10 @@ def test_a_missing_folder_is_named_without_its_path(db, tmp_path):
         library_of(db, tmp_path / "gone").chosen(ignore)
 
     assert str(caught.value) == "The text encoder's folder 'gone' does not exist."
+
+
+def test_asking_for_a_gpu_that_onnxruntime_cannot_offer_stops_the_start(monkeypatch):
+    monkeypatch.setenv("SAFELABEL_TEXT_ENCODER_GPU", "true")
+
+    with pytest.raises(SetupError, match=r"SAFELABEL_TEXT_ENCODER_GPU.*onnxruntime-gpu"):
+        load_settings()

@@ -1,5 +1,7 @@
 import pytest
 
+from safelabel.service.datasets import batch_keys, snapshot
+from safelabel.service.datasets import rows as reading
 from tests.support.api import as_csv, ok, refusal, two_clusters
 
 ROWS = "/v1/datasets/d/rows"
@@ -37,6 +39,24 @@ def standing(api):
 def test_the_rows_come_back_as_they_now_stand(api, standing):
     assert api.everything(ROWS, limit=50) == standing
     assert "no dataset" in refusal(api.http.get("/v1/datasets/other/rows?format=csv"), 404)
+
+
+@pytest.mark.both_databases
+def test_rows_that_are_put_in_order_a_few_at_a_time_are_the_same(api, standing, monkeypatch):
+    monkeypatch.setattr(batch_keys, "MOST_INDEXED", 10)
+    ok(
+        api.upload(
+            [*standing[::-2], *(new := [standing[1] | {"key": f"new{i}"} for i in range(9)])]
+        )
+    )
+    whole = api.http.get(ROWS, params={"format": "csv"}).content
+    monkeypatch.setattr(reading, "_SPARE_ROWS", 0)
+    for module in (batch_keys, snapshot):
+        monkeypatch.setattr(module, "GROUP_ROWS", 25)
+
+    assert api.everything(ROWS, limit=40) == standing + new
+    assert api.everything(ROWS, limit=4, search="NEW") == new
+    assert api.http.get(ROWS, params={"format": "csv"}).content == whole
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "json"])

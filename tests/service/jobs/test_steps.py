@@ -257,6 +257,6 @@ def test_shards_embed_each_text_and_nothing_else_does(api, db, workspace, monkey
 
     assert kinds == ["training", *["embedding"] * 3, "fitting"]
     spread = f"/v1/models/m/versions/{api.finish(job)['version']}"
-    monkeypatch.setattr(training, "EMBEDDING_SHARD_ROWS", 300)
+    monkeypatch.setattr(training, "EMBEDDING_SHARD_ROWS", 150)
     monkeypatch.setattr(training, "MOST_IN_ONE_GO", 300)
     assert_same_samples(api.samples(spread), api.samples(api.train(method="auto")))

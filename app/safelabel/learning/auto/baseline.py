@@ -16,9 +16,9 @@ from safelabel.learning.auto.model import Baseline
 from safelabel.learning.auto.preparation import from_labeled_rows
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.novelty import Novelty, draw_background
-from safelabel.learning.numerics.threads import Report, in_turn, part_of
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.tasks.task import LabelAudit
+from safelabel.threads import Report, in_turn, part_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,11 @@ class BaselineFit:
         kinds = in_turn(
             [kind for kind in CANDIDATES if kind.suits(labeled)], part_of(report, 0, 0.8)
         )
-        candidates = [kind.fit(labeled, seed, part) for kind, part in kinds]
-        is_favoured = labeled.rows.has_text or len(labeled.points) < recipe.KERNELS_FAVOURED_BELOW
-        mix = Mix.of(candidates, labeled, recipe.KERNEL_FAVOUR * is_favoured, recipe.SURE_SHARE)
+        candidates: list[Teacher] = []
+        for kind, part in kinds:
+            if not kind.follows or candidates[-1] in _mix(candidates, labeled).shares:
+                candidates.append(kind.fit(labeled, seed, part))
+        mix = _mix(candidates, labeled)
         audit = labeled.audit(mix.held_out, training.supervision)
         fitted = fit_mix(mix, labeled, audit, epsilon, part_of(report, 0.8, 1))
         calibration, held_out = labeled.calibrate(mix.held_out, training.supervision, fitted.mu)
@@ -99,3 +101,8 @@ class BaselineFit:
             "twin_kernels": kernels,
             "text": readable({words[block]: share for block, share in text.items()}) or None,
         }
+
+
+def _mix(candidates: list[Teacher], labeled: Labeled) -> Mix:
+    is_favoured = labeled.rows.has_text or len(labeled.points) < recipe.KERNELS_FAVOURED_BELOW
+    return Mix.of(candidates, labeled, recipe.KERNEL_FAVOUR * is_favoured, recipe.SURE_SHARE)

@@ -14,7 +14,7 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.baseline import BaselineFit
 from safelabel.learning.auto.candidates import CANDIDATES
 from safelabel.learning.auto.candidates.candidate import Teacher
-from safelabel.learning.auto.candidates.kernel_average import KernelAverage
+from safelabel.learning.auto.candidates.kernel_average import KernelAverage, Shortlist
 from safelabel.learning.auto.candidates.kernel_ridge import (
     kernels_from_all_rows,
     kernels_from_labels,
@@ -43,8 +43,8 @@ from safelabel.learning.method import (
     stage,
 )
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.numerics.threads import Report, part_of
 from safelabel.learning.tasks.task import LabelAudit, Safety
+from safelabel.threads import Report, part_of
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (
@@ -95,6 +95,10 @@ class _Outcome:
             choices=baseline.choices(),
             notes=(_SUPERVISED,),
         )
+
+    def fallen_back(self, islands: Islands) -> Self:
+        safety = replace(self.safety, verdict="fell_back")
+        return replace(self, safety=safety, notes=(*islands.notes(), _FELL_BACK))
 
 
 @dataclass(frozen=True)
@@ -152,23 +156,9 @@ def learn(
     labeled = baseline.labeled
     all_rows = AllRows.of(training, labeled, params.scaling, seed)
 
+    outcome = _Outcome.of(baseline, len(training.table))
     if len(training.unlabeled):
-        # 2. Kernels from all rows. Text alone gains nothing from them, unless it has more labels
-        # than the text candidate can hold.
-        kernels, islands = None, Islands.none(labeled)
-        if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
-            report = stage(progress, "shaping kernels", 0.25, 0.55)
-            kernels, islands = _shape_kernels(training, all_rows, seed, report)
-
-        # 3. They and the baseline teach the student, and all three are mixed.
-        report = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
-        student, mix = _teach(training, baseline, kernels, all_rows, epsilon, seed, report)
-
-        # 4. The tether to the baseline, as slack as the mix's held-out gain has earned.
-        outcome = _tether(training, baseline, mix, student, kernels, islands, epsilon, progress)
-        del kernels, student, mix  # They are large, and scoring needs the room.
-    else:
-        outcome = _Outcome.of(baseline, len(training.table))
+        outcome = _with_unlabeled(training, baseline, all_rows, epsilon, seed, progress)
 
     novelty, held_out_novelty = baseline.fit_novelty(training, seed)
     model = AutoModel(
@@ -195,22 +185,56 @@ def learn(
     )
 
 
+def _with_unlabeled(
+    training: TrainingSet,
+    baseline: BaselineFit,
+    all_rows: AllRows,
+    epsilon: float,
+    seed: int,
+    progress: Progress,
+) -> _Outcome:
+    labeled = baseline.labeled
+
+    # 2. Kernels from all rows. Text alone gains nothing from them, unless it has more labels than
+    # the text candidate can hold.
+    kernels, islands = None, Islands.none(labeled)
+    if baseline.kernels or len(labeled.points) > recipe.EXACT_POINTS:
+        report = stage(progress, "shaping kernels", 0.25, 0.55)
+        shortlist, islands = _shape_kernels(training, all_rows, seed, part_of(report, 0, 0.5))
+        if _is_hopeless(shortlist, baseline):
+            return _Outcome.of(baseline, len(training.table)).fallen_back(islands)
+        is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
+        kernels = KernelAverage.fit(
+            "kernels on all rows", shortlist, all_rows.labeled, part_of(report, 0.5, 1), is_large
+        )
+
+    # 3. They and the baseline teach the student, and all three are mixed.
+    report = stage(progress, "weighting unlabeled rows", 0.55, 0.7)
+    student, mix = _teach(training, baseline, kernels, all_rows, epsilon, seed, report)
+
+    # 4. The tether to the baseline, as slack as the mix's held-out gain has earned.
+    return _tether(training, baseline, mix, student, kernels, islands, epsilon, progress)
+
+
 def _shape_kernels(
     training: TrainingSet, all_rows: AllRows, seed: int, report: Report
-) -> tuple[KernelAverage, Islands]:
+) -> tuple[Shortlist, Islands]:
     """On the scales, axes and graphs of all rows."""
     labeled, memo = all_rows.labeled, training.memo
     sample = all_rows.scales.rows(training.features.blocks[all_rows.sample]).table
     graph = memo(Graph.build, sample, View(), recipe.NEIGHBOURS)
-    shaped = kernels_from_all_rows(labeled, sample, graph, seed, memo, part_of(report, 0.05, 0.5))
+    shaped = kernels_from_all_rows(labeled, sample, graph, seed, memo, part_of(report, 0.1, 1))
     # Many labels give the baseline much the same scales as all rows would.
     has_many = len(labeled.points) > recipe.EXHAUSTIVE
     kernels = shaped if has_many else kernels_from_labels(labeled) + shaped
-    is_large = len(training.table) > recipe.DOUBLE_PRECISION_ROWS
-    average = KernelAverage.fit(
-        "kernels on all rows", kernels, labeled, part_of(report, 0.5, 1), is_large
-    )
-    return average, Islands.find(graph, labeled)
+    return Shortlist.of(kernels, labeled), Islands.find(graph, labeled)
+
+
+def _is_hopeless(shaped: Shortlist, baseline: BaselineFit) -> bool:
+    """Unlabeled rows that cannot help a sample of a table's labels will not help many more."""
+    has_many = len(baseline.labeled.points) > recipe.LANDMARKS
+    own = None if baseline.text else baseline.kernels
+    return has_many and own is not None and shaped.trails(own.shortlist)
 
 
 def _teach(
@@ -257,8 +281,7 @@ def _tether(
     # The mix's scores find more wrong labels than the baseline's, even when the model falls back.
     outcome = replace(_Outcome.of(baseline, len(training.table)), audit=audit)
     if not (slack > 0 and safety.gain_interval[1] > 0):
-        fell_back = replace(outcome.safety, verdict="fell_back")
-        return replace(outcome, safety=fell_back, notes=(*islands.notes(), _FELL_BACK))
+        return outcome.fallen_back(islands)
 
     report = stage(progress, "weighting the labels", 0.7, 0.75)
     fitted = fit_mix(mix, labeled, audit, epsilon, report)

@@ -17,14 +17,14 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.numerics.distances import squared_norms, stable_product
 from safelabel.learning.numerics.memo import Digested, Memo
 from safelabel.learning.numerics.neighbours import InvertedFile, load_faiss
-from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
+from safelabel.threads import Report, in_threads, no_report, slices
 
 _AT_ONCE = 2_048
 _CACHED_VALUES = 2**16
 
 _SERIES_TOLERANCE, _NEGLIGIBLE_FLOW = 1e-5, 1e-7
 """What single precision cannot resolve anyway."""
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)

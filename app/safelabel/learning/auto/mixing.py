@@ -13,8 +13,8 @@ from safelabel.learning.auto.candidates.candidate import Candidate, Teacher, Ter
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled, best_gain, posterior
 from safelabel.learning.numerics.reweighting import l1_weight
-from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report
 from safelabel.learning.tasks.task import LabelAudit
+from safelabel.threads import Report, in_threads, in_turn, no_report
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.neighbours import InvertedFile
 from safelabel.learning.numerics.reweighting import l1_weight
-from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 from safelabel.learning.tasks.task import Calibration, Task
+from safelabel.threads import Report, in_threads, no_report, slices
 
 
 @dataclass(frozen=True)

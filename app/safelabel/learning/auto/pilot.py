@@ -20,10 +20,10 @@ from safelabel.learning.auto.preparation import ROWS_AT_ONCE, from_labeled_rows
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
 from safelabel.learning.method import TrainingSet
-from safelabel.learning.numerics.threads import slices
 from safelabel.learning.scaling import Scaling
 from safelabel.learning.tasks.regression import Regression
 from safelabel.learning.tasks.spread import usual_residuals
+from safelabel.threads import slices
 
 _Score = Callable[[ScaledRows], Floats]
 

@@ -12,8 +12,8 @@ from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import in_threads, slices
 from safelabel.learning.scaling import ApplicabilityDomain, Scaler, Scaling
+from safelabel.threads import in_threads, slices
 
 ROWS_AT_ONCE = 2_048
 
@@ -85,8 +85,8 @@ class Unlabeled:
     @classmethod
     def draw(cls, training: TrainingSet, scales: Scales, labeled: Labeled, seed: int) -> Self:
         has_large_graphs = len(training.unlabeled) >= recipe.SAMPLE and not labeled.rows.has_text
-        matters_less = has_large_graphs or len(labeled.points) > recipe.LANDMARKS
-        room = recipe.STUDENT_ROWS // (2 if matters_less else 1)
+        has_many_labels = len(labeled.points) > recipe.LANDMARKS
+        room = recipe.STUDENT_ROWS // (4 if has_large_graphs else 2 if has_many_labels else 1)
         rows = np.sort(student_rows(training, seed)[:room])
         scaled = scales.rows(training.features[rows].baseline())
         _, first, copy_of = np.unique(

@@ -24,8 +24,8 @@ SAMPLE, LARGEST_SAMPLE, SAMPLED_ONE_IN = 20_000, 60_000, 3
 """The rows that shape kernels. More make a truer graph, but each adds to every diffusion."""
 EXACT_POINTS, STUDENT_ROWS = 3_000, 4_000
 """The labeled points of an exact ridge fit, and the student's unlabeled rows: half as many beside
-many labels or large graphs, which leave it little to add. It is solved a dozen times at the cost of
-a cube, and each row slows predictions."""
+many labels and a quarter beside large graphs, which leave it little to add. It costs the cube, and
+each row slows predictions."""
 FOLDS, FOLDS_ON_TEXT = 4, 8
 """Each is a refit. Text often has many classes of a few labels, and can spare fewer at a time."""
 DOUBLE_PRECISION_ROWS = 20_000
@@ -79,6 +79,9 @@ PRINCIPAL_NEIGHBOURS = 10
 """The second graph is denser, for clusters that five neighbours would break into pieces."""
 DIFFUSION_TIMES = (48, 192)
 """Heat travels as the root of the time, so the second reaches twice as far as the first."""
+NODES_WITHIN_REACH = 100
+"""The first covers more than so many. On a large graph with a label in so many nodes, the second
+would be most of a job and add nothing."""
 LINK_DECAY = 3.0
 """A row's farthest neighbours count e⁻³ as much as its nearest, so a link across a gap is weak."""
 LINK_TAPER, LEAST_LINK = 200.0, 1e-6

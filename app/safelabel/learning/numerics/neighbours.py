@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from safelabel.arrays import Floats, Ints
-from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
+from safelabel.threads import Report, in_threads, no_report, slices
 
 _SETTING = "OPENBLAS_CORETYPE"
 _BLAS_KERNELS = {
@@ -22,8 +22,8 @@ _MULTIPLIED_FROM = 2**14
 """Values in the rows of one search. Below its own threshold of 128,000, which suits many threads,
 faiss compares one pair at a time. On one thread that takes three times as long."""
 
-_CELLS_PER_ROOT, _ROUNDS, _SEARCHED = 4, 5, 12
-"""4√n cells, as faiss advises. Twelve hold over 95% of true neighbours, however rough the cells."""
+_CELLS_PER_ROOT, _ROUNDS, _SEARCHED = 4, 5, 9
+"""4√n cells, as faiss advises. Nine hold about 95% of true neighbours, however rough the cells."""
 
 _EXACT_POINTS = 10_000
 """Up to here, comparing every pair is as quick as an index."""

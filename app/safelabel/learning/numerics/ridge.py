@@ -10,12 +10,10 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import get_lapack_funcs
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.numerics.distances import squared_norms
-
-_NEGLIGIBLE = 1e-2
-"""Of the smallest ridge."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,70 @@ class RidgeSystem:
     def solve(self, right: Floats) -> Floats:
         right = right.astype(self.root.dtype, copy=False)
         return np.asarray(cho_solve((self.root, True), right, check_finite=False), np.float64)
+
+    def left_out_errors(self, alpha: Floats, groups: Sequence[Ints]) -> Floats:
+        """Of a kernel fit's first rows, whose coefficients are given, with each group left out."""
+        return _left_out_errors(self.inverse_root(), alpha, groups)
+
+    def inverse_root(self) -> Floats:
+        return np.asarray(get_lapack_funcs("trtri", [self.root])(self.root, lower=True)[0])
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """A matrix [[A, Bᵀ], [B, C]] without its tail C, whose ridge is settled.
+
+    Each ridge on the head A then costs only the cube of the head.
+    """
+
+    complement: Floats
+    """Schur's: A − BᵀC⁻¹B."""
+    carried: Floats
+    """C⁻¹B."""
+    inverse: Floats
+    """C⁻¹."""
+
+    @classmethod
+    def of(cls, matrix: Floats, tail_ridge: Floats) -> Self:
+        n_head = len(matrix) - len(tail_ridge)
+        root = RidgeSystem.factor(matrix[n_head:, n_head:].copy(), tail_ridge).inverse_root()
+        half = root @ matrix[n_head:, :n_head]
+        return cls(matrix[:n_head, :n_head] - half.T @ half, root.T @ half, root.T @ root)
+
+    def system(self, head_ridge: Floats) -> "BlockSystem":
+        return BlockSystem(RidgeSystem.factor(self.complement.copy(), head_ridge), self)
+
+
+@dataclass(frozen=True)
+class BlockSystem:
+    """As a `RidgeSystem`, where only rows of the head come in groups."""
+
+    head: RidgeSystem
+    tail: Elimination
+
+    def solve(self, right: Floats) -> Floats:
+        carried = self.tail.carried
+        upper, lower = np.split(right.astype(carried.dtype), [carried.shape[1]])
+        solved = self.head.solve(upper - carried.T @ lower)
+        return np.vstack([solved, self.tail.inverse @ lower - carried @ solved.astype(lower.dtype)])
+
+    def left_out_errors(self, alpha: Floats, groups: Sequence[Ints]) -> Floats:
+        root = self.head.inverse_root()
+        upper, lower = np.split(alpha, [len(root)])
+        tail = slice(len(lower))
+        diagonal = self.tail.inverse.diagonal()[tail] + squared_norms(
+            self.tail.carried[tail] @ root.T
+        )
+        return np.vstack([_left_out_errors(root, upper, groups), lower / diagonal[:, None]])
+
+
+def _left_out_errors(inverse_root: Floats, alpha: Floats, groups: Sequence[Ints]) -> Floats:
+    """For a row or group G they are ((K + ρ/w)⁻¹_GG)⁻¹ α_G."""
+    errors: Floats = alpha / squared_norms(inverse_root.T[: len(alpha)])[:, None]
+    for group in groups:
+        columns = inverse_root[:, group].astype(np.float64)
+        errors[group] = np.linalg.solve(columns.T @ columns, alpha[group])
+    return errors
 
 
 @dataclass(frozen=True)
@@ -79,12 +141,8 @@ class RidgePath:
 
     @classmethod
     def fit(cls, features: Floats, weights: Floats, targets: Floats, ridges: Floats) -> Self:
-        normal = normal_matrix(features, weights)
-        spectrum, rotated = normal.diagonal(), features
-        # Equally weighted landmarks, the usual case, have orthogonal features already.
-        if np.abs(normal - np.diag(spectrum)).max() > _NEGLIGIBLE * ridges[0] / len(normal):
-            spectrum, rotation = np.linalg.eigh(normal)
-            rotated = features @ rotation
+        spectrum, rotation = np.linalg.eigh(normal_matrix(features, weights))
+        rotated = features @ rotation
         inverses = 1 / (spectrum.clip(0) + ridges[:, None])
         projected = rotated.T @ (weights[:, None] * targets)
         residuals = targets - rotated @ (inverses[:, :, None] * projected)

@@ -77,7 +77,7 @@ class TreeSum:
 
     @cached_property
     def _session(self) -> Any:
-        return onnx.open_session(self._as_onnx(), threads=1)
+        return onnx.open_session(self._as_onnx())
 
     def _as_onnx(self) -> bytes:
         tree = np.repeat(np.arange(len(self.sizes)), self.sizes)

@@ -19,13 +19,6 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Progress, stage
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.neighbours import nearest_rows
-from safelabel.learning.numerics.threads import (
-    Report,
-    in_reporting_threads,
-    in_threads,
-    in_turn,
-    no_report,
-)
 from safelabel.learning.paper.baseline import KernelBaseline, Preference, Trials
 from safelabel.learning.paper.kernels import Expansion, fit_rls
 from safelabel.learning.paper.landmark_space import (
@@ -56,6 +49,13 @@ from safelabel.learning.paper.search import (
     fold_answers,
     fold_targets,
     stacked_product,
+)
+from safelabel.threads import (
+    Report,
+    in_reporting_threads,
+    in_threads,
+    in_turn,
+    no_report,
 )
 
 _RIDGES = (1e-3, 0.05, 1.0)

@@ -15,7 +15,10 @@ from scipy.sparse import csr_matrix, triu
 
 from safelabel.arrays import Floats
 from safelabel.learning.numerics.ridge import RidgeSystem, normal_matrix
-from safelabel.learning.numerics.threads import (
+from safelabel.learning.paper.kernels import Kernel, principal_roots
+from safelabel.learning.paper.manifold import Solver
+from safelabel.learning.paper.params import MAX_THREADS
+from safelabel.threads import (
     Report,
     in_reporting_threads,
     in_threads,
@@ -23,9 +26,6 @@ from safelabel.learning.numerics.threads import (
     part_of,
     slices,
 )
-from safelabel.learning.paper.kernels import Kernel, principal_roots
-from safelabel.learning.paper.manifold import Solver
-from safelabel.learning.paper.params import MAX_THREADS
 
 RESOLUTION = 1e-13
 """Of a symmetric matrix's largest entry. What is smaller is lost to rounding."""

@@ -11,12 +11,12 @@ import numpy as np
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
 from safelabel.learning.paper.baseline import KernelBaseline, Trials
 from safelabel.learning.paper.kernels import Expansion, KernelFit, NearestCorrection
 from safelabel.learning.paper.model import Classifier, KernelModel, as_used, semi_supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, MAX_THREADS, KernelParams, kernel_over_rows
 from safelabel.learning.tasks.task import Task
+from safelabel.threads import Report, in_reporting_threads, no_report
 
 P = TypeVar("P", bound=KernelParams)
 

@@ -15,7 +15,6 @@ import numpy as np
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.learning.method import Fit, Progress, stage
-from safelabel.learning.numerics.threads import Report, in_reporting_threads, no_report
 from safelabel.learning.paper.baseline import KernelBaseline, Preference, Trials
 from safelabel.learning.paper.kernels import Expansion
 from safelabel.learning.paper.manifold import Manifold, Solution, System, WeightedSystem
@@ -36,6 +35,7 @@ from safelabel.learning.paper.params import (
     GraphParams,
     given_or,
 )
+from safelabel.threads import Report, in_reporting_threads, no_report
 
 SEARCH_SHARE = 0.8
 """Roughly how much of a fit's time the search takes."""

@@ -5,12 +5,12 @@ Each search allows for chance, so that a sound table gets few findings or none.
 
 import numpy as np
 
-from safelabel.learning.numerics.threads import no_report
 from safelabel.model.findings import copies, labels, outliers
 from safelabel.model.findings.searched import Searched
 from safelabel.model.preparation import Table
 from safelabel.model.training import Trained, threads_for
 from safelabel.schemas.audit import Finding
+from safelabel.threads import no_report
 
 _MOST_COMPARED = 20_000
 """Unlabeled rows."""

@@ -11,10 +11,10 @@ from safelabel.arrays import Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.features.cells import as_days
 from safelabel.learning.numerics.distances import squared_distances
-from safelabel.learning.numerics.threads import slices
 from safelabel.learning.scaling import Scaler
 from safelabel.model.findings.searched import Searched, Words, counted
 from safelabel.schemas.audit import Finding
+from safelabel.threads import slices
 
 _TAIL = 20
 """The distances before a gap that show how long the tail is."""

@@ -4,7 +4,7 @@ A small batch keeps them in an indexed table, so that finding a row opens no bat
 there are. A large one keeps them as Parquet, which is many times faster to write and to read whole.
 """
 
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from zlib import crc32
 
 import numpy as np
@@ -27,6 +27,7 @@ ERASED = ""
 """In Parquet, the id that holds the place of an erased row."""
 NOT_GIVEN = ""
 """The label in a batch that has no label column. Unlike null, it leaves the earlier one."""
+_PLACE_BITS = 32
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(("position", "place", "source"), pa.int64()),
@@ -60,6 +61,25 @@ def read_in_parts(db: Database, dataset_id: int, positions: range, rows: int) ->
     return map(_in_order, regrouped(pieces(db, dataset_id, positions), part_of))
 
 
+def read_from(
+    db: Database, dataset_id: int, last_position: int, arrival: int, count: int
+) -> pa.Table:
+    """The first `count` keys that came no earlier than `arrival`."""
+    first = SCHEMA.empty_table()
+    for keys in pieces(db, dataset_id, range(arrival >> _PLACE_BITS, last_position + 1)):
+        first = _joined([first, _in_order(keys.filter(arrivals(keys) >= arrival))[:count]])[:count]
+    return first
+
+
+def numbering(db: Database, dataset_id: int) -> Callable[[NDArray[np.intp]], NDArray[np.intp]]:
+    """Turns arrivals into a count through all batches, without the gaps between them."""
+    sizes = select(Batch.position, Batch.labeled + Batch.unlabeled).filter_by(dataset_id=dataset_id)
+    with db.read() as session:
+        positions, counts = np.array([(0, 0), *session.execute(sizes.order_by(Batch.position))]).T
+    firsts = np.r_[0, counts.cumsum()]
+    return lambda at: firsts[positions.searchsorted(at >> _PLACE_BITS)] + at % 2**_PLACE_BITS
+
+
 def pieces(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None = None
 ) -> Iterator[pa.Table]:
@@ -67,7 +87,7 @@ def pieces(
     yield from _small_pieces(db, dataset_id, positions, only)
     wanted = None if only is None else pa.array(only, pa.string())
     for batch in large_batches(db, dataset_id, positions):
-        for keys in _large_pieces(db, batch):
+        for keys in large_pieces(db, batch):
             ids = keys["id"]
             is_kept = pc.not_equal(ids, ERASED) if wanted is None else pc.is_in(ids, wanted)
             yield keys if pc.all(is_kept).as_py() else keys.filter(is_kept)
@@ -96,7 +116,7 @@ def are_assigned(ids: pa.Array) -> pa.Array:
 
 def arrivals(keys: pa.Table) -> NDArray[np.intp]:
     """A number for each key, which rises with its batch and place, and never changes."""
-    return np.asarray(keys["position"].to_numpy() << 32 | keys["place"].to_numpy())
+    return np.asarray(keys["position"].to_numpy() << _PLACE_BITS | keys["place"].to_numpy())
 
 
 def large_batches(db: Database, dataset_id: int, positions: Container[int]) -> list[Batch]:
@@ -106,17 +126,13 @@ def large_batches(db: Database, dataset_id: int, positions: Container[int]) -> l
     return sorted(found, key=lambda batch: batch.position)
 
 
-def read_large(db: Database, batch: Batch) -> pa.Table:
-    return pa.concat_tables(_large_pieces(db, batch))
-
-
 def read_small(
     db: Database, dataset_id: int, positions: range, only: Collection[str] | None
 ) -> pa.Table:
     return _joined(_small_pieces(db, dataset_id, positions, only))
 
 
-def _large_pieces(db: Database, batch: Batch) -> Iterator[pa.Table]:
+def large_pieces(db: Database, batch: Batch) -> Iterator[pa.Table]:
     start = 0
     for keys in pieces_of(open_table(db, str(batch.keys_blob))):
         yield _placed(batch, keys, start)

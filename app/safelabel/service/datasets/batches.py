@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -208,7 +209,7 @@ def _store(
     snapshot: Snapshot,
     parsed: ParsedBatch,
     found: Overlap,
-    values: memoryview | None,
+    values: IO[bytes] | None,
     upload: Upload,
     idempotency: Idempotency,
 ) -> Batch | None:

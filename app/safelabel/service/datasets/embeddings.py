@@ -48,7 +48,7 @@ class Library:
 
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
-        self._setting = settings.text_encoder
+        self._setting, self._on_gpu = settings.text_encoder, settings.text_encoder_gpu
         self._loaded: LRUCache[str, Network] = LRUCache(_MOST_LOADED)
         self._loaded_lock = Lock()
         # One load at a time, or a burst of requests would each read their own copy.
@@ -105,7 +105,7 @@ class Library:
         if stored and _read_files(self._db, stored):
             return EncoderId.of(found, stored.width)
         # Tried first, so that files that do not work are never stored.
-        network = Network(found.name, found.files)
+        network = Network(found.name, found.files, self._on_gpu)
         _store(self._db, found.files, network.width, damaged=stored)
         self._hold(encoder := EncoderId.of(found, network.width), network)
         return encoder
@@ -126,7 +126,7 @@ class Library:
                 "on text with SAFELABEL_TEXT_ENCODER set to that encoder."
             )
         try:
-            network = Network(encoder.name, files)
+            network = Network(encoder.name, files, self._on_gpu)
         except EncoderUnavailableError as error:
             # They worked where they were stored, perhaps under another release of onnxruntime.
             raise ConflictError(str(error)) from error

@@ -247,7 +247,8 @@ def _earlier_keys(db: Database, snapshot: Snapshot, ids: pa.Array) -> pa.Table:
 @cached(LRUCache(_HASHES_KEPT, len), key=lambda _, batch: batch.keys_blob, lock=Lock())
 def _held_hashes(db: Database, batch: Batch) -> NDArray[np.int64]:
     """Kept, so that a feed of new rows need not open a large batch each time."""
-    return np.sort(_hashes(batch_keys.read_large(db, batch)["id"].to_pylist()))
+    pieces = batch_keys.large_pieces(db, batch)
+    return np.sort(np.concatenate([_hashes(keys["id"].to_pylist()) for keys in pieces]))
 
 
 def _hashes(ids: list[str]) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Reading a dataset back: its rows, by the page or as a file, and their profile."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,7 @@ from safelabel.schemas.datasets import (
 )
 from safelabel.service.datasets import batch_values, catalog
 from safelabel.service.datasets.review_effects import load_effects
-from safelabel.service.datasets.snapshot import Snapshot, load_keys, load_values
+from safelabel.service.datasets.snapshot import Snapshot, load_keys, load_keys_in_order, load_values
 from safelabel.service.db.engine import Database
 from safelabel.settings import MEGABYTE
 from safelabel.tables.export import FileFormat, export
@@ -33,6 +34,8 @@ from safelabel.tables.values import as_json_rows
 _FIRST_ROWS = 100
 """They show how large rows are, and so how many make `_BYTES_AT_ONCE`."""
 _BYTES_AT_ONCE = 16 * MEGABYTE
+_SPARE_ROWS = 200
+"""Beyond a page's own, for those that are excluded or were sent again."""
 
 _MOST_LISTED = 100
 _MOST_IDS = 20
@@ -41,48 +44,53 @@ _MOST_IDS = 20
 def page(db: Database, name: str, wanted: RowFilter) -> RowPage:
     """A page of large rows is cut short. Its cursor outlasts new batches and reviews."""
     snapshot = catalog.snapshot_of(db, name)
-    keys = _keys(db, snapshot, wanted)
-    start = stop = int(keys.arrivals.searchsorted(int(wanted.cursor or 0)))
-    items, n_bytes = [], 0
-    for part in _parts(db, snapshot, keys, range(start, len(keys.ids))[: wanted.limit]):
-        items += as_json_rows(part)
-        stop += len(part)
-        if (n_bytes := n_bytes + part.nbytes) >= _BYTES_AT_ONCE / 2:
-            break
-    return RowPage(items=items, next=str(keys.arrivals[stop]) if stop < len(keys.ids) else None)
+    items: list[dict[str, Any]] = []
+    n_bytes = 0
+    for arrivals, part in _parts(db, snapshot, wanted, is_paged=True):
+        room = wanted.limit - len(items) if n_bytes < _BYTES_AT_ONCE / 2 else 0
+        items += as_json_rows(part[:room])
+        if len(part) > room:
+            return RowPage(items=items, next=str(arrivals[room]))
+        n_bytes += part.nbytes
+    return RowPage(items=items, next=None)
 
 
 def as_file(db: Database, name: str, wanted: RowFilter, kind: FileFormat) -> Iterator[bytes]:
     snapshot = catalog.snapshot_of(db, name)
-    keys = _keys(db, snapshot, wanted)
-    schema = _read(db, snapshot, keys, range(0)).schema
-    return export(schema, _parts(db, snapshot, keys, range(len(keys.ids))), kind)
+    schema = _read(db, snapshot, load_keys(db, snapshot, only=()), range(0)).schema
+    return export(schema, (part for _, part in _parts(db, snapshot, wanted, is_paged=False)), kind)
 
 
-def _keys(db: Database, snapshot: Snapshot, wanted: RowFilter) -> Keys:
-    only = None if wanted.id is None else [wanted.id]
+def _parts(
+    db: Database, snapshot: Snapshot, wanted: RowFilter, *, is_paged: bool
+) -> Iterator[tuple[NDArray[np.intp], pa.Table]]:
+    """The wanted rows in order, with their arrivals."""
+    size = _FIRST_ROWS
+    for keys in _keys(db, snapshot, wanted, is_paged):
+        rows = range(len(keys.ids))
+        while rows:
+            part = _read(db, snapshot, keys, rows[:size])
+            is_found = _have(part, wanted.search) if wanted.search else np.ones(len(part), bool)
+            yield keys.arrivals[rows.start :][: len(part)][is_found], part.filter(is_found)
+            rows, size = rows[size:], 1 + len(part) * _BYTES_AT_ONCE // part.nbytes
+
+
+def _keys(db: Database, snapshot: Snapshot, wanted: RowFilter, is_paged: bool) -> Iterator[Keys]:
+    only, start = None if wanted.id is None else [wanted.id], int(wanted.cursor or 0) * is_paged
     if wanted.excluded:
         effects = load_effects(db, snapshot.dataset_id, snapshot.last_review, only)
         only = [row for row, effect in effects.items() if effect.excluded]
-    keys = load_keys(db, snapshot, with_excluded=wanted.excluded, only=only)
-    if not wanted.search:
-        return keys
-    parts = _parts(db, snapshot, keys, range(len(keys.ids)))
-    found = [_have(part, wanted.search) for part in parts]
-    return keys.only(np.flatnonzero(np.concatenate([[], *found])))
+    if only is not None:
+        return iter(
+            [load_keys(db, snapshot, with_excluded=wanted.excluded, only=only).since(start)]
+        )
+    return load_keys_in_order(db, snapshot, start, (wanted.limit + _SPARE_ROWS) * is_paged)
 
 
 def _have(rows: pa.Table, piece: str) -> NDArray[np.bool_]:
     texts = (cells for cells in rows.columns if cells.type == pa.string())
     matches = (pc.match_substring(cells, piece, ignore_case=True) for cells in texts)
     return np.asarray(np.any([each.fill_null(False) for each in matches], axis=0))
-
-
-def _parts(db: Database, snapshot: Snapshot, keys: Keys, rows: range) -> Iterator[pa.Table]:
-    size = _FIRST_ROWS
-    while rows:
-        yield (part := _read(db, snapshot, keys, rows[:size]))
-        rows, size = rows[size:], 1 + len(part) * _BYTES_AT_ONCE // part.nbytes
 
 
 def _read(db: Database, snapshot: Snapshot, keys: Keys, rows: range) -> pa.Table:

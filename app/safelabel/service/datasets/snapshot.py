@@ -17,6 +17,7 @@ from safelabel.service.datasets.review_effects import Effect, apply_effects, loa
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import among
 from safelabel.service.db.tables import Annotation, Dataset
+from safelabel.service.regrouping import GROUP_ROWS, regrouped
 from safelabel.tables.annotations import LABEL_COLUMN
 from safelabel.tables.schema import Schema
 
@@ -95,13 +96,36 @@ def load_keys(
     )
 
 
-def load_keys_in_parts(db: Database, snapshot: Snapshot) -> Iterator[Keys]:
+def load_keys_in_parts(
+    db: Database, snapshot: Snapshot, *, with_excluded: bool = False
+) -> Iterator[Keys]:
     """Every row once, in parts whose size does not grow with the dataset."""
     dataset_id, positions = snapshot.dataset_id, range(snapshot.last_position + 1)
     effects = load_effects(db, dataset_id, snapshot.last_review)
     votes = standing_votes(db, dataset_id, snapshot.last_annotation)
     for keys in batch_keys.read_in_parts(db, dataset_id, positions, snapshot.stored_rows):
-        yield _standing(snapshot, keys, effects, votes, with_excluded=False)
+        yield _standing(snapshot, keys, effects, votes, with_excluded)
+
+
+def load_keys_in_order(
+    db: Database, snapshot: Snapshot, start: int, expected: int
+) -> Iterator[Keys]:
+    """As `load_keys_in_parts`, in the rows' order, from the arrival `start` on.
+
+    The first `expected` rows come cheaply. For any more, all are put in order on disk.
+    """
+    dataset_id = snapshot.dataset_id
+    if expected:
+        next_up = batch_keys.read_from(db, dataset_id, snapshot.last_position, start, expected)
+        keys = load_keys(db, snapshot, only=next_up["id"].unique().to_pylist())
+        yield keys.since(start)
+        if len(next_up) < expected:
+            return
+        start = int(batch_keys.arrivals(next_up)[-1]) + 1
+    number = batch_keys.numbering(db, dataset_id)
+    parts = (keys.since(start).as_table() for keys in load_keys_in_parts(db, snapshot))
+    for group in regrouped(parts, lambda part: number(part["arrivals"].to_numpy()) // GROUP_ROWS):
+        yield Keys.of_table(group.sort_by("arrivals"), snapshot.table_schema.task)
 
 
 def _standing(

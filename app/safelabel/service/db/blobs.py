@@ -11,7 +11,6 @@ from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from cachetools import LRUCache
@@ -37,14 +36,15 @@ _FETCHED_WHOLE, _SMALL_AT_ONCE = 2**16, 250
 
 
 @contextmanager
-def staged(db: Database, data: bytes | memoryview) -> Iterator[str]:
+def staged(db: Database, data: bytes | memoryview | IO[bytes]) -> Iterator[str]:
     """Store `data` and give its id. It is removed on leaving, unless it was claimed."""
-    view = memoryview(data).cast("B")
+    file = pa.BufferReader(data) if isinstance(data, bytes | memoryview) else data
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
     with db.write() as session:
-        session.add(blob := Blob(size=len(view)))
+        session.add(blob := Blob(size=size))
     try:
-        for position, start in enumerate(range(0, len(view), CHUNK_BYTES)):
-            chunk = bytes(view[start : start + CHUNK_BYTES])
+        for position, chunk in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
             with db.write() as session:
                 row = {"blob_id": blob.id, "position": position, "data": chunk}
                 session.execute(insert(BlobChunk), row)
@@ -138,11 +138,9 @@ class TableWriter:
         if self._writer:
             self._writer.close()
 
-    def finish(self) -> memoryview:
-        """The file's bytes, mapped rather than read."""
+    def finish(self) -> IO[bytes]:
         self.close()
-        self._file.flush()
-        return np.memmap(self._file, mode="r").data
+        return self._file
 
 
 @contextmanager

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from sqlalchemy import Select, delete, select, union
 from sqlalchemy.orm import Session
 
+from safelabel.model.keys import Keys
 from safelabel.service.datasets import batch_keys, batch_values, pairs
-from safelabel.service.datasets.snapshot import Mark, Snapshot, load_keys, load_values
+from safelabel.service.datasets.snapshot import Mark, Snapshot, load_keys_in_parts, load_values
 from safelabel.service.db.engine import Database
 from safelabel.service.db.queries import in_parts
 from safelabel.service.db.tables import (
@@ -36,6 +37,7 @@ from safelabel.tables.labels import unwrapped, without_stop
 from safelabel.tables.names import category_key
 from safelabel.tables.targets import classes_in
 from safelabel.tables.values import as_json_rows
+from safelabel.threads import slices
 
 BLANK = "[erased]"
 
@@ -235,13 +237,11 @@ def erase_from_versions(session: Session, dataset_id: int, traces: Traces) -> No
 
 def fed_back(db: Database, snapshot: Snapshot, ids: Collection[str]) -> set[str]:
     """The rows that came from a log, and whose entries had these rows' ids or values."""
-    keys = load_keys(db, snapshot, with_excluded=True)
-    logged = keys.only(np.flatnonzero(pc.starts_with(keys.ids, "log-")))
-    if not len(logged.ids):
+    stored = batch_keys.pieces(db, snapshot.dataset_id, range(snapshot.last_position + 1))
+    if not sum(pc.any(pc.starts_with(keys["id"], "log-")).as_py() or 0 for keys in stored):
         return set()
     traces, found = Traces.find(db, snapshot, ids), set()
-    for start in range(0, len(logged.ids), _ENTRIES_AT_ONCE):
-        some = logged.only(np.arange(len(logged.ids))[start : start + _ENTRIES_AT_ONCE])
+    for some in _from_logs(db, snapshot):
         rows = as_json_rows(load_values(db, snapshot, some))
         for row_id, row in zip(some.ids.to_pylist(), rows, strict=True):
             # The columns that the version did not read are empty.
@@ -250,6 +250,12 @@ def fed_back(db: Database, snapshot: Snapshot, ids: Collection[str]) -> set[str]
             if fed and (fed["id"] in ids if fed["id"] else traces.has_values(filled)):
                 found.add(row_id)
     return found
+
+
+def _from_logs(db: Database, snapshot: Snapshot) -> Iterator[Keys]:
+    for keys in load_keys_in_parts(db, snapshot, with_excluded=True):
+        logged = np.flatnonzero(pc.starts_with(keys.ids, "log-"))
+        yield from (keys.only(logged[some]) for some in slices(len(logged), _ENTRIES_AT_ONCE))
 
 
 def unnamed_in_log(db: Database, dataset_id: int, traces: Traces) -> Iterator[int]:

@@ -184,8 +184,10 @@ def _blanked(db: Database, dataset_id: int, keys: pa.Table) -> Iterator[list[Rep
             replacements.append(Replacement(batch_id, column, blob_id))
 
         for large in batch_keys.large_batches(db, dataset_id, set(keys["position"].to_pylist())):
-            stored = batch_keys.read_large(db, large).select(["id", "label"])
-            replace(large.id, "keys_blob", iter([_without_ids(stored, keys["id"].unique())]))
+            stored = batch_keys.large_pieces(db, large)
+            replace(
+                large.id, "keys_blob", (_without_ids(each, keys["id"].unique()) for each in stored)
+            )
         sources = keys["source"].drop_null().to_numpy()
         for batch, file in batch_values.opened(db, batch_values.holding(db, dataset_id, sources)):
             replace(batch.id, "values_blob", _without_places(file, batch.places_of(sources)))

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 
 from safelabel.service.db.engine import Database
 from safelabel.service.db.tables import ACTIVE, SPREAD, AnyJob, Job, Step, new_id, now
-from safelabel.service.jobs.queue import Producer
+from safelabel.service.jobs.queue import FRONT, Producer
 
 STEP_IS_WANTED = and_(Job.id == Step.job_id, Job.attempt == Step.attempt, Job.status == "running")
 
@@ -142,12 +142,26 @@ def replace_workflow(db: Database, workflow_id: str, queue: Producer) -> None:
             queue_afresh(session, work, queue)
 
 
-def queue_afresh(session: Session, work: Job | Step, queue: Producer) -> None:
-    """A shard gives way to jobs, and to the earlier shards of any job."""
+def queue_afresh(
+    session: Session, work: Job | Step, queue: Producer, at_front: bool = False
+) -> None:
+    """Otherwise a shard gives way to jobs, and to the earlier shards of any job."""
     work.workflow_id = workflow_id = f"{_job_id(work)}-{new_id()[:12]}"
     if isinstance(work, Job):
         work.status, work.stage, work.progress = "queued", "queued", 0
-    queue.enqueue(session, workflow_id, _job_id(work), work.number if isinstance(work, Step) else 0)
+    behind = work.number if isinstance(work, Step) else 0
+    queue.enqueue(session, workflow_id, _job_id(work), FRONT if at_front else behind)
+
+
+def bring_forward(db: Database, queue: Producer, after_job: str) -> None:
+    """Put the next waiting step of any other job at the front of the queue."""
+    waiting = select(Step.workflow_id).where(
+        Step.workflow_id.is_not(None), Step.turn == 0, Step.job_id != after_job, STEP_IS_WANTED
+    )
+    if found := db.first(waiting.order_by(Step.number, Step.id), {}):
+        with db.write() as session:
+            if isinstance(step := _lock_work(session, found.workflow_id), Step) and not step.turn:
+                queue_afresh(session, step, queue, at_front=True)
 
 
 def _lock_work(session: Session, workflow_id: str) -> Job | Step | None:

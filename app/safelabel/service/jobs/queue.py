@@ -19,6 +19,8 @@ from sqlalchemy.orm import Session
 from safelabel.service.db import catalog
 from safelabel.service.db.engine import Database, postgresql_engine
 
+FRONT = -1
+
 _MAX_DELIVERIES = 3
 """How many workers may die on one entry before the queue gives it up."""
 
@@ -76,16 +78,18 @@ class Producer:
         )
 
     def enqueue(self, session: Session, workflow_id: str, job_id: str, behind: int = 0) -> None:
-        """It is committed with the caller's transaction, and waits for all less far `behind`."""
+        """It is committed with the caller's transaction, and waits for all less far `behind`.
+
+        A job is 0 behind, and `FRONT` is the least.
+        """
         options: EnqueueOptions = {
             "queue_name": _QUEUE,
             "workflow_name": _WORKFLOW,
             "workflow_id": workflow_id,
             "app_version": _VERSION,
             "serialization_type": WorkflowSerializationFormat.PORTABLE,
+            "priority": 1 + behind - FRONT,
         }
-        if behind:
-            options["priority"] = behind
         self._client.enqueue_in_transaction(session, options, job_id)
 
 

@@ -54,6 +54,7 @@ class Supervisor:
         # The queue may deliver again to a worker that it gave up on, while that one is still busy.
         self._busy = Lock()
         self._last_erasure = self._latest_erasure()
+        self._seconds_for_jobs = 0.0
 
     def run(self, job_id: str, workflow_id: str) -> None:
         with self._busy, suppress(SupersededError):
@@ -70,6 +71,7 @@ class Supervisor:
                 if outcome.kind != "interrupted" or self._stopping.is_set():
                     break
             _persist(partial(self._record, attempt, outcome))
+            self._share_out(attempt)
 
     def forget_erased(self) -> None:
         """Unless a job is in hand. Then it is done before the next."""
@@ -81,6 +83,14 @@ class Supervisor:
 
     def close(self) -> None:
         self._trainer.kill()
+
+    def _share_out(self, done: Attempt) -> None:
+        """Jobs go before shards, but only for as long as the last shard took."""
+        seconds = time.monotonic() - done.began
+        self._seconds_for_jobs = seconds if done.step_id else self._seconds_for_jobs - seconds
+        if self._seconds_for_jobs <= 0:
+            with suppress(*UNAVAILABLE):
+                attempts.bring_forward(self._db, self._queue, done.job_id)
 
     def _renew_after_erasure(self) -> None:
         """Only a new process is sure to hold nothing of a row, in its cache or elsewhere."""

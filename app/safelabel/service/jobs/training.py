@@ -16,7 +16,6 @@ from safelabel.arrays import Ints
 from safelabel.features.sentence_encoder import EncoderId
 from safelabel.learning.methods import METHODS
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import no_report
 from safelabel.model import archive, report, training
 from safelabel.model.artifact import Artifact
 from safelabel.model.model import Model
@@ -42,6 +41,7 @@ from safelabel.service.jobs.workspace import Reporter, Workspace
 from safelabel.service.models.spot_checks import carried_over
 from safelabel.service.models.succession import notes_on_succession
 from safelabel.service.regrouping import GROUP_ROWS, regrouped
+from safelabel.threads import no_report
 
 EMBEDDING_SHARD_ROWS = 2_048
 """Seconds of short texts, and under a minute of paragraphs."""
@@ -98,11 +98,11 @@ def train(attempt: Attempt, workspace: Workspace) -> None:
 def _spread_embedding(
     attempt: Attempt, workspace: Workspace, snapshot: Snapshot, table: Table
 ) -> bool:
-    """Unless there is nothing to embed, or one shard would hold it all.
+    """Unless there is nothing to embed, or so little that sharing it out would gain nothing.
 
     The vectors go where every fit looks for them first.
     """
-    if len(table.keys.ids) <= EMBEDDING_SHARD_ROWS or not table.schema.has_text:
+    if len(table.keys.ids) <= 2 * EMBEDDING_SHARD_ROWS or not table.schema.has_text:
         return False
     progress = between(Reporter(attempt), 0, EMBEDDED)
     encoder, columns = texts_to_embed(table, workspace.sentences, progress)

@@ -11,7 +11,7 @@ from safelabel.arrays import Floats
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.method import Size
-from safelabel.learning.numerics.threads import Report
+from safelabel.threads import Report
 
 
 class Term(Protocol):
@@ -72,3 +72,5 @@ class CandidateKind:
     """The frozen dataclasses that its term is stored as, by their tags."""
     memory: Callable[[Size], int] = lambda _: 0
     """Its peak bytes, beyond a copy of the labeled rows."""
+    follows: bool = False
+    """Whether it is a costlier relative of the one before, and tried only if that earns a share."""

@@ -1,12 +1,11 @@
 """Kernel ridge regression with a coefficient for every row, as text and the student fit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import strtri
 
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
@@ -17,8 +16,8 @@ from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Fold, Holdout
 from safelabel.learning.numerics.distances import squared_norms, stable_product
-from safelabel.learning.numerics.ridge import RidgeSystem
-from safelabel.learning.numerics.threads import slices
+from safelabel.learning.numerics.ridge import BlockSystem, Elimination, RidgeSystem
+from safelabel.threads import slices
 
 _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512
 """Few rows keep their kernel in the processor's cache, but each piece of text has a fixed cost."""
@@ -105,7 +104,7 @@ class Ridge:
     commonest class would win everywhere.
     """
 
-    system: RidgeSystem
+    system: RidgeSystem | BlockSystem
     diagonal: Floats
     """ρ/w."""
     weights: Floats
@@ -113,12 +112,27 @@ class Ridge:
     alpha: Floats
 
     @classmethod
-    def fit(cls, gram: Gram, weights: Floats, ridge: float, targets: Floats) -> Self:
-        # Below this, single precision could make the system indefinite.
-        least = 4 * len(weights) * np.finfo(np.float32).eps
-        diagonal = np.maximum(ridge / np.maximum(weights, _NO_WEIGHT), least)
-        system = RidgeSystem.factor(gram.matrix.copy(), diagonal)
+    def fit(
+        cls,
+        gram: Gram,
+        weights: Floats,
+        ridge: float,
+        targets: Floats,
+        tail: Elimination | None = None,
+    ) -> Self:
+        """`tail` is that of the last rows, under these same weights."""
+        diagonal = ridge_diagonal(weights, ridge, len(weights))
+        system = (
+            tail.system(diagonal[: len(tail.complement)])
+            if tail
+            else RidgeSystem.factor(gram.matrix.copy(), diagonal)
+        )
         return cls(system, diagonal, weights, targets, system.solve(targets))
+
+    def with_last(self, targets: Floats) -> Self:
+        """The fit when the last rows have other targets."""
+        targets = np.r_[self.targets[: -len(targets)], targets]
+        return replace(self, targets=targets, alpha=self.system.solve(targets))
 
     @property
     def mean(self) -> Floats:
@@ -128,26 +142,19 @@ class Ridge:
     def residuals(self) -> Floats:
         return self.diagonal[:, None] * self.alpha
 
-    def held_out(self, holdout: Holdout, among: Ints | None = None) -> Floats:
-        """Scores of the centres, or of some whole groups, with each group G left out.
-
-        Its errors are ((K + ρ/w)⁻¹_GG)⁻¹ α_G.
-        """
-        if among is None:
-            among = np.arange(len(self.alpha))
-            inverse_root = strtri(self.system.root, lower=True)[0]
-        else:
-            units = (np.arange(len(self.alpha))[:, None] == among).astype(np.float32)
-            inverse_root = solve_triangular(self.system.root, units, lower=True, check_finite=False)
-        alpha = self.alpha[among]
-        errors = alpha / np.einsum("ij,ij->j", inverse_root, inverse_root)[:, None]
-        for group in holdout.among(among).shared:
-            columns = inverse_root[:, group].astype(np.float64)
-            errors[group] = np.linalg.solve(columns.T @ columns, alpha[group])
+    def held_out(self, holdout: Holdout, count: int | None = None) -> Floats:
+        """Scores of the centres, or of the first `count`, with each group left out."""
         weights = self.weights[:, None]
         means = holdout.outside(weights * self.targets) / (holdout.outside(weights) + _NO_WEIGHT)
-        scores: Floats = (self.targets - means)[among] - errors
-        return scores
+        errors = self.system.left_out_errors(self.alpha[:count], holdout.shared)
+        return (self.targets - means)[:count] - errors
+
+
+def ridge_diagonal(weights: Floats, ridge: float, n_centres: int) -> Floats:
+    """ρ/w."""
+    # Below this, single precision could make the system indefinite.
+    least = 4 * n_centres * np.finfo(np.float32).eps
+    return np.asarray(np.maximum(ridge / np.maximum(weights, _NO_WEIGHT), least))
 
 
 @dataclass(frozen=True)
@@ -207,9 +214,9 @@ class PseudoLabels:
     """For the unlabeled centres."""
 
     targets: Floats
-    mu: Floats
     weights: Floats
-    """In proportion to μ and to the number of copies."""
+    eliminated: Elimination | None = None
+    """Their rows under those weights, for a series of fits that share them."""
 
 
 @dataclass(frozen=True)
@@ -245,7 +252,14 @@ class ExactProblem:
         weights, targets = weights[: self.n_points], targets[: self.n_points]
         if pseudo:
             weights, targets = np.r_[weights, pseudo.weights], np.r_[targets, pseudo.targets]
-        return Ridge.fit(self.gram, weights, self.ridge, targets)
+        tail = pseudo.eliminated if pseudo else None
+        return Ridge.fit(self.gram, weights, self.ridge, targets, tail)
+
+    def eliminate(self, weights: Floats) -> Elimination:
+        """The unlabeled centres, under these weights."""
+        return Elimination.of(
+            self.gram.matrix, ridge_diagonal(weights, self.ridge, len(self.gram.matrix))
+        )
 
     def refit(
         self, weights: Floats, held_out: Floats, gain: float, pseudo: PseudoLabels | None = None
@@ -260,8 +274,7 @@ class ExactProblem:
         )
         unlabeled = solved.weights[self.n_points :] @ squared_norms(residuals[self.n_points :])
         penalty = float(self.ridge * (solved.alpha * outputs).sum() + unlabeled)
-        term = partial(self._term, solved, gain, weights)
-        return Refit(squares, penalty, term, pseudo.mu if pseudo else None)
+        return Refit(squares, penalty, partial(self._term, solved, gain, weights))
 
     def _term(self, solved: Ridge, gain: float, label_weights: Floats) -> RidgeTerm:
         offset = self.labeled.prior_scores()
@@ -290,27 +303,24 @@ class ExactProblem:
     def kernel(self, rows: ScaledRows) -> Floats:
         return self.gram.centred(self.block_kernel.between(rows, self.centres))
 
+    @property
+    def hides_folds(self) -> bool:
+        """If not, every point is a centre and there is no time, so only its group is left out."""
+        return bool(self.labeled.holdout.timeline) or len(self.labeled.points) > self.n_points
+
     def held_out(self) -> Floats:
         """(p, c) scores without pseudo-labels."""
-        labeled = self.labeled
-        scores = np.zeros((len(labeled.points), labeled.codes.shape[1]))
-        if labeled.holdout.timeline or len(scores) > self.n_points:
-            for fold in labeled.folds:
-                scores[fold.scored] = self.score_fold(fold)
-            return scores
-        return self.solve().held_out(self.holdout)
+        if not self.hides_folds:
+            return self.solve().held_out(self.holdout)
+        scores = np.zeros((len(self.labeled.points), self.labeled.codes.shape[1]))
+        for fold in self.labeled.folds:
+            scores[fold.scored] = self.score_fold(self.solve(hidden=fold.hidden), fold)
+        return scores
 
-    def score_fold(self, fold: Fold, pseudo: PseudoLabels | None = None) -> Floats:
-        """Where every point is a centre and there is no time, only its own group is left out."""
-        centres, beyond = np.split(
-            rows := np.flatnonzero(fold.scored), [(rows < self.n_points).sum()]
-        )
-        whole_fold = self.labeled.holdout.timeline or len(beyond)
-        solved = self.solve(hidden=fold.hidden if whole_fold else None, pseudo=pseudo)
+    def score_fold(self, solved: Ridge, fold: Fold) -> Floats:
+        """By a fit from which the fold was hidden."""
+        rows = np.flatnonzero(fold.scored)
+        centres, beyond = np.split(rows, [(rows < self.n_points).sum()])
         pieces = (self.labeled.rows[beyond[part]] for part in slices(len(beyond), _ROWS_PER_KERNEL))
-        return np.concatenate(
-            [
-                solved.held_out(self.holdout, centres),
-                *(self.scores(solved, self.kernel(piece)) for piece in pieces),
-            ]
-        )
+        kernels = chain([self.gram.matrix[centres]], map(self.kernel, pieces))
+        return np.concatenate([self.scores(solved, kernel) for kernel in kernels])

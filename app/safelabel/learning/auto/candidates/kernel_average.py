@@ -30,13 +30,45 @@ from safelabel.learning.auto.candidates.kernel_ridge import (
 from safelabel.learning.auto.graph import NodeAverage, ScaledRows
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.method import Size
-from safelabel.learning.numerics.threads import Report, in_threads, in_turn, no_report, part_of
+from safelabel.threads import Report, in_threads, in_turn, no_report, part_of
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Every kernel or, when there are many labels, the few that do best on a sample."""
+
+    kernels: list[KernelOption]
+    listed: Bools
+    """(k,) which of them count for the model."""
+    listed_without: Bools
+    """(k, p) and for each point. A point of the sample has a list of its own, made without it."""
+    loss: float | None
+    """The best one's on the sample, if there was one."""
+
+    @classmethod
+    def of(cls, kernels: Sequence[KernelOption], labeled: Labeled) -> Self:
+        listed, loss = np.ones((len(kernels), 1 + len(labeled.points)), dtype=bool), None
+        if len(labeled.points) > recipe.EXHAUSTIVE:
+            sample = labeled.head(recipe.EXHAUSTIVE)
+            trials = in_threads(lambda each: Trial.run(each, sample), kernels)
+            losses = np.array([np.c_[t.loss, t.losses_without].min(axis=0) for t in trials])
+            ranks, loss = losses.argsort(axis=0, kind="stable").argsort(axis=0), losses[:, 0].min()
+            # Each further kernel costs a full trial, so a point chooses among the leaders only.
+            ranks[ranks[:, 0] > recipe.SHORTLIST] = len(kernels)
+            lists = ranks.argsort(axis=0).argsort(axis=0) < recipe.SHORTLIST
+            listed[:], listed[:, : lists.shape[1]] = lists[:, :1], lists
+        tried = np.flatnonzero(listed.any(axis=1)).tolist()
+        return cls([kernels[at] for at in tried], listed[tried, 0], listed[tried, 1:], loss)
+
+    def trails(self, other: Self) -> bool:
+        return self.loss is not None and other.loss is not None and self.loss > other.loss
 
 
 @dataclass(frozen=True, eq=False)
 class KernelAverage:
     name: str
     labeled: Labeled
+    shortlist: Shortlist
     shares: dict[KernelOption, Floats]
     """Of each ridge, for the kernels that have any."""
     held_out: Floats
@@ -47,23 +79,23 @@ class KernelAverage:
     def fit(
         cls,
         name: str,
-        kernels: Sequence[KernelOption],
+        shortlist: Shortlist,
         labeled: Labeled,
         report: Report = no_report,
         quick: bool = False,
     ) -> Self:
-        kernels, listed, listed_without = _shortlist(kernels, labeled)
+        kernels = shortlist.kernels
         extend_diffusions([kernel.member for kernel in kernels], part_of(report, 0, 0.6))
         trials = _run_trials(kernels, labeled, part_of(report, 0.6, 1))
         holdout = labeled.point_holdout
         log_priors = np.log([kernel.prior for kernel in kernels])[:, None]
         shares = _shares(
-            np.where(listed[:, None], log_priors, -np.inf),
+            np.where(shortlist.listed[:, None], log_priors, -np.inf),
             np.array([trial.loss for trial in trials]),
             holdout.scored.sum(),
         )
         shares_without = _shares(
-            np.where(listed_without, log_priors, -np.inf)[:, None],
+            np.where(shortlist.listed_without, log_priors, -np.inf)[:, None],
             np.array([trial.losses_without for trial in trials]),
             holdout.outside(1.0 * holdout.scored[:, None])[:, 0],
         )
@@ -71,7 +103,7 @@ class KernelAverage:
         for trial, each in zip(trials, shares_without, strict=True):
             held_out += np.einsum("rp,rpc->pc", each, trial.scores)
         kept = {t.kernel: each for t, each in zip(trials, shares, strict=True) if each.any()}
-        return cls(name, labeled, kept, held_out, quick)
+        return cls(name, labeled, shortlist, kept, held_out, quick)
 
     def by_name(self) -> dict[str, float]:
         return {kernel.name: float(shares.sum()) for kernel, shares in self.shares.items()}
@@ -142,28 +174,6 @@ class _Total:
         }
 
 
-def _shortlist(
-    kernels: Sequence[KernelOption], labeled: Labeled
-) -> tuple[list[KernelOption], Bools, Bools]:
-    """Every kernel or, when there are many labels, the few that do best on a sample.
-
-    Also which of them count: (k,) for the model, and (k, p) for each point. A point of the sample
-    has a list of its own, made without it.
-    """
-    listed = np.ones((len(kernels), 1 + len(labeled.points)), dtype=bool)
-    if len(labeled.points) > recipe.EXHAUSTIVE:
-        sample = labeled.head(recipe.EXHAUSTIVE)
-        trials = in_threads(lambda each: Trial.run(each, sample), kernels)
-        losses = np.array([np.c_[each.loss, each.losses_without].min(axis=0) for each in trials])
-        ranks = losses.argsort(axis=0, kind="stable").argsort(axis=0)
-        # Each further kernel costs a full trial, so a point chooses among the leaders only.
-        ranks[ranks[:, 0] > recipe.SHORTLIST] = len(kernels)
-        lists = ranks.argsort(axis=0).argsort(axis=0) < recipe.SHORTLIST
-        listed[:], listed[:, : lists.shape[1]] = lists[:, :1], lists
-    tried = np.flatnonzero(listed.any(axis=1)).tolist()
-    return [kernels[at] for at in tried], listed[tried, 0], listed[tried, 1:]
-
-
 def _run_trials(kernels: Sequence[KernelOption], labeled: Labeled, report: Report) -> list[Trial]:
     if len(labeled.points) <= recipe.KEPT_BASIS:
         return in_threads(lambda each: Trial.run(each, labeled), kernels, report)
@@ -187,7 +197,8 @@ def _memory(size: Size) -> int:
 
 def _fit_to_labels(labeled: Labeled, seed: int, report: Report) -> KernelAverage:
     is_large = len(labeled.points) > recipe.EXHAUSTIVE
-    return KernelAverage.fit("kernels", kernels_from_labels(labeled), labeled, report, is_large)
+    shortlist = Shortlist.of(kernels_from_labels(labeled), labeled)
+    return KernelAverage.fit("kernels", shortlist, labeled, report, is_large)
 
 
 KERNELS = CandidateKind(

@@ -17,7 +17,7 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.graph import Graph, NodeAverage, ScaledRows, View
 from safelabel.learning.numerics.distances import squared_distances, squared_norms, stable_product
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import Report, in_turn, slices
+from safelabel.threads import Report, in_turn, slices
 
 _CACHED_ROWS = 128
 """The kernel between so many rows and the centres stays in the processor's cache."""
@@ -25,6 +25,7 @@ _TOLERATED_ROUNDING = 1e-4
 """In scores, where a class is 1."""
 
 _AT_ONCE = 2_048
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ class GaussianSum:
 
 
 class Family(Protocol):
+    noise: float
+    """Of a unit diagonal: what its numerical error cannot reach."""
+
     def gram(self, member: int, count: int) -> Floats:
         """A new array: the kernel between the first `count` points and the landmarks among them."""
 
@@ -84,6 +88,8 @@ Member = tuple[Family, int]
 
 class Gaussians:
     """exp(−d² / 2(wδ)²) for several widths w, where δ² is the mean of d² between landmarks."""
+
+    noise = _ROUNDING
 
     def __init__(self, points: Floats, view: View, widths: Sequence[float]) -> None:
         self.points, self.view, self.widths = points, view, widths
@@ -107,6 +113,8 @@ class Powers:
     That favours the few functions along which the rows vary most, such as a split into clusters
     that overlap too much for a neighbour graph to find.
     """
+
+    noise = _ROUNDING
 
     def __init__(self, points: Floats, sample: Floats, width: float) -> None:
         self.points, self.sample = points, sample
@@ -136,6 +144,8 @@ class Diffusions:
     That is most of a large fit, so it is first spread only from the points that rank the kernels.
     """
 
+    noise = 1e-3  # Its series is cut short, in single precision.
+
     def __init__(self, points: Floats, graph: Graph, times: tuple[float, ...], memo: Memo) -> None:
         self.graph, self.times, self._memo = graph, times, memo
         links = graph.neighbourhood.links(points)
@@ -158,10 +168,7 @@ class Diffusions:
             self.grams = self._memo.pairwise(spread, self._links, known.shape[2] + n_new, context)
 
     def gram(self, member: int, count: int) -> Floats:
-        gram: Floats = self.grams[member, :count, :count].astype(np.float64)
-        # Exact symmetry keeps the features orthogonal, which spares a decomposition.
-        gram[: recipe.LANDMARKS] = (gram[: recipe.LANDMARKS] + gram[: recipe.LANDMARKS].T) / 2
-        return gram
+        return self.grams[member, :count, :count].astype(np.float64)
 
     def term(self, alphas: dict[int, Floats]) -> NodeAverage:
         heats = [self.graph.diffuse(self.sources.T @ a, self.times[m]) for m, a in alphas.items()]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from safelabel.arrays import Bools, Floats
 from safelabel.learning.auto import recipe
@@ -22,9 +23,7 @@ from safelabel.learning.holdout import Fold
 from safelabel.learning.numerics.distances import squared_norms
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.ridge import NormalEquations, RidgePath
-from safelabel.learning.numerics.threads import Report, in_turn, no_report
-
-_LEAST_EIGENVALUE = 1e-6
+from safelabel.threads import Report, in_turn, no_report
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,7 @@ class Basis:
         mean_row = kernel[:count].mean(axis=0)
         kernel -= mean_row
         centred = kernel[:count] - kernel[:count].mean(axis=1, keepdims=True)
-        spectrum, vectors = np.linalg.eigh((centred + centred.T) / 2)
-        # A negative eigenvalue is numerical error, and shows how large that error is.
-        kept = spectrum > max(_LEAST_EIGENVALUE, -4 * spectrum[0])
-        whitening = vectors[:, kept] / np.sqrt(spectrum[kept])
+        whitening = _whitening((centred + centred.T) / 2, family.noise)
         whitening -= whitening.mean(axis=0)
         features = np.ones((n_points, whitening.shape[1] + 1))
         np.matmul(kernel, whitening, out=features[:, :-1])
@@ -66,6 +62,15 @@ class Basis:
         """The α over landmarks and the intercept b with Kα + b = Φβ."""
         alpha = self.whitening @ beta[:-1]
         return alpha, beta[-1] - self.mean_row @ alpha
+
+
+def _whitening(kernel: Floats, noise: float) -> Floats:
+    """A W with WᵀKW = I, by Cholesky's pivots, which leave out landmarks that add only noise."""
+    root, order, rank, _ = dpstrf(kernel.T, noise, lower=True, overwrite_a=True)
+    whitening = np.zeros((len(kernel), rank))
+    if rank:
+        whitening[order[:rank] - 1] = dtrtri(np.tril(root[:rank, :rank]), lower=True)[0].T
+    return whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +128,12 @@ def kernels_from_all_rows(
         for member, exponent in enumerate(recipe.POWERS)
     ]
     principal_graph = memo(Graph.build, sample, stretched_axes, recipe.PRINCIPAL_NEIGHBOURS)
-    diffused = []
+    is_covered = recipe.EXACT_NODES < len(sample) <= recipe.NODES_WITHIN_REACH * len(points)
+    diffused, times = [], recipe.DIFFUSION_TIMES[: 1 if is_covered else None]
     for (name, each), part in in_turn(
         [("graph", graph), ("graph on principal axes", principal_graph)], report
     ):
-        heat = Diffusions(points, each, recipe.DIFFUSION_TIMES, memo)
+        heat = Diffusions(points, each, times, memo)
         heat.extend(recipe.EXHAUSTIVE, len(heat.times), part)
         diffused += [
             KernelOption(f"{name}, time {time}", (heat, member))

@@ -13,9 +13,9 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.candidate import Refit, Term
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import BestSetting, Labeled
-from safelabel.learning.numerics.threads import Report, in_threads
 from safelabel.learning.tasks.classification import centred_logs
 from safelabel.learning.tasks.task import Task
+from safelabel.threads import Report, in_threads
 
 _WEIGHT_STEPS = 256
 

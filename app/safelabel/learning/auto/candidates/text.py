@@ -19,7 +19,7 @@ from safelabel.learning.auto.candidates.exact_ridge import (
 from safelabel.learning.auto.graph import ScaledRows
 from safelabel.learning.auto.labeled import BestSetting, Labeled, best_gain
 from safelabel.learning.centres import Centres
-from safelabel.learning.numerics.threads import Report, in_threads
+from safelabel.threads import Report, in_threads
 
 _SENTENCE_ENCODER, _EMBEDDING = 500 * 2**20, 3 * 4 * 384
 """Of the default one. A row's embedding is held up to three times while they are gathered."""

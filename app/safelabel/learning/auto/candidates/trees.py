@@ -282,4 +282,5 @@ BOOSTING = CandidateKind(
         (Boosting if has_classes(labeled) else BoostedNumbers)(seed), labeled, report
     ),
     parts=_PARTS,
+    follows=True,
 )

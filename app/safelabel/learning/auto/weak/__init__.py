@@ -1,1 +1,1 @@
-"""Supervision that may teach but never judge: weak sources and class names."""
+"""Supervision beyond labels: weak sources, class names and pairs."""

@@ -124,7 +124,8 @@ def fit(training: TrainingSet, params: AutoParams, seed: int, progress: Progress
         notes += own.notes
     learned = Learned(
         model=model,
-        params=(own.params if own else params.model_dump()) | {"weak": readable(blend.shares)},
+        params=(own.params if own else params.model_dump())
+        | ({"weak": readable(blend.shares)} if teaching else {}),
         weights=weights,
         held_out_logs=blend.held_out,
         scale=1,

@@ -17,9 +17,9 @@ from safelabel.learning.auto.weak.sources import LabelModel
 from safelabel.learning.method import Explained, Prediction, RowScores, TrainingSet, WeakLabels
 from safelabel.learning.novelty import Novelty
 from safelabel.learning.numerics.memo import Memo
-from safelabel.learning.numerics.threads import Report, in_threads, no_report, slices
 from safelabel.learning.supervision import ABSTAINS
 from safelabel.learning.tasks.task import Calibration, Task
+from safelabel.threads import Report, in_threads, no_report, slices
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ class WeakModel:
         scores, codes = self.score(features)[1], self.task.codes(self.labels)
         leverage = np.zeros((len(features), len(codes)))
         leverage += self.taught.leverage(self._rows(features))
-        influence, untraced = leverage[:, :, None] * codes, ["weak supervision"]
+        influence = leverage[:, :, None] * codes
+        untraced = ["weak supervision"] * bool(self.taught.terms) + ["pairs"] * bool(self.pairs)
         if own := self.from_labels:
             theirs = own.model.explain(features)
             influence += own.share * (own.gain * self._widened(theirs.influence) - influence)

@@ -21,8 +21,8 @@ from safelabel.learning.auto import recipe
 from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, Gram
 from safelabel.learning.centres import Centres
 from safelabel.learning.numerics.distances import stable_product
-from safelabel.learning.numerics.threads import slices
 from safelabel.learning.supervision import Pairs
+from safelabel.threads import slices
 
 _ROWS_AT_ONCE = 512
 _LEAST_EIGENVALUE = 1e-5

@@ -32,9 +32,9 @@ from safelabel.learning.auto.weak.student import KernelSetting
 from safelabel.learning.centres import Centres
 from safelabel.learning.method import PairScores, TrainingSet
 from safelabel.learning.numerics.reweighting import l1_weight
-from safelabel.learning.numerics.threads import Report, in_threads, no_report, part_of, slices
 from safelabel.learning.supervision import Pairs
 from safelabel.learning.tasks.calibration import as_residuals
+from safelabel.threads import Report, in_threads, no_report, part_of, slices
 
 _SHARES = (0.0, 0.35, 0.7, 1.0)
 _MOST_JUDGES, _NOISE_ROUNDS = 5_000, 3

@@ -16,9 +16,15 @@ from scipy.special import softmax
 from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.auto import recipe
-from safelabel.learning.auto.candidates.exact_ridge import BlockKernel, Gram, Ridge, RidgeTerm
+from safelabel.learning.auto.candidates.exact_ridge import (
+    BlockKernel,
+    Gram,
+    RidgeTerm,
+    ridge_diagonal,
+)
 from safelabel.learning.auto.weak.shares import balancing, first_slope
 from safelabel.learning.centres import Centres
+from safelabel.learning.numerics.ridge import RidgeSystem
 
 
 class KernelSetting(NamedTuple):
@@ -121,8 +127,8 @@ class WeakStudent:
 
     @cached_property
     def inverse(self) -> Floats:
-        no_targets = np.zeros((len(self.weights), 1))
-        root = Ridge.fit(self.gram, self.weights, recipe.WEAK_RIDGE, no_targets).system.root
+        diagonal = ridge_diagonal(self.weights, recipe.WEAK_RIDGE, len(self.weights))
+        root = RidgeSystem.factor(self.gram.matrix.copy(), diagonal).root
         lower = spotri(root, lower=True, overwrite_c=True)[0]
         return np.asarray(lower + np.tril(lower, -1).T)
 

@@ -30,8 +30,8 @@ from safelabel.learning.auto.weak.student import Beliefs, KernelSetting, WeakStu
 from safelabel.learning.holdout import Folds, Holdout
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.novelty import Novelty
-from safelabel.learning.numerics.threads import Report, in_threads
 from safelabel.learning.supervision import ABSTAINS
+from safelabel.threads import Report, in_threads
 
 _ANSWERS_TO_FIT, _FEWEST_TO_FIT = 400_000, 4_000
 """The label model's rows: as many as have so many answers, or numbers for their classes."""

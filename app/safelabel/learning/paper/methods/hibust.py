@@ -9,11 +9,11 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 
 from safelabel.arrays import Bools, Floats, Ints
-from safelabel.learning.numerics.threads import in_turn
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.methods.safe_svm import S4vmParams, hedge, solve_s4vm
 from safelabel.learning.paper.methods.svm import fit_svm, svm_baseline
 from safelabel.learning.paper.refitting import Problem, Refitting
+from safelabel.threads import in_turn
 
 
 def solve_hibust(problem: Problem, params: S4vmParams) -> KernelFit:

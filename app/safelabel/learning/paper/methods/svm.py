@@ -12,12 +12,12 @@ from sklearn.svm import SVC
 from safelabel.arrays import Floats, Ints
 from safelabel.learning.method import Fit, Method, Progress, TrainingSet
 from safelabel.learning.numerics.reweighting import Convergence
-from safelabel.learning.numerics.threads import in_turn
 from safelabel.learning.paper.baseline import KernelBaseline, fit_baseline
 from safelabel.learning.paper.kernels import KernelFit
 from safelabel.learning.paper.model import supervised_fit
 from safelabel.learning.paper.params import MAX_ROWS, KernelParams, kernel_over_labels
 from safelabel.learning.paper.refitting import Problem, Refitting
+from safelabel.threads import in_turn
 
 _MAX_SOLVER_STEPS = 500_000
 """Without a limit, a linear kernel on large numbers can keep the solver going for days."""

@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from safelabel.learning.numerics.threads import in_reporting_threads, in_threads
+from safelabel.threads import in_reporting_threads, in_threads
 
 
 def library_threads(_=None):

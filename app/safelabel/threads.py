@@ -4,6 +4,7 @@ Sparse products and elementwise functions use one core, and decompositions gain 
 second. All of them release the GIL, so whole pieces in threads keep every core busy.
 """
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,13 @@ Report = Callable[[float], None]
 
 _cores = threading.Lock()
 """Held while threads run, as the limit on BLAS's own threads is the whole process's."""
+_least_threads = 1
+
+
+def use_all_cores() -> None:
+    """For a process that keeps BLAS to one thread, as many small requests need."""
+    global _least_threads
+    _least_threads = os.cpu_count() or 1
 
 
 def no_report(done: float) -> None:
@@ -94,7 +102,7 @@ def _mapper(
         stack.callback(_cores.release)
         libraries = _libraries(len(sys.modules))
         # The most, as some packages bring a BLAS that was built for one thread.
-        count = max((each["num_threads"] for each in libraries.info()), default=1)
+        count = max([_least_threads, *(each["num_threads"] for each in libraries.info())])
         stack.enter_context(libraries.limit(limits=1))
         # OpenMP keeps a limit for each thread.
         pool = ThreadPoolExecutor(
