@@ -15,8 +15,10 @@ from safelabel.learning.auto.candidates.kernel_families import (
     GaussianSum,
     extend_diffusions,
 )
+from safelabel.learning.auto.candidates.kernel_ridge import kernels_from_all_rows
 from safelabel.learning.auto.graph import Graph, Neighbourhood, ScaledRows, View
 from safelabel.learning.auto.model import AutoModel
+from safelabel.learning.auto.preparation import from_labeled_rows
 from safelabel.learning.method import TrainingSet
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.supervision import Supervision
@@ -155,3 +157,20 @@ def test_many_labels_try_unlabeled_rows_on_a_sample_and_go_on_only_if_they_help(
     assert spared.safety.verdict == "fell_back"
     assert not spared.weight[LABELS:].any()
     np.testing.assert_array_equal(spared.prediction.probabilities, spared.prediction.baseline)
+
+
+@pytest.mark.parametrize(("telling", "graph"), [("alone", "graph,"), ("together", "graph on")])
+def test_a_large_table_spreads_heat_over_the_one_graph_that_suits_its_labels(telling, graph):
+    rng, truth = np.random.default_rng(0), np.arange(1_000) % 2
+    shared, own = (rng.normal(size=1_000), 6.0 * truth)[:: 1 if telling == "alone" else -1]
+    features = np.c_[shared[:, None] + rng.normal(size=(1_000, 6)), own + rng.normal(size=1_000)]
+    features = np.c_[features, rng.normal(size=(1_000, 40 * (telling == "together")))]
+    _, labeled = from_labeled_rows(training_set(features, truth, range(200)), "auto", 0)
+    sample = (features - features.mean(axis=0)) / features.std(axis=0)
+
+    kernels = kernels_from_all_rows(
+        labeled, sample, Graph.build(sample, View(), 5), 0, Memo(), no_report
+    )
+
+    (diffusion,) = (kernel.name for kernel in kernels if kernel.name.startswith("graph"))
+    assert diffusion.startswith(graph)

@@ -209,7 +209,7 @@ class Graph(Digested):
 
     def diffuse(self, sources: Floats, time: float) -> Floats:
         """(nodes, m) the heat kernel applied to sources of that shape, in double precision."""
-        start, everywhere = self._frame.T @ sources, np.arange(len(sources))
+        start, everywhere = self._frame.T @ sources, slice(None)
         pieces = in_threads(
             lambda columns: self._spread(start[:, columns], [time], everywhere)[0],
             _shared_out(start.shape[1]),
@@ -237,7 +237,7 @@ class Graph(Digested):
         in_threads(fill, _shared_out(sources.shape[0]), report)
         return gram
 
-    def _spread(self, start: Floats, times: Sequence[float], read: Ints) -> list[Floats]:
+    def _spread(self, start: Floats, times: Sequence[float], read: Ints | slice) -> list[Floats]:
         """exp(−tL) start for each time, at the nodes that are read.
 
         A Chebyshev series in I − L needs about √t products where plain steps need t, and all

@@ -79,9 +79,8 @@ PRINCIPAL_NEIGHBOURS = 10
 """The second graph is denser, for clusters that five neighbours would break into pieces."""
 DIFFUSION_TIMES = (48, 192)
 """Heat travels as the root of the time, so the second reaches twice as far as the first."""
-NODES_WITHIN_REACH = 100
-"""The first covers more than so many. On a large graph with a label in so many nodes, the second
-would be most of a job and add nothing."""
+FEWEST_TO_CHOOSE_GRAPH = 200
+"""Heat and neighbours are most of a large job, and so many labels can tell which graph to keep."""
 LINK_DECAY = 3.0
 """A row's farthest neighbours count e⁻³ as much as its nearest, so a link across a gap is weak."""
 LINK_TAPER, LEAST_LINK = 200.0, 1e-6

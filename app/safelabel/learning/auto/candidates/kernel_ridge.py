@@ -20,7 +20,7 @@ from safelabel.learning.auto.candidates.kernel_families import (
 from safelabel.learning.auto.graph import Graph, View, principal_views, relevance_view
 from safelabel.learning.auto.labeled import Labeled
 from safelabel.learning.holdout import Fold
-from safelabel.learning.numerics.distances import squared_norms
+from safelabel.learning.numerics.distances import squared_distances, squared_norms
 from safelabel.learning.numerics.memo import Memo
 from safelabel.learning.numerics.ridge import NormalEquations, RidgePath
 from safelabel.threads import Report, in_turn, no_report
@@ -127,13 +127,15 @@ def kernels_from_all_rows(
         KernelOption(f"gaussian spectrum to the power {exponent}", (powers, member))
         for member, exponent in enumerate(recipe.POWERS)
     ]
-    principal_graph = memo(Graph.build, sample, stretched_axes, recipe.PRINCIPAL_NEIGHBOURS)
-    is_covered = recipe.EXACT_NODES < len(sample) <= recipe.NODES_WITHIN_REACH * len(points)
-    diffused, times = [], recipe.DIFFUSION_TIMES[: 1 if is_covered else None]
-    for (name, each), part in in_turn(
-        [("graph", graph), ("graph on principal axes", principal_graph)], report
-    ):
-        heat = Diffusions(points, each, times, memo)
+    views = {"graph": View(), "graph on principal axes": stretched_axes}
+    if len(sample) > recipe.EXACT_NODES and len(points) >= recipe.FEWEST_TO_CHOOSE_GRAPH:
+        best = min(views, key=lambda name: _neighbours_error(labeled, views[name]))
+        views = {best: views[best]}
+    diffused = []
+    for (name, view), part in in_turn(list(views.items()), report):
+        is_plain = view is not stretched_axes
+        each = graph if is_plain else memo(Graph.build, sample, view, recipe.PRINCIPAL_NEIGHBOURS)
+        heat = Diffusions(points, each, recipe.DIFFUSION_TIMES, memo)
         heat.extend(recipe.EXHAUSTIVE, len(heat.times), part)
         diffused += [
             KernelOption(f"{name}, time {time}", (heat, member))
@@ -141,6 +143,18 @@ def kernels_from_all_rows(
         ]
     kinds = (_each_width("gaussian on principal axes", principal), raised, diffused)
     return [kernel for kind in kinds for kernel in _sharing(1 / len(kinds), kind)]
+
+
+def _neighbours_error(labeled: Labeled, view: View) -> float:
+    """Of foretelling each landmark by those nearest to it in the view."""
+    points, targets = view(labeled.points[: recipe.LANDMARKS]), labeled.regression()[1]
+    distances, groups = (
+        squared_distances(points, points),
+        labeled.point_holdout.groups[: len(points)],
+    )
+    distances[groups[:, None] == groups] = np.inf
+    nearest = distances.argsort(axis=1)[:, : recipe.NEIGHBOURS]
+    return float(squared_norms(targets[nearest].mean(axis=1) - targets[: len(points)]).sum())
 
 
 def _on_relevant_columns(labeled: Labeled) -> list[KernelOption]:
