@@ -54,7 +54,7 @@ def _run(table: Table, rows: Ints, given: Ints, standardise: bool) -> dict[str, 
     low, high = fit.audit.noise.interval
     result = {
         "auto": percent_right(probabilities.argmax(axis=1), truth),
-        "twin": percent_right(fit.prediction.baseline[unlabeled].argmax(axis=1), truth),
+        "baseline": percent_right(fit.prediction.baseline[unlabeled].argmax(axis=1), truth),
         "verdict": fit.safety.verdict,
         "held-out accuracy": 100 * fit.safety.model.accuracy,
         "confidence": 100 * probabilities.max(axis=1).mean(),
@@ -90,11 +90,13 @@ def _detection(tool: str, risk: Floats, flagged: Bools, wrong: Bools) -> dict[st
 
 
 def report(runs: pd.DataFrame) -> None:
-    cells = runs.groupby(["setting", "set"])[["auto", "twin", *PEERS]].mean()
+    cells = runs.groupby(["setting", "set"])[["auto", "baseline", *PEERS]].mean()
     cells["best peer of each set"] = cells[list(PEERS)].max(axis=1)
     print(cells.round(1).to_string(), end="\n\n")
     means = cells.groupby("setting").mean()
-    means["worst set against twin"] = (cells["auto"] - cells["twin"]).groupby("setting").min()
+    means["worst set against baseline"] = (
+        (cells["auto"] - cells["baseline"]).groupby("setting").min()
+    )
     said = ["held-out accuracy", "confidence", "estimated wrong", "noise covered", "noise width"]
     claims = runs.groupby("setting")[said].mean()
     print(means.join(claims).T.round(1).to_string(), end="\n\n")
@@ -108,7 +110,7 @@ def report(runs: pd.DataFrame) -> None:
             f"recall {caught / noisy['wrong'].sum():.2f},",
             f"{clean[f'{tool} flagged'].mean():.1f} flags per 100 clean labels",
         )
-    gain, helped = runs["auto"] - runs["twin"], runs["verdict"] == "helped"
+    gain, helped = runs["auto"] - runs["baseline"], runs["verdict"] == "helped"
     large = (gain >= 5) & (runs["setting"] != "10 labels")
     tried = (runs["verdict"] != "fell_back") & (runs["wrong"] == 0)
     covered = gain.between(runs["gain low"], runs["gain high"])

@@ -34,7 +34,7 @@ def measure(name: str, splits: int) -> Iterator[dict[str, Any]]:
             yield {
                 "setting": setting,
                 "auto": percent_right(prediction.probabilities.argmax(axis=1), new.truth),
-                "twin": percent_right(prediction.baseline.argmax(axis=1), new.truth),
+                "baseline": percent_right(prediction.baseline.argmax(axis=1), new.truth),
                 "label_spreading": percent_right(spreading.predict(new.features), new.truth),
                 "auto seconds": middle - start,
                 "label_spreading seconds": end - middle,

@@ -49,12 +49,12 @@ def _run(table: Table, intruders: Floats, rng: np.random.Generator) -> dict[str,
     real = np.delete(np.arange(len(table.truth)), rows)
     return {
         "auto": percent_right(prediction.probabilities[real].argmax(axis=1), table.truth[real]),
-        "twin": percent_right(prediction.baseline[real].argmax(axis=1), table.truth[real]),
+        "baseline": percent_right(prediction.baseline[real].argmax(axis=1), table.truth[real]),
     }
 
 
 def report(runs: pd.DataFrame) -> None:
     cells = runs.groupby(["set", "setting"]).mean()
-    gains = (cells["auto"] - cells["twin"]).unstack()
-    print("Points gained over the twin", gains.round(1).to_string(), sep="\n", end="\n\n")
+    gains = (cells["auto"] - cells["baseline"]).unstack()
+    print("Points gained over the baseline", gains.round(1).to_string(), sep="\n", end="\n\n")
     print(gains.agg(["mean", "min"]).round(1).to_string())

@@ -69,4 +69,4 @@ def _fit(run: Run, training: TrainingSet, given: dict[str, Any]) -> Result:
         details = {"params": fit.params, "objective": fit.convergence.objective}
     else:
         model, baseline = method.scores(*arguments)
-    return {"accuracy": accuracy(model), "twin_accuracy": accuracy(baseline), **details}
+    return {"accuracy": accuracy(model), "baseline_accuracy": accuracy(baseline), **details}

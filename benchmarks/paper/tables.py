@@ -54,12 +54,12 @@ def summary(clean: pd.DataFrame) -> pd.DataFrame:
         baseline = METHODS[name].baseline
         if baseline != name:
             gains = accuracy[name] - (
-                accuracy[baseline] if baseline else runs["twin_accuracy"][name]
+                accuracy[baseline] if baseline else runs["baseline_accuracy"][name]
             )
             by_case = gains.groupby(CASE).mean()
-            row["Twin"] = f"`{baseline}`" if baseline else "its own"
+            row["Baseline"] = f"`{baseline}`" if baseline else "its own"
             row["Mean gain"], row["Worst"] = f"{by_case.mean():+z.1f}", f"{by_case.min():+z.1f}"
-            row["W/T/L against twin"] = _record(gains)
+            row["W/T/L against baseline"] = _record(gains)
         if unsafe := UNSAFE_RELATIVE.get(name):
             record = _record(accuracy[name] - accuracy[unsafe])
             row["W/T/L against unsafe"] = f"{record} `{unsafe}`"

@@ -83,8 +83,10 @@ def solve_grid(baseline: KernelBaseline, solve: FoldSolver) -> Floats:
     memo, labeled = baseline.training.memo, baseline.training.labeled
     manifold = memo(Manifold.build, baseline.function.kernel, baseline.features, 5)
     hidden = np.vstack([baseline.folds.hidden, np.zeros(len(labeled), dtype=bool)])
-    twins = np.concatenate([baseline.fold_outputs(), baseline.function(baseline.features)[None]])
-    targets, solved = fold_targets(baseline, twins, labeled, hidden), []
+    baselines = np.concatenate(
+        [baseline.fold_outputs(), baseline.function(baseline.features)[None]]
+    )
+    targets, solved = fold_targets(baseline, baselines, labeled, hidden), []
     for gamma_a, gamma_i in product(GAMMAS, GAMMAS):
         deformed = memo(Manifold.deformed_kernel, manifold, float(f"{gamma_i / gamma_a:.12g}"))
         smoother = partial(ExactSmoother, *deformed, gamma_a, labeled, hidden)

@@ -78,7 +78,7 @@ def print_jobs(jobs: dict[str, Trained]) -> None:
         "GB: largest process, whole service",
         "Longest time without progress: seconds, stage",
         "Slowest write, s",
-        "Accuracy, twin's",
+        "Accuracy, baseline's",
     )
     for work, trained in jobs.items():
         run = trained.run
@@ -89,7 +89,7 @@ def print_jobs(jobs: dict[str, Trained]) -> None:
             f"{run.peak_bytes / 1e9:.2f}, {run.service_bytes / 1e9:.2f}",
             "{:.1f}, {}".format(*run.longest_standstill),
             f"{run.slowest_write:.2f}",
-            f"{trained.accuracy:.2f}, {trained.twin_accuracy:.2f}",
+            f"{trained.accuracy:.2f}, {trained.baseline_accuracy:.2f}",
         )
     print(flush=True)
 

@@ -48,7 +48,7 @@ def million(server: Server) -> Figures:
     rows = draw(1_100_000, 32, 10)
     server.upload("d", as_parquet(rows.features[:1_000_000], spoil(rows.truth[:1_000])))
     run, new = watch(server, "d"), as_parquet(rows.features[-100_000:])
-    seconds = _seconds(partial(run.score, new))
+    seconds = float(np.median([_seconds(partial(run.score, new)) for _ in range(3)]))
     return {
         "A million rows, s": run.seconds,
         "Their largest process, GB": run.peak_bytes / 1e9,

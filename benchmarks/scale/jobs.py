@@ -46,10 +46,12 @@ class Run:
         return pq.read_table(io.BytesIO(answer.content))
 
     def accuracies(self, table: bytes, truth: Ints) -> tuple[float, float]:
-        """In percent, of the model and of its twin."""
+        """In percent, of the model and of its baseline."""
         scored = self.score(table)
-        model, twin = (scored[name].cast(pa.int64()).to_numpy() for name in ("label", "baseline"))
-        return percent_right(model, truth), percent_right(twin, truth)
+        model, baseline = (
+            scored[name].cast(pa.int64()).to_numpy() for name in ("label", "baseline")
+        )
+        return percent_right(model, truth), percent_right(baseline, truth)
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def measure(name: str, training: TrainingSet, truth: Ints) -> list[str]:
 def main() -> None:
     print(
         "| Method | Same class | Objective higher by | Weights' rank correlation "
-        "| Accuracy | Exact | Twin |"
+        "| Accuracy | Exact | Baseline |"
     )
     print("|---" * 7 + "|")
     images = load("fashion-mnist").take(np.arange(MAX_ROWS))

@@ -32,7 +32,7 @@ FASHION_DRAWS = 3
 class Trained:
     run: Run
     accuracy: float
-    twin_accuracy: float
+    baseline_accuracy: float
 
     @property
     def cost(self) -> str:
@@ -51,8 +51,8 @@ class Bench:
         large, small = self._million, self._tenth
         yield (
             f"{self._rows(1_000_000):,} × {FEATURES}, {LABELS:,} labels",
-            "120 s and 2 GB, and as accurate as its twin and as a tenth of the rows",
-            f"{large.cost}; {large.accuracy:.2f}% right, against {large.twin_accuracy:.2f}% "
+            "120 s and 2 GB, and as accurate as its baseline and as a tenth of the rows",
+            f"{large.cost}; {large.accuracy:.2f}% right, against {large.baseline_accuracy:.2f}% "
             f"and {small.accuracy:.2f}%",
         )
 
@@ -208,8 +208,9 @@ class Bench:
             trained = self._assess(work, watch(server, "large", method="l1"), rows[-NEW_ROWS:])
         yield (
             work,
-            "240 s and 4 GB, and as accurate as its twin",
-            f"{trained.cost}; {trained.accuracy:.2f}% right, against {trained.twin_accuracy:.2f}%",
+            "240 s and 4 GB, and as accurate as its baseline",
+            f"{trained.cost}; {trained.accuracy:.2f}% right, "
+            f"against {trained.baseline_accuracy:.2f}%",
         )
 
     @cached_property

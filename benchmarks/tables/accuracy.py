@@ -79,7 +79,7 @@ def by_service(
     new_rows = test.drop(columns="label").to_csv(index=False)
     answer = server.call("POST", f"{server.train(name)}/predict", content=new_rows)
     predictions = pd.DataFrame(answer["predictions"])
-    return {"auto": predictions["label"].to_numpy(), "twin": predictions["baseline"].to_numpy()}
+    return {"auto": predictions["label"].to_numpy(), "baseline": predictions["baseline"].to_numpy()}
 
 
 def main() -> None:

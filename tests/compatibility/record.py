@@ -221,7 +221,7 @@ def record_points(api, name, points, labeled, new, methods=("auto",), **job):
 def record_shapes(api):
     """Each leads the methods to store other parts."""
     record_points(api, "island", with_island(240, 0), 12, with_island(24, 1))
-    # s4vm labels some of these rows unlike its twin, and so stores a correction for each.
+    # s4vm labels some of these rows unlike its baseline, and so stores a correction for each.
     record_points(api, "clouds", overlapping(100, 0), 8, overlapping(20, 1), ("auto", "s4vm"))
     # Over 10,000 distinct rows divide the graph into cells, and over 20,000 rows bring single
     # precision. Copies make up the second number, since they compress. The crowd keeps the moons'

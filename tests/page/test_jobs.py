@@ -16,7 +16,7 @@ def test_methods_are_compared_and_a_dataset_trains_its_model_s_next_version(serv
     assert_well_made(page)
     page.get_by_label("Folds").fill("2")
     page.keyboard.press("Enter")
-    # Both are ranked, and one has a twin to be judged against.
+    # Both are ranked, and one has a baseline to be judged against.
     expect(page.locator("svg.interval")).to_have_count(3)
     assert_well_made(page)
     page.get_by_label("Model", exact=True).fill(f"{name}-chosen")

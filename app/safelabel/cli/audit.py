@@ -176,7 +176,7 @@ def evaluate(
     reading: options.LabeledReading,
     client: Service,
 ) -> None:
-    """Score a model and its twin on a labeled test file."""
+    """Score a model and its baseline on a labeled test file."""
     result = client.evaluate(model, file, version, **reading)
     display.say(f"Model {model}, version {result.version}, on {result.rows:,} labeled rows")
     display.print_scores("Test", result)

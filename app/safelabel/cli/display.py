@@ -90,14 +90,14 @@ def _suggestion(sample: SampleAnswer) -> str:
 
 
 def print_unlabeled(sample: SampleAnswer) -> None:
-    """Without a label, the API's `risk` and `flagged` are about the model and its twin."""
+    """Without a label, the API's `risk` and `flagged` are about the model and its baseline."""
     # A weight of 0 would read as distrust. An older version does not say which rows it sampled.
     weight = "not in the fit" if sample.weight == 0 else sample.weight
     if not sample.sampled:
         weight = f"not sampled (would be {_cell(sample.potential_weight)})"
     disagreement, disputed = f"{sample.risk:.2f}", "yes" if sample.flagged else None
     print_table(
-        ["id", "predicted", "twin", "disagreement", "weight", "disputed"],
+        ["id", "predicted", "baseline", "disagreement", "weight", "disputed"],
         [[sample.id, sample.predicted, sample.baseline, disagreement, weight, disputed]],
     )
 
@@ -138,7 +138,7 @@ def say_disputed(version: VersionAnswer) -> None:
     if version.labeled and version.unlabeled > version.weak_labels:
         say(
             f"Disputed predictions: {version.disputed:,}. "
-            "These are unlabeled rows on which the model and its twin differ widely."
+            "These are unlabeled rows on which the model and its baseline differ widely."
         )
 
 
@@ -147,7 +147,7 @@ def print_scores(kind: str, safety: SafetyReport) -> None:
         return
     name, form = _METRICS[safety.metric]
     say(
-        f"{kind} {name} {safety.score:{form}}, supervised twin {safety.baseline_score:{form}}, "
+        f"{kind} {name} {safety.score:{form}}, baseline {safety.baseline_score:{form}}, "
         f"gain {gain_in_words(safety.metric, safety.gain_interval)}"
     )
 

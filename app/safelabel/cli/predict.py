@@ -108,7 +108,7 @@ def _summarise(answer: Predictions) -> None:
         if worst := _worst(answer.accepted_wrongly):
             display.say(f"Of each class, by held-out labels, accepted as another: {worst}.")
     display.print_table(
-        ["id", *_answer_of(rows[0]), *["decision"] * decides, "twin", "warnings"],
+        ["id", *_answer_of(rows[0]), *["decision"] * decides, "baseline", "warnings"],
         [
             [
                 row.id or number,

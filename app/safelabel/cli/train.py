@@ -26,10 +26,10 @@ from safelabel.schemas.models import VersionAnswer
 _SOURCES_SHOWN = 10
 _VERDICTS = {
     "helped": "The {} helped.",
-    "hurt": "On held-out labels this model is worse than its supervised twin.",
+    "hurt": "On held-out labels this model is worse than its baseline.",
     "no_evidence": "The held-out labels do not show that the {} helped.",
     "not_evaluated": "No label could judge the model.",
-    "fell_back": "The {} did no good, so the model is its supervised twin.",
+    "fell_back": "The {} did no good, so the model is its baseline.",
 }
 
 
@@ -85,7 +85,7 @@ def methods(client: Service) -> None:
         facts = [f"up to {limit:,} {what}" for what, limit in limits.items() if limit]
         facts += [" or ".join(method.tasks)] * (method.tasks != ["classification"])
         supervised = method.twin == method.name
-        facts.append("supervised" if supervised else f"judged against {_twin(method)}")
+        facts.append("supervised" if supervised else f"judged against {_baseline(method)}")
         display.say(f"{method.name} ({', '.join(facts)})", style="bold")
         display.say(f"  {method.summary}")
         display.say(f"  Parameters: {', '.join(method.params['properties'])}")
@@ -208,9 +208,9 @@ def _print_findings(comparison: MethodComparison, findings: Findings, model: str
         )
         headings = ["method", "accuracy", "90% interval", "balanced", "against best", "seconds"]
         display.print_table(headings, [_ranking_row(result) for result in results])
-    if judged := [_twin_row(each, each.against_twin) for each in results if each.against_twin]:
-        display.say("Each against its supervised twin, which sees no unlabeled row", style="bold")
-        headings = ["method", "twin", "twin's accuracy", "gain", "90% interval", "outcome"]
+    if judged := [_baseline_row(each, each.against_twin) for each in results if each.against_twin]:
+        display.say("Each against its baseline, which sees no unlabeled row", style="bold")
+        headings = ["method", "baseline", "baseline's accuracy", "gain", "90% interval", "outcome"]
         display.print_table(headings, judged)
     for failure in failures:
         display.say(f"{failure.method} failed: {failure.error}")
@@ -235,10 +235,10 @@ def _ranking_row(result: MethodResult) -> list[object]:
     ]
 
 
-def _twin_row(result: MethodResult, duel: DuelAnswer) -> list[object]:
+def _baseline_row(result: MethodResult, duel: DuelAnswer) -> list[object]:
     return [
         result.method,
-        _twin(result),
+        _baseline(result),
         f"{100 * duel.rival_accuracy:.1f}",
         f"{100 * duel.gain:+.1f}",
         " to ".join(f"{100 * end:+.1f}" for end in duel.gain_interval),
@@ -246,8 +246,8 @@ def _twin_row(result: MethodResult, duel: DuelAnswer) -> list[object]:
     ]
 
 
-def _twin(method: MethodAnswer | MethodResult) -> str:
-    return method.twin or "its own twin"
+def _baseline(method: MethodAnswer | MethodResult) -> str:
+    return method.twin or "its own baseline"
 
 
 def _train_command(comparison: MethodComparison, method: str, model: str) -> str:

@@ -88,7 +88,7 @@ class Audit(BaseClient):
     def evaluate(
         self, model: str, rows: Rows, version: Version = "latest", **reading: Unpack[LabeledReading]
     ) -> Evaluation:
-        """Score the version and its twin on labeled test rows."""
+        """Score the version and its baseline on labeled test rows."""
         route = version_path(model, version, "evaluate")
         scores = self._service.query(Evaluation, route, rows, **reading)
         warn(scores.warnings)

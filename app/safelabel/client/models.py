@@ -39,7 +39,7 @@ class Models(BaseClient):
     def predict(
         self, model: str, rows: Rows, version: Version | None = None, **options: Unpack[Predicting]
     ) -> DataFrame:
-        """A row for each: its answer, the twin's, any probabilities, warnings and novelty.
+        """A row for each: its answer, the baseline's, any probabilities, warnings and novelty.
 
         With no version named, `production` answers, or else the latest.
         """

@@ -79,7 +79,7 @@ class SafeLabelClassifier(ClassifierMixin, SafeLabelEstimator):  # type: ignore[
     weight_, risk_, flagged_ : ndarray of shape (n_samples,)
         The weight μ of each training row, its risk, and whether that is high. With a label or a
         weak label, risk is the chance that it is wrong. Without, it is how far the model and its
-        twin disagree. The weight is 0 for a row that had no term in the fit.
+        baseline disagree. The weight is 0 for a row that had no term in the fit.
     confidence_ : ndarray of shape (n_samples,)
         The probability of `transduction_`, without the row's own label or pseudo-label.
     suggested_ : ndarray of shape (n_samples,)
@@ -91,7 +91,7 @@ class SafeLabelClassifier(ClassifierMixin, SafeLabelEstimator):  # type: ignore[
     noise_interval_ : tuple of float
         A range for that share.
     safety_ : Safety
-        The verdict, the held-out scores of the model and its twin, and the gain's interval.
+        The verdict, the held-out scores of the model and its baseline, and the gain's interval.
     notes_ : tuple of str
         They begin with any reason not to trust the figures, and say what was guessed or left out.
     """
@@ -179,7 +179,7 @@ class SafeLabelClassifier(ClassifierMixin, SafeLabelEstimator):  # type: ignore[
         return self._widened(probabilities, 0)
 
     def predict_baseline(self, X: Any) -> NDArray[Any]:
-        """What the supervised twin gives each row."""
+        """What the baseline gives each row."""
         probabilities = self._predict(X).baseline
         return self._as_y(self._task.answer(probabilities))
 

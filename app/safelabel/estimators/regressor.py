@@ -64,7 +64,7 @@ class SafeLabelRegressor(RegressorMixin, SafeLabelEstimator):  # type: ignore[mi
         return np.column_stack(intervals.bounds(probabilities, stretch, self._task.floor))
 
     def predict_baseline(self, X: Any) -> Floats:
-        """What the supervised twin gives each row."""
+        """What the baseline gives each row."""
         return self._predict(X).baseline[:, 0]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

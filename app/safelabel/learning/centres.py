@@ -12,7 +12,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from safelabel.arrays import Floats
 from safelabel.features.blocks import Blocks
 from safelabel.learning.numerics.distances import squared_distances, squared_norms, stable_product
+from safelabel.threads import in_threads, slices
 
+_ROWS_AT_ONCE = 512
 _COMMON = 0.04
 """Terms in over this share of the centres are multiplied as dense columns, which is quicker."""
 
@@ -34,7 +36,15 @@ class Centres:
         return replace(Blocks.of(self.table), ngrams=self.ngrams, embedding=self.embedding)
 
     def mutual_distances(self, blocks: Iterable[str]) -> dict[str, Floats]:
-        return {block: self.distances(self.rows, block) for block in blocks}
+        count = len(self.table)
+        found = {block: np.empty((count, count), np.float32) for block in blocks}
+
+        def fill(part: slice) -> None:
+            for block, distances in found.items():
+                distances[part] = self.distances(self.rows[part], block)
+
+        in_threads(fill, slices(count, _ROWS_AT_ONCE))
+        return dict(found)
 
     def distances(self, rows: Blocks, block: str) -> Floats:
         """(m, n) squared, in single precision, in `table`, `embedding` or `ngrams`."""

@@ -16,7 +16,7 @@ from safelabel.arrays import Bools, Floats, Ints
 from safelabel.features.blocks import Blocks
 from safelabel.learning.centres import Centres
 from safelabel.learning.holdout import Holdout
-from safelabel.threads import slices
+from safelabel.threads import in_threads, slices
 
 NOVEL_ABOVE = 0.95
 
@@ -68,12 +68,15 @@ class Metric:
         return sum(parts[1:], parts[0])
 
     def pairs(self, rows: Blocks) -> Floats:
-        centres, distances, filled = Centres.of(rows), np.empty(comb(len(rows), 2)), 0
-        for part in slices(len(rows), _PAIRED_AT_ONCE):
+        """The distances between all rows, in SciPy's condensed form."""
+        centres, distances = Centres.of(rows), np.empty(comb(len(rows), 2))
+
+        def fill(part: slice) -> None:
             for row, squared in enumerate(self.squared(rows[part], centres), part.start):
-                later = np.sqrt(squared[row + 1 :].clip(0))
-                distances[filled : filled + len(later)] = later
-                filled += len(later)
+                start, later = len(distances) - comb(len(rows) - row, 2), squared[row + 1 :]
+                distances[start : start + len(later)] = np.sqrt(later.clip(0))
+
+        in_threads(fill, slices(len(rows), _PAIRED_AT_ONCE))
         return distances
 
 

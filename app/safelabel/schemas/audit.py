@@ -169,7 +169,7 @@ class VersionDiff(Answer):
 
 
 class Evaluation(SafetyReport):
-    """Agreement with the labels of a test file. `baseline` is the supervised twin."""
+    """Agreement with the labels of a test file. `baseline` is the baseline."""
 
     model: ModelName
     version: VersionNumber

@@ -171,7 +171,7 @@ class MethodResult(Answer):
         description="Against the first of `results`, and null for that one.", examples=[None]
     )
     seconds: float = Field(
-        description="The mean time of one fit, with its twin and its choice of parameters.",
+        description="The mean time of one fit, with its baseline and its choice of parameters.",
         examples=[0.42],
     )
 

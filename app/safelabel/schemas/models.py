@@ -70,7 +70,7 @@ class ClassScore(Answer):
 
 
 class SafetyReport(Answer):
-    """Agreement with held-out labels. `baseline` is the supervised twin.
+    """Agreement with held-out labels. `baseline` is the baseline.
 
     A figure is null if the task has no such thing, or no label could judge.
     """
@@ -87,7 +87,7 @@ class SafetyReport(Answer):
     accuracy: float | None = Field(description="For tags, of whole rows.", examples=[0.9])
     baseline_accuracy: float | None = Field(examples=[0.87])
     gain_interval: tuple[float, float] = Field(
-        description="For the gain over the twin: a higher score, or a lower error.",
+        description="For the gain over the baseline: a higher score, or a lower error.",
         examples=[[-0.02, 0.09]],
     )
     balanced_accuracy: float | None = Field(examples=[0.91])
@@ -226,7 +226,7 @@ class VersionReport(NoiseEstimate):
 
     @property
     def disputed(self) -> int:
-        """The rows without any label on which the model and its twin differ by over 0.4."""
+        """The rows without any label on which the model and its baseline differ by over 0.4."""
         return max(sum(self.risk_histogram.unlabeled[4:]) - self.flagged_weak_labels, 0)
 
 
@@ -276,19 +276,19 @@ class SampleAnswer(Answer):
     predicted: Target = Field(
         description="The best answer, from its features and any weak labels.", examples=["barolo"]
     )
-    baseline: Target = Field(description="The supervised twin's prediction.", examples=["barolo"])
+    baseline: Target = Field(description="The baseline's prediction.", examples=["barolo"])
     weight: float | None = Field(
         description="The μ that the fit gave the row: high means trusted, and 0 that it "
         "had no term in the fit. Null for a method that has none.",
         examples=[0.38],
     )
     residual: float = Field(
-        description="How far the output is from the label or, without one, from the twin's.",
+        description="How far the output is from the label or, without one, from the baseline's.",
         examples=[1.31],
     )
     risk: float = Field(
         description="From 0 to 1. With a label or a weak label: the estimated chance that it is "
-        "wrong. Without: how strongly the model and its twin disagree.",
+        "wrong. Without: how strongly the model and its baseline disagree.",
         examples=[0.97],
     )
     flagged: bool = Field(examples=[True])

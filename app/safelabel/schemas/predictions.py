@@ -96,7 +96,7 @@ class RowPrediction(Answer):
     probabilities: dict[str, float] | None = _of_some_tasks(
         "Of each class or tag.", {"barbera": 0.01, "barolo": 0.96, "grignolino": 0.03}
     )
-    baseline: Target = Field(description="The supervised twin's answer.", examples=["barolo"])
+    baseline: Target = Field(description="The baseline's answer.", examples=["barolo"])
     warnings: list[str] = Field(examples=[[]])
     novelty: NoveltyScore
     decision: Decision | None = Field(

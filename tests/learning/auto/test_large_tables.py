@@ -159,7 +159,9 @@ def test_many_labels_try_unlabeled_rows_on_a_sample_and_go_on_only_if_they_help(
     np.testing.assert_array_equal(spared.prediction.probabilities, spared.prediction.baseline)
 
 
-@pytest.mark.parametrize(("telling", "graph"), [("alone", "graph,"), ("together", "graph on")])
+@pytest.mark.parametrize(
+    ("telling", "graph"), [("alone", "graph"), ("together", "graph on principal axes")]
+)
 def test_a_large_table_spreads_heat_over_the_one_graph_that_suits_its_labels(telling, graph):
     rng, truth = np.random.default_rng(0), np.arange(1_000) % 2
     shared, own = (rng.normal(size=1_000), 6.0 * truth)[:: 1 if telling == "alone" else -1]
@@ -172,5 +174,4 @@ def test_a_large_table_spreads_heat_over_the_one_graph_that_suits_its_labels(tel
         labeled, sample, Graph.build(sample, View(), 5), 0, Memo(), no_report
     )
 
-    (diffusion,) = (kernel.name for kernel in kernels if kernel.name.startswith("graph"))
-    assert diffusion.startswith(graph)
+    assert {each.name.split(",")[0] for each in kernels if "time" in each.name} == {graph}

@@ -1,4 +1,4 @@
-"""The twin is the model that the same job would give had the unlabeled rows never been sent."""
+"""The baseline is the model that the same job would give had the unlabeled rows never been sent."""
 
 from datetime import date, timedelta
 
@@ -32,7 +32,7 @@ def customers(numbers, odd=False):
         }
 
 
-def test_no_unlabeled_row_has_a_part_in_the_twin(api):
+def test_no_unlabeled_row_has_a_part_in_the_baseline(api):
     labeled, new = list(customers(range(60))), list(customers(range(1_000, 1_200)))
     unlabeled = [
         row | {"label": None}
@@ -55,7 +55,7 @@ def test_no_unlabeled_row_has_a_part_in_the_twin(api):
     assert ours["safety"]["baseline_accuracy"] == theirs["safety"]["accuracy"] < 1
 
 
-def test_unlabeled_rows_fill_no_gap_and_make_no_near_copy_for_the_twin():
+def test_unlabeled_rows_fill_no_gap_and_make_no_near_copy_for_the_baseline():
     rng, truth = np.random.default_rng(0), np.arange(40) % 2
     rows = rng.normal(size=(40, 5)) + truth[:, None]
     rows[::4, 0], rows[-6:] = np.nan, rows[:6] + 0.05

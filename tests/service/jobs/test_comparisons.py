@@ -36,7 +36,7 @@ def run_out_of_memory(*_):
 
 
 @pytest.mark.both_databases
-def test_methods_are_ranked_and_judged_against_their_twins(api, db):
+def test_methods_are_ranked_and_judged_against_their_baselines(api, db):
     api.create(two_clusters(n=60, labeled=40))
     # A kernel this narrow tells a row nothing about any other.
     params = {"laprls": {"width": 1e-3, "gamma_a": 1, "gamma_i": 0}}

@@ -87,7 +87,7 @@ def test_every_method_predicts_its_training_rows_as_it_scored_them(api, rows, me
     assert sum(p["label"] == ["low", "high"][i % 2] for i, p in enumerate(predictions)) >= 54
 
 
-def test_a_supervised_method_is_its_own_twin_and_has_no_weights(api, rows):
+def test_a_supervised_method_is_its_own_baseline_and_has_no_weights(api, rows):
     api.create(rows)
     version = api.train(method="rls")
 

@@ -48,8 +48,7 @@ from safelabel.threads import Report, part_of
 
 _SUPERVISED = "There are no unlabeled rows, so the model is supervised."
 _FELL_BACK = (
-    "On held-out labels the unlabeled rows did no good, so the model fell back to its "
-    "supervised twin."
+    "On held-out labels the unlabeled rows did no good, so the model fell back to its baseline."
 )
 
 _LIBRARIES = 160 * 2**20
@@ -151,7 +150,7 @@ def learn(
     epsilon, supervision, task = params.epsilon, training.supervision, training.task
 
     # 1. The baseline, from the labeled rows alone.
-    report = stage(progress, "fitting the twin", 0, 0.25)
+    report = stage(progress, "fitting the baseline", 0, 0.25)
     baseline = BaselineFit.fit(training, params.scaling, epsilon, seed, report)
     labeled = baseline.labeled
     all_rows = AllRows.of(training, labeled, params.scaling, seed)

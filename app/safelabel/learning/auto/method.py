@@ -44,7 +44,7 @@ def _memory(size: Size) -> int:
 
 AUTO = Method(
     name="auto",
-    summary="Mixes kernels, trees and text models, weights every row, and falls back to its twin.",
+    summary="Mixes kernels, trees and text models, weights every row, and can fall back.",
     params=AutoParams,
     fit=_fit,
     max_labels=recipe.MAX_LABELS,

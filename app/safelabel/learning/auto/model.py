@@ -137,9 +137,10 @@ def score_all(model: AutoModel, training: TrainingSet, report: Report = no_repor
 
     # Apart, so that the memo knows the unlabeled rows again when labels change.
     unlabeled, labeled, codes = training.unlabeled, training.labeled, model.task.codes(model.labels)
+    step = ROWS_AT_ONCE // (4 if count < 4 * ROWS_AT_ONCE else 1)  # Or one core would idle.
     pieces: list[tuple[Ints, Floats | None]] = [
-        *((unlabeled[part], None) for part in slices(len(unlabeled), ROWS_AT_ONCE)),
-        *((labeled[part], codes[part]) for part in slices(len(labeled), ROWS_AT_ONCE)),
+        *((unlabeled[part], None) for part in slices(len(unlabeled), step)),
+        *((labeled[part], codes[part]) for part in slices(len(labeled), step)),
     ]
     in_threads(fill, pieces, report)
     return RowScores(Prediction(probabilities, baseline, unfamiliar, novelty), residual, potential)

@@ -44,7 +44,7 @@ class Islands:
             return []
         return [
             f"About {max(self.share, 0.01):.0%} of the rows lie in clusters with no label. "
-            "There the model follows its supervised twin; labeling a few of them would help."
+            "There the model follows its baseline; labeling a few of them would help."
         ]
 
 

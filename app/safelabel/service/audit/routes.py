@@ -108,7 +108,7 @@ def evaluate(
     upload: UploadDep,
     options: Annotated[LabeledReadOptions, Query()],
 ) -> Evaluation:
-    """Score the version and its twin on a labeled test file."""
+    """Score the version and its baseline on a labeled test file."""
     source = read_table(upload.file, options, limits, Expected.of(audited.snapshot.table_schema))
     return evaluation.evaluate(audited, caller, source, options)
 

@@ -54,6 +54,13 @@ def staged(db: Database, data: bytes | memoryview | IO[bytes]) -> Iterator[str]:
             discard(db, [blob.id])
 
 
+def delete_now(session: Session, blob_id: str) -> None:
+    """A chunk to a statement, since SQLite holds all that one statement changes in memory."""
+    for position in session.scalars(select(BlobChunk.position).filter_by(blob_id=blob_id)).all():
+        session.execute(delete(BlobChunk).filter_by(blob_id=blob_id, position=position))
+    session.execute(delete(Blob).filter_by(id=blob_id))
+
+
 def claim(session: Session, blob_id: str) -> None:
     whole = select(Blob).where(Blob.id == blob_id, Blob.size != _DISCARDED)
     session.scalars(whole.with_for_update()).one().owned = True

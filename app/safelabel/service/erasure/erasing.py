@@ -32,7 +32,6 @@ from safelabel.service.db.tables import (
     Annotation,
     Batch,
     BatchKey,
-    Blob,
     Dataset,
     Erasure,
     Flag,
@@ -203,7 +202,7 @@ def _erase_from_batches(
         setattr(batch, column, blob_id)
         batch.opening = batch.opening and batch.sha256
         blobs.claim(session, blob_id)
-        session.execute(delete(Blob).filter_by(id=old))
+        blobs.delete_now(session, old)
     for table in (BatchKey, Review, Annotation, AdvisedRow, GoldRow, Flag):
         for some in in_parts(ids):
             session.execute(delete(table).where(table.dataset_id == dataset.id, table.id.in_(some)))

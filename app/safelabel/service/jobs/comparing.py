@@ -127,7 +127,7 @@ def _result(
     folds: SharedFolds, name: str, answers: HeldOutAnswers, best: HeldOutAnswers
 ) -> MethodResult:
     accuracy, balanced = folds.accuracy(answers), folds.balanced_accuracy(answers)
-    twin = METHODS[name].baseline
+    baseline = METHODS[name].baseline
     against_twin, against_best = folds.against_baseline(answers), folds.against(answers, best)
     return MethodResult(
         method=name,
@@ -135,8 +135,8 @@ def _result(
         accuracy_interval=accuracy.interval,
         balanced_accuracy=balanced.value,
         balanced_accuracy_interval=balanced.interval,
-        twin=twin,
-        against_twin=None if twin == name else DuelAnswer.model_validate(against_twin),
+        twin=baseline,
+        against_twin=None if baseline == name else DuelAnswer.model_validate(against_twin),
         against_best=None if answers is best else DuelAnswer.model_validate(against_best),
         seconds=round(answers.seconds, 4),
     )

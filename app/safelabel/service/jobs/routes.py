@@ -152,7 +152,7 @@ def delete_job(db: DatabaseDep, job_id: IdPath) -> None:
 
 @jobs_router.get("/methods")
 def list_methods() -> Page[MethodAnswer]:
-    """Each method, with its supervised twin, the schema of its parameters and its limits."""
+    """Each method, with its baseline, the schema of its parameters and its limits."""
     return jobs.list_methods()
 
 

@@ -89,7 +89,7 @@ def list_versions(db: DatabaseDep, name: ModelPath, paging: PagingQuery) -> Page
 
 @models_router.get("/models/{name}/versions/{version}")
 def get_version(db: DatabaseDep, name: ModelPath, version: VersionPath) -> VersionAnswer:
-    """What made it, and how it did against its supervised twin."""
+    """What made it, and how it did against its baseline."""
     return versions.get_version(db, name, version)
 
 

@@ -23,6 +23,7 @@ _ROWS_AT_ONCE, _TEXTS_AT_ONCE = 48, 512
 """Few rows keep their kernel in the processor's cache, but each piece of text has a fixed cost."""
 _ROWS_PER_KERNEL = 2_048
 """Of the labeled points beyond the centres, which a fold scores in pieces."""
+_ROWS_TO_SCALE = 1_024
 _NO_WEIGHT = 1e-9
 
 
@@ -38,6 +39,9 @@ class BlockKernel:
     def of(cls, shares: dict[str, float], sharpness: float, distances: dict[str, Floats]) -> Self:
         """From the distances between the centres. Each block varies as much as its share."""
         blocks = tuple(block for block, share in shares.items() if share)
+        distances = {
+            name: each[:: 1 + len(each) // _ROWS_TO_SCALE] for name, each in distances.items()
+        }
         # On texts of unit length, that makes the kernel exp(sharpness × cosine).
         typical = {
             block: float(distances[block].mean()) or 1.0 if block == "table" else 2.0

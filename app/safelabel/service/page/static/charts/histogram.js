@@ -4,7 +4,7 @@ import { AXIS_HEIGHT, Axis, Plot } from "./plot.js";
 
 const [HEIGHT, TOP] = [150, 16];
 const FLOOR = HEIGHT - AXIS_HEIGHT;
-const DIGItwinIDTH = 7;
+const DIGIT_WIDTH = 7;
 
 /** `edges` has one more number than `counts`, and they are evenly spaced. */
 export function Histogram({ title, counts, edges, format = brief, tone = "" }) {
@@ -15,12 +15,12 @@ export function Histogram({ title, counts, edges, format = brief, tone = "" }) {
 
   function draw(width) {
     const step = width / counts.length;
-    const allFit = DIGItwinIDTH * count(tallest).length <= step;
+    const allFit = DIGIT_WIDTH * count(tallest).length <= step;
     const bar = (rows, bin) => {
       const height = Math.max(2, ((FLOOR - TOP) * rows) / tallest);
       const [x, y] = [bin * step, FLOOR - height];
       const hasRoom = allFit || bin === counts.indexOf(tallest);
-      const margin = (DIGItwinIDTH * count(rows).length) / 2;
+      const margin = (DIGIT_WIDTH * count(rows).length) / 2;
       const middle = Math.min(Math.max(x + step / 2, margin), width - margin);
       return html`
         <rect class=${tone} x=${x + 1} y=${y} width=${step - 2} height=${height} rx="2">

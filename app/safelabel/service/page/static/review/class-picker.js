@@ -6,14 +6,14 @@ import { html } from "../core/html.js";
 import { folded } from "./keys.js";
 
 const MOST_LISTED = 8;
-const MOStwinITH_KEYS = 9;
+const MOST_WITH_KEYS = 9;
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The class of each digit, or none if a digit could be taken for the start of a name. */
 export function digitKeys(classes) {
   if (classes.every((name) => /^\d$/.test(name))) return new Map(classes.map((n) => [n, n]));
-  const isSafe = classes.length <= MOStwinITH_KEYS && !classes.some((name) => /\d/.test(name));
+  const isSafe = classes.length <= MOST_WITH_KEYS && !classes.some((name) => /\d/.test(name));
   return new Map(isSafe ? classes.map((name, at) => [String(at + 1), name]) : []);
 }
 
