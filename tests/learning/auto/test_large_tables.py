@@ -164,9 +164,12 @@ def test_many_labels_try_unlabeled_rows_on_a_sample_and_go_on_only_if_they_help(
 )
 def test_a_large_table_spreads_heat_over_the_one_graph_that_suits_its_labels(telling, graph):
     rng, truth = np.random.default_rng(0), np.arange(1_000) % 2
-    shared, own = (rng.normal(size=1_000), 6.0 * truth)[:: 1 if telling == "alone" else -1]
-    features = np.c_[shared[:, None] + rng.normal(size=(1_000, 6)), own + rng.normal(size=1_000)]
-    features = np.c_[features, rng.normal(size=(1_000, 40 * (telling == "together")))]
+    features = rng.normal(size=(1_000, 7 if telling == "alone" else 60))
+    if telling == "alone":
+        features[:, 0] += 6 * truth
+        features[:, 1:] += rng.normal(size=(1_000, 1))
+    else:
+        features[:, :15] += 1.2 * truth[:, None]
     _, labeled = from_labeled_rows(training_set(features, truth, range(200)), "auto", 0)
     sample = (features - features.mean(axis=0)) / features.std(axis=0)
 
