@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: serve test lint check-slow check-install check-clients check-firefox
+.PHONY: serve test lint docs check-slow check-install check-clients check-firefox
 
 serve: .venv/.runtime
 	$(BIN)/safelabel serve $(ARGS)
@@ -24,6 +24,9 @@ check-clients: .venv/.dev
 check-firefox: .venv/.dev
 	$(BIN)/python -m pip install --quiet --upgrade --target .venv/firefox playwright==1.62.0
 	PYTHONPATH=.venv/firefox $(BIN)/pytest --firefox --no-skips tests/page/test_main_path.py
+
+docs: .venv/.runtime
+	$(BIN)/python docs/generate.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# See docs/operations.md. POSTGRES_PASSWORD must be set, in the environment or in .env.
+# See docs/guides/deploy.md. POSTGRES_PASSWORD must be set, in the environment or in .env.
 name: safelabel
 
 x-safelabel: &safelabel

@@ -29,45 +29,70 @@ _SHORTEST_SIGNING_KEY = 16
 _OWN_PATHS = ("v1", "v2", "health", "metrics", "docs", "static")
 
 
-class TableLimits(BaseModel):
+class TableLimits(BaseModel, use_attribute_docstrings=True):
     max_upload_mb: PositiveInt = 2_048
+    """The largest upload, both as it is sent and once it is unpacked."""
     max_rows: PositiveInt = 20_000_000
+    """The most rows in one request."""
     max_columns: PositiveInt = 20_000
+    """The most columns in a table, and the most numbers in one vector."""
     max_cells: PositiveInt = 1_000_000_000
+    """The most rows times columns in one request."""
     max_cell_length: PositiveInt = 1_000_000
+    """The most characters in one cell."""
     max_classes: PositiveInt = 10_000
+    """The most classes in a dataset."""
     max_json_depth: PositiveInt = 32
+    """The deepest nesting in a JSON row."""
 
 
 class Settings(BaseSettings, TableLimits):
-    model_config = SettingsConfigDict(env_prefix="SAFELABEL_", env_ignore_empty=True, frozen=True)
+    """The manual's page of settings is made from the fields' docstrings."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SAFELABEL_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
 
     home: Path = DEFAULT_HOME
+    """The folder for the SQLite database and the owner's key."""
     database_url: SecretStr | None = None
+    """`postgresql://user:password@host/database`, to use PostgreSQL and not SQLite."""
     path_prefix: str = ""
-    """Where a proxy serves the API, such as `/safelabel`."""
+    """The path under which a proxy serves the API, such as `/safelabel`."""
     auth: Auth = "keys"
+    """Who needs a key: everyone (`keys`), all but this machine (`loopback`), or nobody (`none`)."""
     keep_alive_seconds: PositiveInt = 620
-    """A load balancer must be the one to close an idle connection, and some wait ten minutes."""
+    """How long an idle connection stays open. Keep it above the load balancer's idle time."""
 
     max_queued_jobs: PositiveInt = 1_000
+    """Past this, a submission gets 429. Simultaneous ones on PostgreSQL can pass it by a few."""
     model_cache_mb: PositiveInt = 1_024
+    """The models that each API process keeps loaded, by their stored size. A larger model is
+    loaded again for each request."""
 
     text_encoder: str = "Xenova/all-MiniLM-L6-v2"
-    """`name` or `name@revision` on the model hub, a folder, or `none`. This name is pinned."""
+    """The model that reads text: `name` or `name@revision` on the hub, a folder, or `none`."""
     text_encoder_gpu: bool = False
+    """Whether to run the text encoder on an NVIDIA GPU."""
 
     job_timeout_seconds: PositiveFloat = 6 * 3_600
+    """A job fails once it has worked for so long."""
     job_memory_mb: PositiveInt | None = None
+    """The most memory that a job may take. Without it, the machine's is the limit."""
     retraining_cache_mb: int = Field(512, ge=0)
+    """How much of its work each worker keeps, to retrain sooner."""
     worker_timeout_seconds: float = Field(15, ge=1)
+    """A worker that is silent for so long loses its job. Give all processes the same value."""
 
     callback_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
-    """Each `host` or `host:port`, with commas between."""
+    """Each `host` or `host:port` that a callback may go to, with commas between."""
     callback_secret: SecretStr = SecretStr("")
+    """The key that signs callbacks, of at least 16 bytes."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug`, `info`, `warning` or `error`. At `debug`, tracebacks may quote rows."""
     log_format: Literal["json", "text"] | None = None
+    """`json` or `text`. Without it, a terminal gets text and anything else JSON."""
 
     @property
     def home_folder(self) -> Path:

@@ -72,5 +72,5 @@ def _package(name: str) -> Path:
     """Found without importing it: only its data files are used."""
     spec = find_spec(name)
     if spec is None or spec.origin is None:
-        raise SystemExit(f"{name} is not installed. See docs/accuracy.md.")
+        raise SystemExit(f"{name} is not installed. See docs/method/accuracy.md.")
     return Path(spec.origin).parent

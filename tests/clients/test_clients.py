@@ -71,7 +71,9 @@ def assert_did_everything(service, name, seen):
 
 @pytest.mark.parametrize("name", ["configured", "unconfigured"])
 def test_a_generated_python_client(service, generator, tmp_path, name):
-    (config,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    (config,) = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/clients.md").read_text(), re.DOTALL
+    )
     (tmp_path / "config.yaml").write_text(config)
     run(
         generator / "openapi-python-client",

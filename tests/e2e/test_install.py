@@ -1,7 +1,6 @@
 """A copy installed outside the checkout, in a folder with an app.py. `make check-install`."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from packaging.requirements import Requirement
 
 from tests.support.api import ROOT
 from tests.support.cluster import Cluster
+from tests.support.manual import URL, script_of
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -83,11 +83,6 @@ def users_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
 
-def walkthrough():
-    section = (ROOT / "README.md").read_text().split("## Walk-through")[1].split("\n## ")[0]
-    return "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
-
-
 def test_the_one_package_imports_and_fits(environment, programs):
     seen = json.loads(subprocess.check_output([programs / "python", "-c", IMPORT_AND_FIT]))
 
@@ -104,7 +99,7 @@ def test_the_walkthrough_runs(programs, tmp_path):
     cluster = Cluster(tmp_path, program=programs / "safelabel")
     try:
         api = cluster.serve()
-        script = walkthrough().replace("http://127.0.0.1:8000", api.url)
+        script = script_of(ROOT / "docs/guides/http.md").replace(URL, api.url)
         path = f"{programs}:{cluster.environment['PATH']}"
         shell = subprocess.run(
             ["bash", "-eo", "pipefail", "-c", script],

@@ -12,7 +12,9 @@ from tests.support.api import ROOT, Api, ok, refusal, two_clusters
 from tests.support.cluster import Cluster
 from tests.support.daemons import nginx
 
-RECIPE = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/proxies.md").read_text(), re.DOTALL)[1]
+RECIPE = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/guides/deploy.md").read_text(), re.DOTALL)[
+    1
+]
 BARE_AND_STRIPPING = "location /safelabel/ { proxy_pass http://127.0.0.1:8000/; }"
 
 

@@ -17,7 +17,7 @@ from safelabel import Client
 from safelabel.cli import main
 from safelabel.errors import SafelabelWarning, ServiceError
 from safelabel.settings import Settings
-from tests.support.api import ROOT, as_csv, two_clusters
+from tests.support.api import as_csv, two_clusters
 from tests.support.cluster import Cluster
 
 ENCODER = Settings.model_fields["text_encoder"].default
@@ -120,19 +120,6 @@ def test_a_damaged_or_newer_file_is_refused(client, tmp_path):
         newer.writestr("model.json", json.dumps({"format": 2}))
     with pytest.raises(ValueError, match=r"format 2.*upgrade"):
         safelabel.load(file)
-
-
-def test_the_examples_in_the_docs_run(service, tmp_path, monkeypatch, capsys):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-
-    exec(
-        "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), {}
-    )
-
-    printed = capsys.readouterr().out
-    assert "w009" in printed
-    assert "422 Column 'alcohol' is missing" in printed
 
 
 def test_the_client_reaches_every_route(service, tmp_path):

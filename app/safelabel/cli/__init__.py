@@ -13,41 +13,49 @@ from safelabel.errors import SafelabelError, SafelabelWarning
 Command = Callable[..., None]
 
 _PANELS: dict[str, tuple[Command, ...]] = {
-    "Operate": (operate.serve, operate.worker, operate.migrate),
-    "Learn": (train.train, predict.predict),
-    "Choose a method": (train.methods, train.compare_methods),
-    "Inspect": (
-        audit.findings,
+    "Start here": (
+        operate.serve,
+        train.train,
         audit.samples,
+        review.review,
+        train.retrain,
+        predict.predict,
+    ),
+    "Find what is wrong": (
         audit.why,
-        audit.curves,
-        audit.importance,
-        audit.annotators,
+        audit.findings,
+        review.spot_check,
         audit.sources,
+        audit.annotators,
         audit.pairs,
-        audit.compare,
-        audit.evaluate,
         audit.report,
     ),
-    "Improve": (
-        review.review,
-        review.spot_check,
-        review.annotate,
+    "Add labels": (
         review.label_next,
         review.gold_set,
-        train.retrain,
-        manage.alias,
+        review.discoveries,
+        review.name_discovery,
+        review.annotate,
     ),
-    "Decide": (predict.coverage, review.discoveries, review.name_discovery),
-    "Watch live traffic": (predict.drift, predict.set_log, predict.log),
+    "Judge a model": (
+        audit.evaluate,
+        predict.coverage,
+        audit.curves,
+        audit.importance,
+        audit.compare,
+    ),
+    "Put a model to work": (manage.alias, predict.drift, predict.set_log, predict.log),
+    "Try other methods": (train.methods, train.compare_methods),
+    "Run the service": (operate.worker, operate.migrate),
 }
+_STORED = "List, export and delete"
 
 
 def main() -> None:
     warnings.simplefilter("always", SafelabelWarning)
     warnings.showwarning = lambda message, *_, **__: display.warn([message])
     try:
-        _commands()(prog_name="safelabel")
+        commands()(prog_name="safelabel")
     except SafelabelError as error:
         sys.exit(f"safelabel: {error}")
     except OSError as error:
@@ -56,26 +64,26 @@ def main() -> None:
         sys.exit(f"safelabel: {error.filename}: {error.strerror}")
 
 
-def _commands() -> typer.Typer:
+def commands() -> typer.Typer:
     cli = typer.Typer(
         help="Learn from a few labels and many unlabeled rows, and find the labels that are wrong.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for panel, commands in _PANELS.items():
-        for command in commands:
+    for panel, its in _PANELS.items():
+        for command in its:
             cli.command(rich_help_panel=panel)(expanded(command))
 
-    def add_group(name: str, panel: str, help: str, **commands: Command) -> None:
+    def add_group(name: str, panel: str, help: str, **verbs: Command) -> None:
         group = typer.Typer(help=help, no_args_is_help=True)
-        for verb, command in commands.items():
+        for verb, command in verbs.items():
             group.command(verb)(expanded(command))
         cli.add_typer(group, name=name, rich_help_panel=panel)
 
     add_group(
         "datasets",
-        "Manage",
+        _STORED,
         "List, export and delete datasets, and erase rows.",
         list=manage.list_datasets,
         export=manage.export_dataset,
@@ -84,7 +92,7 @@ def _commands() -> typer.Typer:
     )
     add_group(
         "models",
-        "Manage",
+        _STORED,
         "List, export and delete models and their versions.",
         list=manage.list_models,
         export=manage.export_model,
@@ -92,7 +100,7 @@ def _commands() -> typer.Typer:
     )
     add_group(
         "jobs",
-        "Manage",
+        _STORED,
         "List, cancel and delete training jobs.",
         list=manage.list_jobs,
         cancel=manage.cancel_job,
@@ -100,7 +108,7 @@ def _commands() -> typer.Typer:
     )
     add_group(
         "keys",
-        "Operate",
+        "Run the service",
         "Make, list and revoke API keys.",
         create=operate.create_key,
         list=operate.list_keys,

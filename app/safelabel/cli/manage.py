@@ -137,8 +137,8 @@ def delete_model(
 
 def list_jobs(
     status: Annotated[str | None, typer.Option(help="Such as running or failed.")] = None,
-    dataset: str | None = None,
-    model: str | None = None,
+    dataset: Annotated[str | None, typer.Option(help="Only those on this dataset.")] = None,
+    model: Annotated[str | None, typer.Option(help="Only those of this model.")] = None,
     limit: Limit = 20,
     *,
     client: Service,

@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8000,
-    workers: Annotated[int, typer.Option(min=0, help="0 runs the API alone.")] = 1,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on.")] = 8000,
+    workers: Annotated[
+        int, typer.Option(min=0, help="How many workers to start. 0 runs the API alone.")
+    ] = 1,
 ) -> None:
-    """Migrate the database, then run the API and its training workers."""
+    """Run the service: its page, its API and a worker that trains."""
     settings = _prepare()
     worker_environment = child_environment()
     if workers > 1 and not any(name in os.environ for name in BLAS_THREADS):

@@ -195,8 +195,8 @@ def _roles(
         Literal["classification", "regression", "multilabel"] | None,
         typer.Option(help="A label is a class, a number or some tags. Default: a class."),
     ] = None,
-    id_column: str = "id",
-    label_column: str = "label",
+    id_column: Annotated[str, typer.Option(help="It names each row.")] = "id",
+    label_column: Annotated[str, typer.Option(help="It is empty in unlabeled rows.")] = "label",
     group_column: Annotated[
         str | None, typer.Option(help="Rows with the same value here are held out together.")
     ] = None,
@@ -259,6 +259,7 @@ def _after_job(
     return given(promote=promote, if_better_on=if_better_on, callback_url=callback_url)
 
 
+Seed = Annotated[int, typer.Option(help="For every random choice.")]
 AfterJob = Annotated[dict[str, Any], Shared(_after_job)]
 
 

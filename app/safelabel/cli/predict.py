@@ -188,11 +188,11 @@ def set_log(
 
 def log(
     model: Model,
-    request_id: str | None = None,
-    id: Annotated[str | None, typer.Option(help="A row's.")] = None,
-    label: str | None = None,
+    request_id: Annotated[str | None, typer.Option(help="Only this request's rows.")] = None,
+    id: Annotated[str | None, typer.Option(help="Only rows with this id.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only rows with this answer.")] = None,
     decision: Annotated[str | None, typer.Option(help="accept or refer.")] = None,
-    min_novelty: float | None = None,
+    min_novelty: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
     since: _Moment = None,
     until: _Moment = None,
     limit: Limit = 20,

@@ -34,7 +34,7 @@ def review(
     *,
     client: Service,
 ) -> None:
-    """Confirm, relabel or exclude a row of a model's latest dataset, or undo its last review."""
+    """Confirm, relabel or exclude a row, or undo its last review."""
     dataset = client.version(model).dataset
     decision = {"id": row, "action": action, "label": label, "note": note}
     client.review(dataset, [decision], reviewer=reviewer)

@@ -43,7 +43,7 @@ def train(
     param: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A parameter of the method.")
     ] = None,
-    seed: int = 0,
+    seed: options.Seed = 0,
     *,
     roles: options.Roles,
     annotations: Annotated[
@@ -105,8 +105,8 @@ def compare_methods(
             help="For every method that has it, as in kernel=linear, or for one: l1.lambda=0.5.",
         ),
     ] = None,
-    folds: int = 5,
-    seed: int = 0,
+    folds: Annotated[int, typer.Option(help="Each holds out a part of the labels.")] = 5,
+    seed: options.Seed = 0,
     *,
     roles: options.Roles,
     uploading: options.Uploading,
@@ -155,7 +155,8 @@ def _finish(client: Client, queued: JobAnswer) -> None:
 
 def _print_summary(client: Client, version: VersionAnswer) -> None:
     verdict, named = version.safety.verdict, (version.model, version.version)
-    helper = "weak supervision" if "weak" in version.params else "unlabeled rows"
+    helper = "pairs" if version.pairs else "unlabeled rows"
+    helper = "weak supervision" if "weak" in version.params else helper
     display.say(
         f"Model {version.model}, version {version.version}: {version.method} on "
         f"{version.labeled:,} labeled and {version.unlabeled:,} unlabeled rows",

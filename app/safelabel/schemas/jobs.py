@@ -50,8 +50,8 @@ class Promote(Request):
 
 class NewJob(JobRequest):
     model: ModelName = Field(description="The job adds a version to this model, new or not.")
-    method: str = Field("auto", description="One of `GET /v1/methods`.", examples=["l1"])
-    params: dict[str, Any] = Field({}, max_length=MOST_FIELDS, examples=[{"kernel": "rbf"}])
+    method: str = Field("auto", description="One of `GET /v1/methods`.", examples=["auto"])
+    params: dict[str, Any] = Field({}, max_length=MOST_FIELDS, examples=[{"scaling": "auto"}])
     # Left out when absent, so that a request's fingerprint is what earlier releases stored.
     promote: Promote | None = Field(
         None,
@@ -99,8 +99,8 @@ class JobState(Answer):
 class JobAnswer(JobState):
     model: ModelName
     version: int | None = Field(description="Set once it has succeeded.", examples=[None])
-    method: str = Field(examples=["l1"])
-    params: dict[str, Any] = Field(examples=[{"kernel": "rbf"}])
+    method: str = Field(examples=["auto"])
+    params: dict[str, Any] = Field(examples=[{"scaling": "auto"}])
     promotion: Promotion | None = Field(description="What came of `promote`.", examples=[None])
     callback: Callback | None = Field(description="What came of `callback_url`.", examples=[None])
 

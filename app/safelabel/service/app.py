@@ -34,16 +34,6 @@ from safelabel.settings import Settings
 from safelabel.tables.limits import Limits
 
 _DROP_EVERY_SECONDS = 2
-_SECTIONS = (
-    "Datasets",
-    "Jobs",
-    "Comparing methods",
-    "Models",
-    "Predictions",
-    "Audit",
-    "Live traffic",
-    "Aliases",
-)
 
 
 @asynccontextmanager
@@ -69,7 +59,6 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         title="safelabel",
         summary=package["Summary"],
         version=package["Version"],
-        openapi_tags=[{"name": name} for name in _SECTIONS],
         lifespan=_lifespan,
         redoc_url=None,
         # Swagger UI would otherwise ask a public validator about the document.

@@ -1,4 +1,4 @@
-"""Finishing the OpenAPI document: our error shape, examples, and forms that generators read."""
+"""Finishing the OpenAPI document: sections, errors, examples, and forms that generators read."""
 
 import json
 from collections.abc import Iterator
@@ -20,8 +20,35 @@ Json = dict[str, Any]
 _SCHEMAS = "#/components/schemas/"
 _UNSEEN_BY_FASTAPI = (Problem, InferenceError, Rows, InferenceRequest)
 
+_START = "Start here"
+_SECTIONS = {
+    _START: "From a table to predictions, in order. Most programs need no other route.",
+    "Datasets": "Send rows, votes and pairs. Read them back, or erase them.",
+    "Jobs": "Train a model, and follow or cancel the work.",
+    "Models": "Read what a version learned, with the weight and risk of every row.",
+    "Audit": "Find wrong labels, mend them, and judge a model.",
+    "Predictions": "Get answers for new rows.",
+    "Aliases": "Choose the version that answers.",
+    "Live traffic": "See what a model was asked, and whether that has drifted.",
+    "Comparing methods": "Try several methods on the same labels.",
+    "Open Inference Protocol": "Predict from the clients of KServe, MLServer and Triton.",
+    "Health": "For probes and monitoring.",
+}
+_MAIN_ROUTES = (
+    "create_dataset",
+    "append_batch",
+    "submit_job",
+    "get_job",
+    "get_version",
+    "list_samples",
+    "append_reviews",
+    "move_alias",
+    "predict",
+)
+
 
 def finish(document: Json) -> Json:
+    _put_main_routes_first(document)
     schemas = document["components"]["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
@@ -53,6 +80,16 @@ def finish(document: Json) -> Json:
                 _describe_default(schema)
                 _type_values(schema)
     return document
+
+
+def _put_main_routes_first(document: Json) -> None:
+    paths = document["paths"]
+    by_name = {each["operationId"]: (path, each) for path in paths for each in paths[path].values()}
+    for name in _MAIN_ROUTES:
+        # As a second tag, since generators name their modules after the first.
+        by_name[name][1]["tags"] = [*by_name[name][1]["tags"], _START]
+    document["paths"] = dict.fromkeys(by_name[name][0] for name in _MAIN_ROUTES) | paths
+    document["tags"] = [{"name": name, "description": text} for name, text in _SECTIONS.items()]
 
 
 def _within(schema: Json, schemas: Json) -> Iterator[Json]:

@@ -20,7 +20,9 @@ def test_the_document_has_nothing_that_generators_misread(api):
     schemas = document["components"]["schemas"]
     operations = [each for path in document["paths"].values() for each in path.values()]
     configured = re.findall(
-        r"^  (\S+): application/octet-stream$", (ROOT / "docs/api.md").read_text(), re.MULTILINE
+        r"^  (\S+): application/octet-stream$",
+        (ROOT / "docs/reference/clients.md").read_text(),
+        re.MULTILINE,
     )
 
     def resolved(schema):
@@ -63,3 +65,22 @@ def test_rows_are_taken_as_generated_clients_send_them_and_bare(api):
         },
     ):
         assert ok(api.http.post(f"{version}/predict", **body))["predictions"] == expected
+
+
+def test_the_reference_begins_with_the_main_routes_in_order_and_each_has_examples(api):
+    document = api.get("/openapi.json")
+    operations = [each for path in document["paths"].values() for each in path.values()]
+    sections = [section["name"] for section in document["tags"]]
+
+    main = [each for each in operations if sections[0] in each["tags"]]
+
+    assert {tag for each in operations for tag in each["tags"]} == set(sections)
+    assert [each["operationId"] for each in main[::4]] == [
+        "create_dataset",
+        "get_version",
+        "predict",
+    ]
+    for operation in main:
+        answer = operation["responses"][min(operation["responses"])]
+        for body in filter(None, [answer, operation.get("requestBody")]):
+            assert body["content"]["application/json"]["example"], operation["operationId"]

@@ -1,6 +1,6 @@
 """The default learner: the paper's ℓ1 weights and tether, over a mix of candidates.
 
-The steps are numbered as in docs/auto.md.
+The steps are numbered as in docs/method/auto.md.
 """
 
 from dataclasses import dataclass, replace

@@ -2,7 +2,7 @@
 
 Sources and names teach models of their own, which are mixed with the model of the labels alone.
 Pairs correct that mix. Only people's labels judge the result.
-docs/weak-labels.md and docs/pairs.md have the same steps.
+docs/method/supervision.md has the same steps.
 
 Shapes: l labels, m unlabeled rows that are taught from, c classes.
 """
