@@ -110,6 +110,12 @@ def test_the_audit_loop_on_the_command_line(cluster):
     pd.concat([pd.read_csv(WINE), new]).to_csv(cluster.folder / "test.csv", index=False)
     assert "on 6 labeled rows" in run("evaluate", "wine", "test.csv")
     assert "w017: barolo" in run("predict", "wine", NEW_WINES, "--explain")
+    for kind in ("csv", "parquet", "json"):
+        save = ("predict", "wine", NEW_WINES, "-o", f"answers.{kind}")
+        strict = cluster.call(*save, "--precision=0.99", url=api.url)
+        assert "do not support a precision of 0.99" in strict.stderr
+        assert "Accepted: 0. Referred: 6." in strict.stdout
+        assert "Accepted" not in run(*save)
     run("alias", "wine", "production")
     run("samples", "wine", "--version=production", "-o", "risks.csv")
     run("report", "wine")

@@ -1,6 +1,7 @@
 """Commands for a model in service: its predictions, their log, and drift."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -69,6 +70,7 @@ def predict(
         save(file, output, **asked)
         display.say(f"Model {name}, version {number}")
         display.say(f"Saved the predictions in {output}.")
+        _summarise_saved(output)
     else:
         ask = local.predictions if local else partial(client.predictions, model, version=number)
         _summarise(ask(file, **asked))
@@ -103,10 +105,9 @@ def _summarise(answer: Predictions) -> None:
     scored = f"Model {answer.model}, version {answer.version}, on {len(rows):,} rows"
     display.say(f"{scored}: {tally}" if tally else f"{scored}.")
     if decides := rows[0].decision is not None:
-        accepted = sum(row.decision == "accept" for row in rows)
-        display.say(f"Accepted: {accepted:,}. Referred: {len(rows) - accepted:,}.")
+        _count_decisions(row.decision for row in rows)
         if worst := _worst(answer.accepted_wrongly):
-            display.say(f"Of each class, by held-out labels, accepted as another: {worst}.")
+            display.say(f"Expect these to be accepted as another class: {worst}.")
     display.print_table(
         ["id", *_answer_of(rows[0]), *["decision"] * decides, "baseline", "warnings"],
         [
@@ -122,6 +123,31 @@ def _summarise(answer: Predictions) -> None:
     )
     if len(rows) > _ROWS_SHOWN:
         display.say(f"These are the first {_ROWS_SHOWN}. --output saves them all.")
+
+
+def _summarise_saved(file: Path) -> None:
+    """Nobody looks for warnings in a file. A table has those about the whole in its first row."""
+    from pyarrow import csv, parquet  # Slow to import.
+
+    if file.suffix.lower() == ".json":
+        answer = Predictions.model_validate_json(file.read_bytes())
+        display.warn(answer.warnings)
+        _count_decisions(row.decision for row in answer.predictions)
+        return
+    wanted = ["warnings", "decision"]
+    if file.suffix.lower() == ".csv":
+        columns = csv.ConvertOptions(include_columns=wanted, include_missing_columns=True)
+        table = csv.read_csv(file, None, csv.ParseOptions(newlines_in_values=True), columns)
+    else:
+        table = parquet.ParquetFile(file).read(wanted)
+    display.warn(list(filter(None, table["warnings"][:1].to_pylist())))
+    _count_decisions(table["decision"].to_pylist() if "decision" in table.column_names else [])
+
+
+def _count_decisions(decisions: Iterable[str | None]) -> None:
+    counts = Counter(decisions)
+    if counts["accept"] or counts["refer"]:
+        display.say(f"Accepted: {counts['accept']:,}. Referred: {counts['refer']:,}.")
 
 
 def _answer_of(row: RowPrediction) -> dict[str, object]:

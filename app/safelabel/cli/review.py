@@ -85,8 +85,9 @@ def gold_set(
         return
     if any(item.label is None for item in gold.items) or size:
         display.say(f"Label these in order, with `safelabel review {model} ID relabel LABEL`.")
-        display.say("Check those that have a label, unless you trust it.")
+        display.say("If a row has a label already, check it.")
         display.print_records(gold.items, "id", "label")
+        display.say("The page shows each row, under “Label the gold set”.")
     display.say(f"Of {len(gold.items):,} rows, {gold.counted:,} would judge the next version.")
 
 

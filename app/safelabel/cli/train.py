@@ -171,7 +171,7 @@ def _print_summary(client: Client, version: VersionAnswer) -> None:
         display.print_sources(client.sources(*named)[:_SOURCES_SHOWN])
         display.say_flagged_weak(version)
     if not version.labeled:
-        display.say(f"`safelabel label-next {version.model}` lists the rows to label first.")
+        display.say(f"`safelabel gold-set {version.model} --size 100` draws rows to label.")
         return
     display.say(display.noise(version))
     display.say_flagged(version)

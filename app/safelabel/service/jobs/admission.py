@@ -69,6 +69,7 @@ def require_labels(snapshot: Snapshot, counts: Counts) -> None:
     schema, column = snapshot.table_schema, snapshot.table_schema.label_column
     if counts.labeled == 0:
         fault = f"has no labels in its label column, {column!r}, and no annotations."
+        fault += " If another column has them, name that as `label_column` (--label-column)."
         if offers_weak(schema):
             fault += " Only the method `auto` learns from weak supervision."
         elif schema.declared_classes:
