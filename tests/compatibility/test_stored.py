@@ -79,7 +79,9 @@ def assert_holds(answer, recorded, place):
 
 @pytest.mark.both_databases
 @every_format
-def test_a_stored_database_answers_as_it_did(stored, api):
+def test_a_stored_database_answers_as_it_did(stored, api, monkeypatch):
+    # So that its predictions are made in pieces, as those of many rows are.
+    monkeypatch.setattr("safelabel.model.model._ROWS_A_THREAD", 3)
     exchanges = list(map(json.loads, unpacked(STORED / stored / "answers.jsonl").splitlines()))
 
     assert len(exchanges) > 10

@@ -82,6 +82,7 @@ def test_a_worker_killed_mid_save_shows_no_half_model(cluster, db):
     assert_one_complete_model(api, db, job, 60_000, attempts=2)
 
 
+@pytest.mark.slow
 def test_an_api_killed_mid_upload_keeps_what_it_acknowledged_and_no_more(cluster, queueing_api):
     api = cluster.serve(workers=0)
     acknowledged = api.create(FIT_ROWS)

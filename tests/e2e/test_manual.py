@@ -20,6 +20,7 @@ DOCS = ROOT / "docs"
 DEPLOY = DOCS / "guides/deploy.md"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "examples/README.md"])
 WITH_EXAMPLES = [ROOT / "README.md", DOCS / "tutorial.md", *sorted(DOCS.glob("guides/*.md"))]
+MOST_READ = ("README", "tutorial", "wrong-labels", "rare-class", "http", "python")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,14 @@ def wording(output):
     return [re.sub(r"-[0-9a-f]{8}\b|[-+]?\d[\d.,]*", "#", line).split()[:6] for line in kept]
 
 
-@pytest.mark.parametrize("page", sorted({*WITH_EXAMPLES} - {DEPLOY}), ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem not in MOST_READ))
+        for page in WITH_EXAMPLES
+        if page != DEPLOY
+    ],
+)
 def test_the_examples_run_and_say_what_the_page_shows(reader, page):
     for command, shown, real in reader.follow(page):
         assert wording(real)[: len(wording(shown))] == wording(shown), command

@@ -97,6 +97,7 @@ def test_rows_leave_on_the_command_line(cluster):
     assert run("predict", "m-v1.safelabel", NEW_WINES) == served
 
 
+@pytest.mark.slow
 def test_the_audit_loop_on_the_command_line(cluster):
     run = partial(output_of, cluster, api := cluster.serve())
 

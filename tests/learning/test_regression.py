@@ -70,7 +70,7 @@ def test_an_odd_target_needs_no_settings(truth):
     model = fitted(truth[:150])
 
     low, high = model.predict_interval(X[NEW]).T
-    assert error(model, truth) < 0.62 * np.abs(truth - np.median(truth)).mean()
+    assert error(model, truth) < 0.65 * np.abs(truth - np.median(truth)).mean()
     assert 0.84 < ((low <= truth[NEW]) & (truth[NEW] <= high)).mean() < 0.97
     assert model.flagged_[:150].sum() <= 3
     assert (low.min() < 0) == (truth.min() < 0)

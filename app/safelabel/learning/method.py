@@ -4,7 +4,7 @@ Shapes: n training rows, of which l are labeled; m new rows; d features; c class
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
@@ -105,8 +105,12 @@ class Prediction:
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
+        novelty = [part.novelty for part in parts if part.novelty is not None]
         return cls(
-            *(np.concatenate([getattr(p, each.name) for p in parts]) for each in fields(cls))
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.baseline for part in parts]),
+            np.concatenate([part.unfamiliar for part in parts]),
+            np.concatenate(novelty) if novelty else None,
         )
 
     def __getitem__(self, rows: slice) -> Self:

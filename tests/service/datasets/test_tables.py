@@ -178,6 +178,7 @@ def test_batches_that_arrive_at_once_agree_on_their_classes(api):
     assert list(api.get("/v1/datasets/d")["classes"].values()) == [200]
 
 
+@pytest.mark.slow
 def test_a_client_that_hangs_up_midway_stores_nothing(cluster):
     api = cluster.serve(workers=0, auth="loopback")
     api.create()

@@ -110,7 +110,7 @@ class Neighbourhood(Digested):
         nodes = _distinct(view(rows).astype(np.float32))
         inverted_file = None
         if len(nodes) > recipe.EXACT_NODES:
-            inverted_file, order = InvertedFile.divide(nodes)
+            inverted_file, order = InvertedFile.divide(nodes, recipe.SEARCHED_CELLS)
             nodes = nodes[order]
         falloff = recipe.LINK_DECAY, recipe.LINK_TAPER, recipe.LEAST_LINK
         return cls(view, nodes, min(size, len(nodes)), inverted_file, *falloff)

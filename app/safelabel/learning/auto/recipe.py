@@ -89,6 +89,8 @@ SELF_LOOP = 0.01
 """Of the mean degree. It keeps a node with only faint edges from dividing by nothing."""
 EXACT_NODES = 10_000
 """Up to this many nodes, comparing a row with all of them is as quick as an index."""
+SEARCHED_CELLS = 9
+"""Of that index. They hold about 95% of true neighbours, and searching is much of a prediction."""
 SMALLEST_ISLAND = 15
 """Smaller pieces break off a neighbour graph by chance."""
 

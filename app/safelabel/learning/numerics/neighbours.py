@@ -22,8 +22,8 @@ _MULTIPLIED_FROM = 2**14
 """Values in the rows of one search. Below its own threshold of 128,000, which suits many threads,
 faiss compares one pair at a time. On one thread that takes three times as long."""
 
-_CELLS_PER_ROOT, _ROUNDS, _SEARCHED = 4, 5, 9
-"""4√n cells, as faiss advises. Nine hold about 95% of true neighbours, however rough the cells."""
+_CELLS_PER_ROOT, _ROUNDS, _SEARCHED = 4, 5, 12
+"""4√n cells, as faiss advises. Twelve hold over 95% of true neighbours, however rough the cells."""
 
 _EXACT_POINTS = 10_000
 """Up to here, comparing every pair is as quick as an index."""
@@ -65,7 +65,7 @@ class InvertedFile:
     searched: int
 
     @classmethod
-    def divide(cls, nodes: Floats) -> tuple[Self, Ints]:
+    def divide(cls, nodes: Floats, searched: int = _SEARCHED) -> tuple[Self, Ints]:
         """The cells, and the order in which they keep the nodes."""
         faiss = load_faiss()
         count = int(_CELLS_PER_ROOT * np.sqrt(len(nodes)))
@@ -73,7 +73,7 @@ class InvertedFile:
         means.train(nodes)
         home = means.assign(nodes)[1]
         occupied, sizes = np.unique(home, return_counts=True)
-        cells = cls(np.asarray(means.centroids)[occupied], sizes, _SEARCHED)
+        cells = cls(np.asarray(means.centroids)[occupied], sizes, searched)
         return cells, np.argsort(home, kind="stable")
 
     def index(self, nodes: Floats, neighbours: int) -> Any:
