@@ -20,7 +20,7 @@ DOCS = ROOT / "docs"
 DEPLOY = DOCS / "guides/deploy.md"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "examples/README.md"])
 WITH_EXAMPLES = [ROOT / "README.md", DOCS / "tutorial.md", *sorted(DOCS.glob("guides/*.md"))]
-MOST_READ = ("README", "tutorial", "wrong-labels", "rare-class", "http", "python")
+MOST_READ = ("README", "tutorial", "rare-class", "http")
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,7 @@ def test_the_examples_run_and_say_what_the_page_shows(reader, page):
         assert wording(real)[: len(wording(shown))] == wording(shown), command
 
 
+@pytest.mark.slow
 def test_the_deployment_without_docker_starts_and_is_backed_up(cluster, postgres):
     script = re.sub(r"postgresql://\S+", f"'{postgres.new_database()}'", script_of(DEPLOY))
     path = os.pathsep.join(map(str, [SAFELABEL.parent, find_programs(), os.environ["PATH"]]))

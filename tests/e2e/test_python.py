@@ -122,6 +122,7 @@ def test_a_damaged_or_newer_file_is_refused(client, tmp_path):
         safelabel.load(file)
 
 
+@pytest.mark.slow
 def test_the_client_reaches_every_route(service, tmp_path):
     client, called = Client(service.url, frames="polars", progress=False), set()
     client._service.http.event_hooks["request"] = [lambda r: called.add((r.method, r.url.path))]

@@ -81,6 +81,7 @@ def test_two_workers_score_one_job(cluster):
     assert api.process.log.read_text().count("Attempt started") == 4
 
 
+@pytest.mark.slow
 def test_a_queue_full_of_small_jobs_leaves_a_large_one_its_share(
     cluster, queueing_api, db, settings, monkeypatch
 ):

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.checks import HOSTILE_CELL, HOSTILE_CLASS, HOSTILE_ID, assert_well_made
@@ -5,6 +6,7 @@ from tests.page.steps import confirm, downloaded, fact, hold, open_tab, press, r
 from tests.support.api import ok, two_clusters
 
 
+@pytest.mark.slow
 def test_a_dataset_is_read_retyped_mended_erased_and_deleted(service, page, name):
     path = f"/v1/datasets/{name}"
     rows = [row | {"remark": HOSTILE_CELL, "zip": n % 3} for n, row in enumerate(two_clusters())]

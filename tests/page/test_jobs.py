@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
@@ -7,6 +8,7 @@ from tests.page.steps import confirm, open_tab, press, rows_of
 from tests.support.api import ok, two_clusters
 
 
+@pytest.mark.slow
 def test_methods_are_compared_and_a_dataset_trains_its_model_s_next_version(service, page, name):
     service.create(two_clusters(), name)
     page.goto(f"/#/datasets/{name}/compare")

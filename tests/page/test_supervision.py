@@ -1,5 +1,6 @@
 """Numbers, tags, weak labels, the gold set, pairs, findings and curves, from the upload on."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.checks import assert_well_made
@@ -47,6 +48,7 @@ def test_numbers(service, page, name):
     ]
 
 
+@pytest.mark.slow
 def test_tags(service, page, name):
     rows = made("multilabel")
     right, rows[3]["label"] = rows[3]["label"], slipped(rows[3]["label"])
